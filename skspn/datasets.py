@@ -3,11 +3,64 @@
 from numbers import Integral, Real
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_scalar
 
 from skspn._random import Seed, as_generator
 
-__all__ = ["make_pinwheel", "make_ring"]
+__all__ = ["make_mixed_table", "make_pinwheel", "make_ring"]
+
+
+def make_mixed_table(
+    n_samples: int = 1000, *, missing: float = 0.05, random_state: Seed = None
+) -> pd.DataFrame:
+    """Draw a table of an imaginary insurer's customers, with every type of column.
+
+    Parameters
+    ----------
+    n_samples : int, default=1000
+        Number of rows.
+    missing : float, default=0.05
+        Share of the cells of ``job``, ``income`` and ``plan`` that are blank.
+    random_state : int, RandomState, Generator or None, default=None
+        Source of randomness.
+
+    Returns
+    -------
+    table : DataFrame of shape (n_samples, 7)
+        ``age`` (integers), ``job`` (text), ``income`` (floats), ``plan`` (ordered categories),
+        ``owner`` (booleans), ``claims`` (mostly zero, with a long tail) and ``joined`` (dates).
+        All of them depend on each other.
+
+    Examples
+    --------
+    >>> from skspn.datasets import make_mixed_table
+    >>> make_mixed_table(200, random_state=0).shape
+    (200, 7)
+    """
+    check_scalar(n_samples, "n_samples", Integral, min_val=1)
+    _check_finite(missing, "missing", min_val=0, max_val=1)
+    rng, n = as_generator(random_state), n_samples
+    job = rng.choice(4, n, p=[0.15, 0.4, 0.25, 0.2])
+    age = np.maximum(rng.normal(np.take([22, 38, 46, 71], job), np.take([2, 9, 8, 6], job)), 18)
+    income = np.take([9.0, 30.0, 55.0, 26.0], job) * rng.lognormal(0.008 * (age - 40), 0.2)
+    plan = np.digitize(np.log(income) + rng.normal(0, 0.25, n), [3.2, 3.9])
+    claimed = rng.random(n) < 0.12 + 0.12 * plan
+    days = rng.beta(2, 3, n) * (age - 17) * 120
+    table = pd.DataFrame(
+        {
+            "age": age.astype(np.int64),
+            "job": np.take(["student", "clerk", "engineer", "retired"], job),
+            "income": income.round(1),
+            "plan": pd.Categorical.from_codes(plan, ["basic", "plus", "premium"], ordered=True),
+            "owner": rng.logistic(0.06 * (age - 45) + 0.04 * (income - 30)) > 0,
+            "claims": (claimed * rng.lognormal(5.5 + 0.02 * age, 0.8)).round(2),
+            "joined": pd.Timestamp("2025-01-01") - pd.to_timedelta(days.astype(int), unit="D"),
+        }
+    )
+    for name in ("job", "income", "plan"):
+        table[name] = table[name].mask(rng.random(n) < missing)
+    return table
 
 
 def make_ring(
@@ -95,6 +148,6 @@ def make_pinwheel(
     return np.column_stack([points.real, points.imag])
 
 
-def _check_finite(value: float, name: str, min_val: float | None = None) -> None:
-    if not np.isfinite(check_scalar(value, name, Real, min_val=min_val)):
+def _check_finite(value: float, name: str, **bounds: float) -> None:
+    if not np.isfinite(check_scalar(value, name, Real, **bounds)):
         raise ValueError(f"{name} must be finite, got {value}.")

@@ -1,0 +1,77 @@
+"""How the benchmarks load, split and judge data. Every script takes the data folder."""
+
+import json
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+TABLES = ["penguins", "mpg", "titanic", "abalone", "wine", "bank", "taxis", "adult", "diamonds"]
+
+
+def parser(description):
+    """Return a parser that knows the data folder and an optional choice of sets."""
+    result = ArgumentParser(description=description)
+    result.add_argument("data", type=Path, help="folder with binary/, tables/, hybrid/, ...")
+    result.add_argument("--sets", nargs="+", help="run only these")
+    return result
+
+
+def reference(data, name):
+    """Return the published or measured figures that lie beside the data folder."""
+    return pd.read_csv(data.parent / "reference" / f"{name}.csv", index_col=0)
+
+
+def timed(function, *args, repeat=1, **kwargs):
+    """Return the result and the least of `repeat` durations."""
+    seconds = []
+    for _ in range(repeat):
+        start = time.perf_counter()
+        result = function(*args, **kwargs)
+        seconds.append(time.perf_counter() - start)
+    return result, min(seconds)
+
+
+def load_binary(data, name):
+    paths = (data / "binary" / f"{name}.{part}.data.gz" for part in ("train", "valid", "test"))
+    return [np.loadtxt(path, np.uint8, delimiter=",") for path in paths]
+
+
+def gap(ours, best):
+    """Return how many percent a log-likelihood is short of the best published one."""
+    return 100 * (ours / best - 1)
+
+
+def load_hybrid(data, name):
+    rows = pd.read_csv(data / "hybrid" / f"{name}.csv", index_col="split")
+    types = json.loads((data / "hybrid" / "types.json").read_text())[name]
+    return [rows.loc[part].reset_index(drop=True) for part in ("train", "valid", "test")], types
+
+
+def read_table(data, name):
+    (path,) = (data / "tables").glob(f"{name}.csv*")
+    return pd.read_csv(path)
+
+
+def load_table(data, name):
+    """Return train and test rows that every peer accepts: complete, with text as categories."""
+    unwanted = {"name", "deck", "pickup", "dropoff"}
+    table = read_table(data, name).loc[:, lambda t: ~t.columns.isin(unwanted)].dropna()
+    for column in table.select_dtypes(exclude="number"):
+        table[column] = table[column].astype(str).astype("category")
+    parts = train_test_split(table, test_size=0.25, random_state=0)
+    return [part.reset_index(drop=True) for part in parts]
+
+
+def dequantize(train, test):
+    """Add uniform noise one usual step wide to each number, so that no density gains from ties."""
+    rng, noisy = np.random.default_rng(0), [train.copy(), test.copy()]
+    for column in train.select_dtypes("number"):
+        distinct = np.unique(train[column])
+        step = np.median(np.diff(distinct)) if len(distinct) > 1 else 1
+        for part in noisy:
+            part[column] = part[column] + step * rng.uniform(-0.5, 0.5, len(part))
+    return noisy

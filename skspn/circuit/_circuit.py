@@ -1,0 +1,155 @@
+"""The fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit import _validity
+from skspn.circuit._layout import (
+    Graph,
+    GridArrays,
+    LeafArrays,
+    frozen,
+    pack_grids,
+    pack_leaves,
+    starts,
+)
+from skspn.circuit._leaves import Leaves
+
+# Raise this, and migrate in `__setstate__`, whenever the stored state changes.
+_FORMAT_VERSION = 1
+
+
+class Circuit:
+    """An immutable sum-product network: a directed acyclic graph of sums, products and leaves.
+
+    Get one from a fitted estimator's ``circuit_``, or from :class:`CircuitBuilder`. To query a
+    circuit made by hand, wrap it with an estimator's ``from_circuit``.
+
+    Examples
+    --------
+    >>> from skspn import CircuitBuilder
+    >>> builder = CircuitBuilder()
+    >>> low, high = builder.gaussian(0, mean=0, std=1), builder.gaussian(0, mean=5, std=2)
+    >>> circuit = builder.build(builder.sum([low, high], [0.3, 0.7]))
+    >>> circuit
+    Circuit(n_columns=1, n_nodes=3, n_edges=2, depth=1)
+    >>> circuit.is_complete(), circuit.is_decomposable(), circuit.is_selective()
+    (True, True, False)
+    """
+
+    def __init__(self, graph: Graph, groups: Sequence[Leaves], names: Array | None = None) -> None:
+        self._graph = frozen(graph)
+        self._groups = tuple(groups)
+        # The numbers under which the user knows the inner nodes.
+        self._names = np.arange(len(graph.unit)) if names is None else names
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "version": _FORMAT_VERSION,
+            "graph": self._graph._asdict(),
+            "groups": self._groups,
+            "names": self._names,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > _FORMAT_VERSION:
+            raise ValueError("This circuit was stored by a newer skspn; upgrade to open it.")
+        Circuit.__init__(self, Graph(**state["graph"]), state["groups"], state["names"])
+
+    def __repr__(self) -> str:
+        return (
+            f"Circuit(n_columns={self.n_columns}, n_nodes={self.n_nodes}, "
+            f"n_edges={self.n_edges}, depth={self.depth})"
+        )
+
+    @cached_property
+    def n_columns(self) -> int:
+        """The number of columns."""
+        return 1 + max(group.column for group in self._groups)
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of sums, products and leaves."""
+        return len(self._graph.unit) + len(self._graph.leaves) - int(self._is_lone_leaf.sum())
+
+    @property
+    def n_edges(self) -> int:
+        """The number of links from a node to a child."""
+        graph = self._graph
+        inner = np.diff(graph.node_start) @ np.diff(graph.child_start)
+        return int(inner + len(graph.leaves) - self._is_lone_leaf.sum())
+
+    @cached_property
+    def depth(self) -> int:
+        """The number of edges on the longest path from the root to a leaf."""
+        graph = self._graph
+        height = np.zeros(len(graph.is_sum), int)
+        for u in np.flatnonzero(~self._is_lone_leaf):
+            children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
+            height[u] = 1 + height[graph.unit[children]].max(initial=0)
+        return int(height[-1])
+
+    def is_complete(self) -> bool:
+        """Say whether the children of each sum all cover the same columns."""
+        return _validity.find_incomplete(self) is None
+
+    def is_decomposable(self) -> bool:
+        """Say whether the children of each product cover disjoint columns."""
+        return _validity.find_overlap(self) is None
+
+    def is_selective(self) -> bool:
+        """Say whether no row has a positive probability under two children of one sum.
+
+        Max-product finds the most probable explanation exactly on such circuits. The check is
+        exact. It can take exponential time where no single column tells two children apart.
+        """
+        return _validity.find_unselective(self) is None
+
+    def check_complete(self) -> None:
+        """Raise a ValueError that names the offending node unless :meth:`is_complete`."""
+        self._check(_validity.find_incomplete)
+
+    def check_decomposable(self) -> None:
+        """Raise a ValueError that names the offending node unless :meth:`is_decomposable`."""
+        self._check(_validity.find_overlap)
+
+    def check_selective(self) -> None:
+        """Raise a ValueError that names the offending node unless :meth:`is_selective`."""
+        self._check(_validity.find_unselective)
+
+    def _check(self, find_fault: Callable[[Circuit], str | None]) -> None:
+        if fault := find_fault(self):
+            raise ValueError(fault)
+
+    @property
+    def _is_lone_leaf(self) -> Array:
+        return (np.diff(self._graph.child_start) == 0) & (np.diff(self._graph.leaf_start) == 1)
+
+    @cached_property
+    def _leaf_arrays(self) -> LeafArrays:
+        return pack_leaves(self._groups)
+
+    @cached_property
+    def _grid_arrays(self) -> GridArrays:
+        return pack_grids(self._groups, self.n_columns)
+
+    @cached_property
+    def _widest_block(self) -> int:
+        """The most children or sums that one unit has."""
+        graph = self._graph
+        return int(max(np.diff(graph.node_start).max(), np.diff(graph.child_start).max()))
+
+    @cached_property
+    def _by_column(self) -> list[list[tuple[Leaves, slice]]]:
+        """For each column, its groups and the leaf numbers that each takes."""
+        found: list[list[tuple[Leaves, slice]]] = [[] for _ in range(self.n_columns)]
+        start = starts([len(group) for group in self._groups])
+        for group, first, stop in zip(self._groups, start, start[1:]):
+            found[group.column].append((group, slice(first, stop)))
+        return found

@@ -1,0 +1,102 @@
+"""Queries about whole rows: evidence, the most probable explanation, and samples.
+
+Rows are float arrays of shape (n_rows, n_columns), with NaN in the missing cells.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._leaves import Leaves
+from skspn.circuit._passes import Pass
+from skspn.circuit._region import Region
+
+Regions = Mapping[int, Region]
+
+
+class ImpossibleEvidenceError(ValueError):
+    """A query was conditioned on something that has no density."""
+
+    def __init__(self, row: int) -> None:
+        super().__init__(row)
+        self.row = row
+
+    def __str__(self) -> str:
+        return f"The observed cells of row {self.row} have zero density under the model."
+
+
+def require_possible(log_evidence: Array, first_row: int = 0) -> None:
+    """Refuse the first row whose evidence has no density."""
+    impossible = np.flatnonzero(np.isneginf(log_evidence))
+    if len(impossible):
+        raise ImpossibleEvidenceError(first_row + int(impossible[0]))
+
+
+def log_evidence(circuit: Circuit, rows: Array, regions: Regions | None = None) -> Array:
+    """Return the log-density of each row's observed cells, the others being in `regions`."""
+    sweep, result = Pass(circuit, regions), np.empty(len(rows))
+    for part in sweep.up(rows):
+        result[part] = sweep.values[-1]
+    return result
+
+
+def most_probable(circuit: Circuit, rows: Array) -> Array:
+    """Complete the rows by max-product, which is exact if the circuit is selective."""
+    chosen = _paths(Pass(circuit, maximise=True), rows, np.zeros(len(rows), np.uint64))
+    modes = np.concatenate([group.mode()[0] for group in circuit._groups])
+    return np.where(np.isnan(rows), modes[chosen], rows)
+
+
+def sample(
+    circuit: Circuit,
+    rows: Array,
+    n_samples: int,
+    rng: np.random.Generator,
+    regions: Regions | None = None,
+    preferred: Regions | None = None,
+) -> Array:
+    """Draw the missing cells of each row, or `n_samples` times those of a single row.
+
+    Cells are drawn given that they lie in `regions`. A leaf also keeps to its column's
+    `preferred` region where it can; that does not change which leaves are chosen.
+    """
+    regions, preferred = regions or {}, preferred or {}
+    keys = rng.integers(2**64, size=n_samples, dtype=np.uint64)
+    chosen = _paths(Pass(circuit, regions), rows, keys)
+    drawn = np.array(np.broadcast_to(rows, chosen.shape))
+    for column, groups in enumerate(circuit._by_column):
+        leaf, missing = chosen[:, column], np.isnan(drawn[:, column])
+        for group, leaves in groups:
+            mine = np.flatnonzero(missing & (leaves.start <= leaf) & (leaf < leaves.stop))
+            if len(mine):
+                region = regions.get(column, Region.everything(group.discrete))
+                drawn[mine, column] = _draw(
+                    group, leaf[mine] - leaves.start, region, preferred.get(column), rng
+                )
+    return drawn
+
+
+def _paths(sweep: Pass, rows: Array, keys: Array) -> Array:
+    chosen = np.empty((len(keys), sweep.circuit.n_columns), np.int64)
+    for part in sweep.up(rows):
+        require_possible(sweep.values[-1], part.start)
+        paths = slice(None) if len(rows) == 1 else part
+        chosen[paths] = sweep.paths(keys[paths])
+    return chosen
+
+
+def _draw(
+    group: Leaves, leaf: Array, region: Region, preferred: Region | None, rng: np.random.Generator
+) -> Array:
+    q, values = rng.random(len(leaf)), np.empty(len(leaf))
+    able = np.zeros(len(leaf), bool)
+    if preferred is not None:
+        used, position = np.unique(leaf, return_inverse=True)
+        able = np.isfinite(group[used].log_mass(region & preferred))[position]
+        if able.any():
+            values[able] = group.quantile(leaf[able], q[able], region & preferred)
+    if not able.all():
+        values[~able] = group.quantile(leaf[~able], q[~able], region)
+    return values

@@ -1,0 +1,8 @@
+"""Leaf distributions, held as one group of arrays for each column and family."""
+
+from skspn.circuit._leaves._base import Family, Leaves
+from skspn.circuit._leaves._gaussian import Gaussians
+from skspn.circuit._leaves._poisson import Poissons
+from skspn.circuit._leaves._table import Tables
+
+__all__ = ["Family", "Gaussians", "Leaves", "Poissons", "Tables"]

@@ -1,0 +1,111 @@
+"""Gaussian leaves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp, roots_legendre
+
+from skspn._typing import Array
+from skspn.circuit._leaves._base import Family, Leaves
+from skspn.circuit._region import Region
+
+# Where the log-density is this far below its peak, no mass is left in double precision.
+_NEGLIGIBLE = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians(Leaves):
+    """Normal distributions with `mean` and `std` of shape (n_leaves,)."""
+
+    column: int
+    mean: Array
+    std: Array
+
+    @property
+    def discrete(self) -> bool:
+        return False
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def __getitem__(self, leaves: Array) -> Gaussians:
+        return Gaussians(self.column, self.mean[leaves], self.std[leaves])
+
+    def pack(self) -> tuple[Family, Array]:
+        return Family.GAUSSIAN, np.column_stack([self.mean, 1 / self.std, self.mode()[1]])
+
+    def log_density(self, x: Array) -> Array:
+        return self.mode()[1][:, None] - self._standardise(x) ** 2 / 2
+
+    def mode(self) -> tuple[Array, Array]:
+        return self.mean, -np.log(self.std * np.sqrt(2 * np.pi))
+
+    def cut(self, region: Region) -> Region:
+        return region
+
+    def quadrature(self, region: Region) -> tuple[Array, Array]:
+        """Return nodes and log-weights that integrate smooth functions of these leaves.
+
+        The rule is six-point Gauss-Legendre, on panels at most two deviations wide.
+        """
+        lo, hi = self._windows(region)
+        std = self.std[:, None]
+        start, length = self.mean[:, None] + std * lo, std * (hi - lo)
+        start, length = start[length > 0][:, None], length[length > 0][:, None]
+        # Edges on multiples of a power of two are shared by leaves of like width.
+        spacing = 2 ** np.floor(np.log2(length / 9))
+        edges = np.unique((np.floor(start / spacing) + np.arange(20)) * spacing)
+        panels = region.split(edges) & Region.between(edges[0], edges[-1], discrete=False)
+        panels = panels[panels.width > np.finfo(float).tiny]
+        nodes, weights = roots_legendre(6)
+        half = panels.width[:, None] / 2
+        return (panels.lo[:, None] + half * (1 + nodes)).ravel(), np.log(half * weights).ravel()
+
+    def _part_log_mass(self, parts: Region) -> Array:
+        lo, hi = self._standardise(parts.lo), self._standardise(parts.hi)
+        lo, hi, _ = _mirrored(lo, hi)
+        upper = log_ndtr(hi)
+        log_mass = upper + np.log(-np.expm1(np.minimum(log_ndtr(lo) - upper, 0)))
+        # That difference cancels on a narrow part, where the midpoint's series does not.
+        width = np.minimum(parts.width / self.std[:, None], 1)
+        middle = hi - width / 2
+        narrow = width * np.maximum(-middle, 1) < 1e-3
+        width, middle = width[narrow], middle[narrow]
+        curvature = np.log1p((middle**2 - 1) * width**2 / 24)
+        log_mass[narrow] = np.log(width / np.sqrt(2 * np.pi)) - middle**2 / 2 + curvature
+        return log_mass
+
+    def _part_moments(self, parts: Region) -> tuple[Array, Array]:
+        # The closed forms cancel on narrow and on far parts; this rule is exact to rounding.
+        nodes, weights = roots_legendre(64)
+        lo, hi = (end[..., None] for end in self._windows(parts))
+        z = (lo + hi) / 2 + (hi - lo) / 2 * nodes
+        weights = weights * np.exp(((z**2).min(axis=2, keepdims=True) - z**2) / 2)
+        mean = np.average(z, axis=2, weights=weights)
+        variance = np.average((z - mean[..., None]) ** 2, axis=2, weights=weights)
+        std = self.std[:, None]
+        return self.mean[:, None] + std * mean, std**2 * variance
+
+    def _part_quantile(self, leaf: Array, parts: Region, q: Array) -> Array:
+        mean, std = self.mean[leaf], self.std[leaf]
+        lo, hi, sign = _mirrored((parts.lo - mean) / std, (parts.hi - mean) / std)
+        q = np.clip(np.where(sign < 0, 1 - q, q), np.finfo(float).tiny, 1 - 1e-16)
+        log_cdf = np.logaddexp(np.log1p(-q) + log_ndtr(lo), np.log(q) + log_ndtr(hi))
+        return mean + std * sign * ndtri_exp(log_cdf)
+
+    def _standardise(self, x: Array) -> Array:
+        return (x - self.mean[:, None]) / self.std[:, None]
+
+    def _windows(self, parts: Region) -> tuple[Array, Array]:
+        """Return the stretch of each part, in standard units, that holds all of its mass."""
+        lo, hi = self._standardise(parts.lo), self._standardise(parts.hi)
+        reach = np.hypot(np.clip(0, lo, hi), np.sqrt(2 * _NEGLIGIBLE))
+        return np.maximum(lo, -reach), np.minimum(hi, reach)
+
+
+def _mirrored(lo: Array, hi: Array) -> tuple[Array, Array, Array]:
+    """Reflect intervals to the left of zero, where the distribution function is precise."""
+    flip = lo > -hi
+    return np.where(flip, -hi, lo), np.where(flip, -lo, hi), np.where(flip, -1, 1)

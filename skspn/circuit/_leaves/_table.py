@@ -1,0 +1,143 @@
+"""Table leaves: categorical distributions, histograms and piecewise-linear densities."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit._grid import Grid, inner_end
+from skspn.circuit._leaves._base import Family, Leaves
+from skspn.circuit._region import Region
+
+
+@dataclass(frozen=True, eq=False)
+class Tables(Leaves):
+    """Distributions that give a mass to each cell of a grid.
+
+    Attributes
+    ----------
+    mass : ndarray of shape (n_leaves, n_cells)
+    tilt : ndarray of shape (n_leaves, n_cells), or None for no slopes
+        In a flat cell the density runs from ``1 - tilt`` to ``1 + tilt`` times its mean.
+    """
+
+    column: int
+    grid: Grid
+    mass: Array
+    tilt: Array | None = None
+
+    @property
+    def discrete(self) -> bool:
+        return self.grid.cells.discrete
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    def __getitem__(self, leaves: Array) -> Tables:
+        tilt = None if self.tilt is None else self.tilt[leaves]
+        return Tables(self.column, self.grid, self.mass[leaves], tilt)
+
+    def mix(self, weights: Array) -> Tables:
+        """Return the mixtures of these leaves under each row of `weights`: tables again."""
+        mass = weights @ self.mass
+        if self.tilt is None:
+            return Tables(self.column, self.grid, mass)
+        slope = weights @ (self.mass * self.tilt)
+        return Tables(self.column, self.grid, mass, slope / np.where(mass > 0, mass, 1))
+
+    def pack(self) -> tuple[Family, Array]:
+        log_mass = self._log_cell_mass(slice(None))
+        if self.tilt is not None:
+            return Family.SLOPED_TABLE, np.dstack([log_mass, self.tilt]).reshape(len(self), -1)
+        return Family.BERNOULLI if self.grid.is_binary else Family.FLAT_TABLE, log_mass
+
+    def log_density(self, x: Array) -> Array:
+        cell = self.grid.cells.locate(x)
+        inside = self.grid.cells.contains(x)
+        x = np.where(inside, x, self.grid.origin[cell])
+        log_density = self._log_cell_mass(cell) + self.grid.log_shape(cell, x)
+        return np.where(inside, log_density + np.log(self._lift(cell, x)), -np.inf)
+
+    def mode(self) -> tuple[Array, Array]:
+        grid, cells = self.grid, self.grid.cells
+        cell = np.arange(len(grid))
+        tilt = np.zeros_like(self.mass) if self.tilt is None else self.tilt
+        middle = np.floor(grid.origin) if self.discrete else grid.origin
+        peaks = np.where(tilt > 0, cells.hi, np.where(tilt < 0, cells.lo, middle))
+        log_height = grid.log_height - grid.is_atom * np.log(grid.step)
+        log_peaks = self._log_cell_mass(cell) + log_height + np.log(self._lift(cell, peaks))
+        best = np.arange(len(self)), log_peaks.argmax(axis=1)
+        return peaks[best], log_peaks[best]
+
+    def cut(self, region: Region) -> Region:
+        return region & self.grid.cells
+
+    def quadrature(self, region: Region) -> tuple[Array, Array]:
+        """Return nodes and log-weights that integrate functions of these leaves.
+
+        Without slopes, one node a cell is exact for entropies. A sloped cell gets the
+        three-point Gauss rule, which on up to three integers is their enumeration.
+        """
+        parts = self.cut(region)
+        parts = parts[np.isfinite(self.grid.log_share(parts))]
+        cell = self.grid.cells.locate(parts.lo)
+        x, variance = self.grid.moments(parts)
+        log_weight = self.grid.log_share(parts) - self.grid.log_shape(cell, x)
+        if self.tilt is None:
+            return x, log_weight
+        wide = (self.grid.stretch[cell] > 0) & (variance > 0)
+        reach = np.sqrt((3 * parts.width[wide] ** 2 - 7 * self.discrete) / 20)
+        outer, centre = variance[wide] / (2 * reach**2), np.ones(len(x))
+        centre[wide] = np.maximum(1 - 2 * outer, 1e-300)
+        side = log_weight[wide] + np.log(outer)
+        nodes = np.concatenate([x, x[wide] - reach, x[wide] + reach])
+        return nodes, np.concatenate([log_weight + np.log(centre), side, side])
+
+    def _part_log_mass(self, parts: Region) -> Array:
+        cell = self.grid.cells.locate(parts.lo)
+        lift = self._lift(cell, self._middle(cell, parts))
+        return self._log_cell_mass(cell) + self.grid.log_share(parts) + np.log(lift)
+
+    def _part_moments(self, parts: Region) -> tuple[Array, Array]:
+        mean, variance = self.grid.moments(parts)
+        shift = self._relative_slope(np.arange(len(self))[:, None], parts) * variance
+        return mean + shift, variance - shift**2
+
+    def _part_quantile(self, leaf: Array, parts: Region, q: Array) -> Array:
+        decay = self.grid.decay[self.grid.cells.locate(parts.lo)]
+        tail = decay != 0
+        q = np.clip(np.where(decay < 0, 1 - q, q), 1e-300, 1 - 1e-16)
+        width = np.where(tail, 0, parts.width)
+        # Solve t + tilt * (t ** 2 - t) = q in the form that is stable without a tilt.
+        tilt = self._relative_slope(leaf, parts) * width / 2
+        distance = width * 2 * q / (1 - tilt + np.sqrt((1 - tilt) ** 2 + 4 * tilt * q))
+        rate = np.abs(decay[tail])
+        distance[tail] = -np.log1p(q[tail] * np.expm1(-rate * parts.width[tail])) / rate
+        if self.discrete:
+            distance = np.where(decay < 0, np.floor(distance), np.ceil(distance) - 1)
+        return inner_end(parts, decay) + np.where(decay < 0, -distance, distance)
+
+    def _log_cell_mass(self, cell: Array | slice) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.mass[:, cell])
+
+    def _middle(self, cell: Array, parts: Region) -> Array:
+        """Return the middle of each part; in a tail, which has no slope, any finite value."""
+        tail, origin = self.grid.is_tail[cell], self.grid.origin[cell]
+        return (np.where(tail, origin, parts.lo) + np.where(tail, origin, parts.hi)) / 2
+
+    def _lift(self, cell: Array, x: Array) -> Array | float:
+        """Return the factor by which the slope raises the density at `x`."""
+        if self.tilt is None:
+            return 1.0
+        return 1 + self.tilt[:, cell] * self.grid.stretch[cell] * (x - self.grid.origin[cell])
+
+    def _relative_slope(self, leaf: Array, parts: Region) -> Array | float:
+        """Return the density's slope over its value, in the middle of each part."""
+        if self.tilt is None:
+            return 0.0
+        cell = self.grid.cells.locate(parts.lo)
+        slope = self.tilt[leaf, cell] * self.grid.stretch[cell]
+        return slope / (1 + slope * (self._middle(cell, parts) - self.grid.origin[cell]))

@@ -1,0 +1,146 @@
+"""Queries about one column. Given any evidence, a column is a mixture of its leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+
+from skspn._typing import Array
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._grid import Grid
+from skspn.circuit._inference import Regions, require_possible
+from skspn.circuit._leaves import Gaussians, Leaves, Tables
+from skspn.circuit._leaves._base import normalise_logs
+from skspn.circuit._passes import Pass
+from skspn.circuit._region import Region
+
+
+def posteriors(circuit: Circuit, rows: Array, regions: Regions) -> Iterator[tuple[slice, Array]]:
+    """Yield each block of rows with its flows, of shape (n_inner_nodes, n_block_rows)."""
+    sweep = Pass(circuit, regions)
+    for part in sweep.up(rows):
+        require_possible(sweep.values[-1], part.start)
+        yield part, sweep.flows()
+
+
+class Marginal:
+    """The leaves of one column, confined to its region.
+
+    The methods take `weights` of shape (n_rows, n_leaves), as made from flows by `weights`.
+    """
+
+    def __init__(self, circuit: Circuit, column: int, regions: Regions) -> None:
+        groups, leaves = zip(*circuit._by_column[column])
+        self.column = column
+        self.region = regions.get(column, Region.everything(groups[0].discrete))
+        self._groups: Sequence[Leaves] = groups
+        self._nodes = np.concatenate([circuit._graph.owner[numbers] for numbers in leaves])
+
+    @cached_property
+    def leaves(self) -> Tables | Gaussians:
+        """The leaves as one group. Any that are discrete on the region fit in a table."""
+        first = self._groups[0]
+        alone = len(self._groups) == 1 and not self.region.density
+        if alone and isinstance(first, Tables | Gaussians):
+            return first
+        return _tabulate(self._groups, self.region)
+
+    def weights(self, flows: Array) -> Array:
+        """Return the posterior probability of each leaf."""
+        return flows[self._nodes].T
+
+    def mean(self, weights: Array) -> Array:
+        """Return each row's mean."""
+        return weights @ self._moments[0]
+
+    def variance(self, weights: Array) -> Array:
+        """Return each row's variance."""
+        means, variances = self._moments
+        return (weights * (variances + (means - self.mean(weights)[:, None]) ** 2)).sum(axis=1)
+
+    def mode(self, weights: Array) -> Array:
+        """Return each row's most probable value, for a discrete column without a region."""
+        assert isinstance(self.leaves, Tables)
+        return self.leaves.mix(weights).mode()[0]
+
+    def quantile(self, weights: Array, q: float | Array) -> Array:
+        """Return each row's smallest value with at least `q` of the mass at or below it."""
+        leaves, rows, levels = self.leaves, np.arange(len(weights)), np.full(len(weights), q)
+        if isinstance(leaves, Tables):
+            mixed = leaves.mix(weights / self._relative_mass)
+            return mixed.quantile(rows, levels, self._support)
+
+        def excess(x: Array, row: Array) -> Array:
+            bins = Region.bins(x, discrete=False)
+            below = np.cumsum(_bin_shares(leaves, self.region, bins), axis=1)[:, bins.locate(x)]
+            return np.einsum("rl,lr->r", weights[row], below) - levels[row]
+
+        bracket = self.extent(min(levels.min(), 1 - levels.max()) / 2)
+        return find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-15}).x
+
+    def extent(self, tail: float) -> tuple[float, float]:
+        """Return bounds beyond which no leaf has more than `tail` of its mass on a side."""
+        possible = np.flatnonzero(np.isfinite(self.leaves.log_mass(self._support)))
+        lo, hi = (
+            self.leaves.quantile(possible, np.full(len(possible), q), self._support)
+            for q in (tail, 1 - tail)
+        )
+        return lo.min(), hi.max()
+
+    def bin_probabilities(self, bins: Region) -> Callable[[Array], Array]:
+        """Return the function from weights to the probability of each bin; they cover the line."""
+        leaves = self.leaves
+        if isinstance(leaves, Tables) and len(bins) * len(leaves) > 2**22:
+            # Many bins, as for an identifier: mix first, so that there is one leaf a row.
+            return lambda w: _bin_shares(leaves.mix(w / self._relative_mass), self._support, bins)
+        shares = _bin_shares(leaves, self._support, bins)
+        return lambda weights: weights @ shares
+
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array, Array]:
+        """Nodes, their log-weights, and each leaf's probability of each node."""
+        x, log_weight = self.leaves.quadrature(self._support)
+        return x, log_weight, normalise_logs(self.leaves.log_density(x) + log_weight)
+
+    @cached_property
+    def _support(self) -> Region:
+        """The region as `leaves` sees it: tabulated points are atoms, not densities."""
+        return Region(self.region.lo, self.region.hi, self.region.discrete)
+
+    @cached_property
+    def _relative_mass(self) -> Array:
+        """What undoes the region's part in the weights, before the mixture is confined to it."""
+        mass = normalise_logs(self.leaves.log_mass(self._support)[None])[0]
+        return np.where(mass > 0, mass, np.inf)
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        return self.leaves.moments(self._support)
+
+
+def _bin_shares(group: Leaves, region: Region, bins: Region) -> Array:
+    parts, shares = group.shares(region & bins)
+    met, first = np.unique(bins.locate(parts.lo), return_index=True)
+    totals = np.zeros((len(group), len(bins)))
+    totals[:, met] = np.add.reduceat(shares, first, axis=1)
+    return totals
+
+
+def _tabulate(groups: Sequence[Leaves], region: Region) -> Tables:
+    """Return the groups, given `region`, as tables on the cells that all of them resolve."""
+    if region.density:
+        mass = np.vstack([group.shares(region)[1] for group in groups])
+        points = Region.of_values(region.lo, discrete=False)
+        return Tables(groups[0].column, Grid(points, np.zeros(len(points))), mass)
+    cuts = [group.cut(region) for group in groups]
+    bins = Region.bins(np.concatenate([[*cut.lo - 1, *cut.hi] for cut in cuts]), discrete=True)
+    used = np.any([cut.contains(bins.lo) for cut in cuts], axis=0)
+    cells, decay = bins[used], np.zeros(used.sum())
+    for group in groups:
+        if isinstance(group, Tables):
+            decay = group.grid.decay[group.grid.cells.locate(cells.lo)]
+    mass = np.vstack([_bin_shares(group, region, bins)[:, used] for group in groups])
+    return Tables(groups[0].column, Grid(cells, decay), mass)

@@ -1,0 +1,124 @@
+"""Completeness, decomposability and selectivity. Each search describes the first fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import combinations
+from operator import or_
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit._leaves import Tables
+from skspn.circuit._passes import Pass
+
+if TYPE_CHECKING:
+    from skspn.circuit._circuit import Circuit
+
+
+def find_incomplete(circuit: Circuit) -> str | None:
+    """Find a sum whose children cover different columns."""
+    for u, scopes in _gather(circuit, _leaf_scopes(circuit)):
+        if circuit._graph.is_sum[u] and len(set(scopes)) > 1:
+            column = _lowest(reduce(or_, (scope ^ scopes[0] for scope in scopes)))
+            return (
+                f"Sum node {_name(circuit, u)} is not complete: "
+                f"only some of its children cover column {column}."
+            )
+    return None
+
+
+def find_overlap(circuit: Circuit) -> str | None:
+    """Find a product with two children that share a column."""
+    for u, scopes in _gather(circuit, _leaf_scopes(circuit)):
+        covered = 0
+        for scope in () if circuit._graph.is_sum[u] else scopes:
+            if covered & scope:
+                return (
+                    f"Product node {_name(circuit, u)} is not decomposable: "
+                    f"two of its children cover column {_lowest(covered & scope)}."
+                )
+            covered |= scope
+    return None
+
+
+def find_unselective(circuit: Circuit) -> str | None:
+    """Find a sum with two children that are both positive on some row."""
+    graph = circuit._graph
+    states, leaf_supports = _states(circuit)
+    first_bit = np.cumsum([0, *map(len, states)]).tolist()
+    masks = [(1 << stop) - (1 << start) for start, stop in zip(first_bit, first_bit[1:])]
+    for u, supports in _gather(circuit, leaf_supports):
+        if not graph.is_sum[u]:
+            continue
+        children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
+        for (a, ours), (b, theirs) in combinations(zip(children, supports), 2):
+            scope = [j for j, mask in enumerate(masks) if ours & mask and theirs & mask]
+            if all(ours & theirs & masks[j] for j in scope) and _meet(
+                circuit, [a, b], {j: states[j] for j in scope if len(states[j]) > 1}
+            ):
+                return (
+                    f"Sum node {_name(circuit, u)} is not selective: its children "
+                    f"{circuit._names[a]} and {circuit._names[b]} are both positive on some row."
+                )
+    return None
+
+
+def _gather(circuit: Circuit, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
+    """Yield each unit with a bit set for each child: the union of those of the child's leaves."""
+    graph, unions = circuit._graph, list[int]()
+    for u in range(len(graph.is_sum)):
+        children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
+        leaves = graph.leaves[graph.leaf_start[u] : graph.leaf_start[u + 1]]
+        sets = [unions[unit] for unit in graph.unit[children]] + [leaf_sets[i] for i in leaves]
+        unions.append(reduce(or_, sets))
+        yield u, sets
+
+
+def _leaf_scopes(circuit: Circuit) -> list[int]:
+    return [scope for group in circuit._groups for scope in [1 << group.column] * len(group)]
+
+
+def _states(circuit: Circuit) -> tuple[list[Array], list[int]]:
+    """Return values that stand for all of each column, and each leaf's support among them."""
+    states, supports, shift = [], [0] * len(circuit._graph.leaves), 0
+    for groups in circuit._by_column:
+        tables = [group for group, _ in groups if isinstance(group, Tables)]
+        # Where no leaf has a zero, the column cannot tell children apart.
+        values = np.array([np.nan])
+        if tables and not all(group.mass.all() for group in tables):
+            values = np.unique(np.concatenate([group.grid.origin for group in tables]))
+        for group, leaves in groups:
+            positive = np.isnan(values) | np.isfinite(group.log_density(np.nan_to_num(values)))
+            bits = np.packbits(positive, axis=1, bitorder="little")
+            supports[leaves] = [int.from_bytes(row.tobytes(), "little") << shift for row in bits]
+        states.append(values)
+        shift += len(values)
+    return states, supports
+
+
+def _meet(circuit: Circuit, nodes: list[int], states: dict[int, Array]) -> bool:
+    """Search depth first for a row under which both nodes are positive."""
+    columns, sweep = list(states), Pass(circuit)
+    pending = [(0, np.full(circuit.n_columns, np.nan))]
+    while pending:
+        n_fixed, row = pending.pop()
+        if n_fixed == len(columns):
+            return True
+        column = columns[n_fixed]
+        rows = np.tile(row, (len(states[column]), 1))
+        rows[:, column] = states[column]
+        for part in sweep.up(rows):
+            possible = np.isfinite(sweep.values[nodes]).all(axis=0)
+            pending += [(n_fixed + 1, candidate) for candidate in rows[part][possible]]
+    return False
+
+
+def _name(circuit: Circuit, unit: int) -> int:
+    return int(circuit._names[circuit._graph.node_start[unit]])
+
+
+def _lowest(bits: int) -> int:
+    return (bits & -bits).bit_length() - 1

@@ -1,0 +1,1 @@
+"""The user's table and back: column types, codes, grids and conditions. Nothing is public."""

@@ -1,0 +1,124 @@
+"""Choose a column's grid from its distinct values and their weights, and nothing else."""
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit._grid import Grid
+from skspn.circuit._region import Region
+
+MAX_LABEL_CELLS = 512
+_MAX_CELLS = 128
+# Evenly spaced edges start at an irrational offset, so that rounded data never lies on one.
+_OFFSET = 0.381966
+
+
+def label_grid(weights: Array) -> Grid:
+    """Give each label a cell. Past the limit, runs of rare labels share one; the last never."""
+    if len(weights) <= MAX_LABEL_CELLS:
+        return Grid.of_labels(len(weights))
+    common = np.argsort(-weights, kind="stable")[: MAX_LABEL_CELLS // 2 - 1]
+    common = np.append(common[weights[common] > np.median(weights)], len(weights) - 1)
+    cells = Region.between(0, len(weights) - 1, discrete=True).split(np.r_[common - 1, common])
+    return Grid(cells, np.zeros(len(cells)))
+
+
+def number_grid(values: Array, weights: Array, discrete: bool) -> Grid:
+    """Return quantile cells, a cell for each much repeated value, and a tail on either side."""
+    step = 1.0 if discrete else resolution(values)
+    n_cells = int(np.clip(2 * np.sqrt(weights.sum()), 4, _MAX_CELLS))
+    spikes = find_spikes(values, weights)
+    repeated = np.zeros(len(values), bool)
+    repeated[np.argsort(-weights, kind="stable")[:n_cells]] = True
+    if not discrete or len(values) > n_cells:
+        repeated &= spikes | (weights >= max(4, weights.sum() / (8 * n_cells)))
+    inner = np.concatenate(
+        [_isolating_edges(values, repeated, step), _spread_edges(values, weights, n_cells, step)]
+    )
+    first, last = values[0] - step / 2, values[-1] + step / 2
+    if discrete:
+        edges = np.unique(np.floor(np.r_[first, inner, last]))
+    else:
+        atoms = values[spikes]
+        edges = _thin(np.sort(np.r_[first, inner, last]), step / 4)
+        # An atom replaces the cell that would have been cut out for it.
+        own = np.searchsorted(edges, atoms)
+        edges = np.delete(edges, np.r_[own - 1, np.minimum(own, len(edges) - 1)])
+        edges = np.r_[edges, np.nextafter(atoms, -np.inf), atoms]
+    floor = 0 if discrete and values[0] >= 0 else -np.inf
+    cells = Region.between(floor, np.inf, discrete).split(edges)
+    decay = np.zeros(len(cells))
+    decay[-1] = 1 / _tail_scale(values, weights, step)
+    if cells.hi[0] < values[0]:
+        decay[0] = -1 / _tail_scale(-values[::-1], weights[::-1], step)
+    return Grid(cells, decay, step)
+
+
+def find_spikes(values: Array, weights: Array) -> Array:
+    """Mark the values that are too common to have come from a rounded density."""
+    if len(values) == 1:
+        return np.ones(1, bool)
+    share = weights / weights.sum()
+    spikes = (weights >= 5) & (share >= 0.02)
+    if len(values) <= 12 and share[weights >= 5].sum() >= 0.95:
+        return weights >= 5
+    for i in np.flatnonzero(spikes & (share < 0.25)):
+        neighbours = np.r_[weights[max(i - 3, 0) : i], weights[i + 1 : i + 4]]
+        spikes[i] = weights[i] >= 8 * np.median(neighbours)
+    return spikes
+
+
+def resolution(values: Array) -> float:
+    """Return the usual gap between distinct values, rounding noise aside."""
+    gaps = np.diff(values)
+    gaps = gaps[gaps > 64 * np.spacing(np.abs(values[1:]))]
+    return float(np.median(gaps)) if len(gaps) else float(abs(values[0])) / 10 or 1.0
+
+
+def centre_and_scale(values: Array, weights: Array) -> tuple[float, float]:
+    """Return the median, and a standard deviation that a few wild values do not move."""
+    cumulative = np.cumsum(weights) / weights.sum()
+    low, median, high = values[np.searchsorted(cumulative, [0.0099, 0.4999, 0.9899])]
+    kept = np.clip(values, low, high) if low < high else values
+    largest = np.abs(kept - median).max()
+    if not largest:
+        return float(median), resolution(values)
+    z = (kept - median) / largest
+    variance = np.average((z - np.average(z, weights=weights)) ** 2, weights=weights)
+    return float(median), float(largest * np.sqrt(variance))
+
+
+def _isolating_edges(values: Array, repeated: Array, step: float) -> Array:
+    gaps = np.diff(values)
+    reach = np.where(gaps < 1.618 * step, gaps, step) / 2
+    return np.r_[(values[:-1] + reach)[repeated[:-1]], (values[1:] - reach)[repeated[1:]]]
+
+
+def _spread_edges(values: Array, weights: Array, n_cells: int, step: float) -> Array:
+    """Cut at quantiles, and at even distances so that sparse stretches are resolved too."""
+    if len(values) == 1:
+        return np.empty(0)
+    middles, n_even = (values[:-1] + values[1:]) / 2, n_cells // 3
+    capped = np.minimum(weights, weights.sum() / n_cells)  # a spike needs only one cell
+    rank = np.floor(np.cumsum(capped) / capped.sum() * (n_cells - n_even) + _OFFSET / 1e3)
+    at_quantiles = middles[np.diff(rank, prepend=0)[:-1] > 0]
+    centre, scale = centre_and_scale(values, weights)
+    low, high = np.arcsinh((values[[0, -1]] - centre) / (2 * scale))
+    even = centre + 2 * scale * np.sinh(low + (high - low) * (np.arange(n_even) + _OFFSET) / n_even)
+    gap = np.clip(np.searchsorted(values, even) - 1, 0, len(middles) - 1)
+    return np.r_[at_quantiles, np.where(np.diff(values)[gap] < 3.14 * step, middles[gap], even)]
+
+
+def _thin(edges: Array, least: float) -> Array:
+    """Drop edges that would make slivers, but never the outermost."""
+    kept = [edges[0]]
+    for edge in edges[1:-1]:
+        if min(edge - kept[-1], edges[-1] - edge) > least * (1 + _OFFSET / 1e3):
+            kept.append(edge)
+    return np.array([*kept, edges[-1]])
+
+
+def _tail_scale(values: Array, weights: Array, step: float) -> float:
+    """Return how far the largest values lie beyond the rest: the right tail's mean length."""
+    top = np.searchsorted(np.cumsum(weights) / weights.sum(), 0.9799)
+    excess = np.average(values[top:] - values[top], weights=weights[top:])
+    return float(max(excess, centre_and_scale(values, weights)[1] / 2, step))

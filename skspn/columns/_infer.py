@@ -1,0 +1,92 @@
+"""Decide each column's type, and warn where the table is probably not what the user thinks."""
+
+import warnings
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from skspn._typing import Array
+from skspn.columns._column import Column
+from skspn.columns._gridding import MAX_LABEL_CELLS
+from skspn.columns._labels import LabelColumn
+from skspn.columns._numbers import MAX_COUNT, NumberColumn, as_floats, infinity_in
+from skspn.columns._times import TIME_KINDS, TimeColumn, kind_of
+
+_NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "complex")
+_NUMBER_AS_TEXT = r"\s*[-+(]?\s*[$€£]?\s*[-+]?[.,]?\d[\d.,' \u00a0]*([eE][-+]?\d+)?\s*[%$€£)]?\s*"
+_DATE_AS_TEXT = r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d))([ T].*)?"
+
+
+def fit_column(name: Hashable, values: pd.Series, weights: Array, declared: str | None) -> Column:
+    """Return the column of the declared type, or of the type that its values suggest."""
+    if values.dtype == object:
+        _require_hashable(name, values)
+    type = declared or infer_type(name, values)
+    column: Column
+    if type == "datetime":
+        column = TimeColumn.from_values(name, values, weights)
+    elif type in ("count", "continuous"):
+        x, all_density = as_floats(name, values), declared == "continuous"
+        column = NumberColumn.fit(name, type, x, values.dtype, weights, all_density=all_density)
+    else:
+        column = LabelColumn.fit(name, type, values, weights)
+        if column.is_numeric and np.isinf(column.labels.to_numpy(float)).any():
+            raise infinity_in(name)
+        if advice := _advice_on_labels(column, values, declared):
+            _warn(name, advice)
+    if np.isclose(column.missing_share, 1, rtol=0, atol=1e-14):
+        _warn(name, "has no observed value, so nothing is learned about it.")
+    return column
+
+
+def infer_type(name: Hashable, values: pd.Series) -> str:
+    """Return the type that a column has unless the user declares another."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "ordinal" if values.dtype.ordered else "categorical"
+    kind = kind_of(values)
+    if kind in TIME_KINDS:
+        return "datetime"
+    if kind not in _NUMBER_KINDS:
+        return "categorical"
+    x = as_floats(name, values)
+    x = x[~np.isnan(x)]
+    if not len(x) or not np.array_equal(x, np.round(x)) or np.abs(x).max() > MAX_COUNT:
+        return "continuous"
+    return "categorical" if x.min() >= 0 and x.max() <= 1 else "count"
+
+
+def _advice_on_labels(column: LabelColumn, values: pd.Series, declared: str | None) -> str | None:
+    is_text = not column.is_numeric and not isinstance(values.dtype, pd.CategoricalDtype)
+    if is_text and declared is None and len(column.labels):
+        # Labels, not rows, so that one common marker such as "n/a" cannot outvote the numbers.
+        texts = pd.Series(column.labels[:: 1 + len(column.labels) // 1000].map(str), dtype=object)
+        keep = 'or declare it "categorical" in column_types to keep it as labels.'
+        if texts.str.fullmatch(_DATE_AS_TEXT).mean() > 0.5:
+            return f"holds dates as text, which count as labels. Use pandas.to_datetime, {keep}"
+        if (numeric := texts.str.fullmatch(_NUMBER_AS_TEXT)).mean() > 0.5:
+            examples = ", ".join(map(repr, [*texts[numeric][:2], *texts[~numeric][:2]]))
+            return (
+                f"holds numbers as text ({examples}), which count as labels. Use pandas.to_numeric "
+                f"or the decimal, thousands and na_values options of read_csv, {keep}"
+            )
+    if len(column.labels) >= MAX_LABEL_CELLS:
+        return (
+            f"has {len(column.labels):,} labels, so the rare ones are modelled in groups. "
+            "If it is an identifier, drop it."
+        )
+    return None
+
+
+def _require_hashable(name: Hashable, values: pd.Series) -> None:
+    try:
+        values.unique()
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r}: each cell of the argument must be a string, a number, a time or "
+            f"missing ({error})."
+        ) from None
+
+
+def _warn(name: Hashable, problem: str) -> None:
+    warnings.warn(f"Column {name!r} {problem}", UserWarning, stacklevel=2)

@@ -1,0 +1,160 @@
+"""Categorical and ordinal columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_numeric_dtype
+
+from skspn._typing import Array
+from skspn.circuit._grid import Grid
+from skspn.circuit._region import Region
+from skspn.columns._column import Column
+from skspn.columns._gridding import label_grid
+from skspn.columns._numbers import as_floats
+
+# What every leaf of an open column keeps for all the labels that it has not seen.
+UNSEEN_MASS = 1e-7
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelColumn(Column):
+    """A column coded by position in `labels`.
+
+    Attributes
+    ----------
+    others : {"refused", "reserved", "stray"}
+        What becomes of other values: an error; the code after the last label; or, among the
+        numbers 0 and 1, the nearer of them at a negligible mass.
+    """
+
+    labels: pd.Index
+    others: str
+
+    @classmethod
+    def fit(cls, name: Hashable, type: str, values: pd.Series, weights: Array) -> LabelColumn:
+        """Collect the labels, in an order that does not depend on the rows'."""
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            labels, others, codes = values.cat.categories, "refused", values.cat.codes.to_numpy()
+        else:
+            codes, labels, others = _factorize(values)
+        totals = np.bincount(codes + 1, weights, 1 + len(labels))
+        missing, totals = totals[0], totals[1:]
+        if not len(labels):
+            others = "reserved"
+        return cls(
+            name=name,
+            type=type,
+            dtype=values.dtype,
+            grid=label_grid(np.append(totals, 0) if others == "reserved" else totals),
+            seen=Region.of_values(np.flatnonzero(totals), discrete=True),
+            missing_share=missing / weights.sum(),
+            labels=labels,
+            others=others,
+        )
+
+    @classmethod
+    def of_codes(cls, name: Hashable, n_codes: int) -> LabelColumn:
+        """Return the column of a categorical leaf that was made by hand."""
+        return cls(
+            name=name,
+            type="categorical",
+            dtype=np.dtype(np.int64),
+            grid=Grid.of_labels(n_codes),
+            labels=pd.Index(np.arange(n_codes)),
+            others="stray" if n_codes == 2 else "refused",
+        )
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0, len(self.labels) - (self.others != "reserved")
+
+    @property
+    def is_plain(self) -> bool:
+        return self.others == "stray"
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the labels are numbers or booleans."""
+        return len(self.labels) > 0 and is_numeric_dtype(self.labels)
+
+    def encode(self, values: pd.Series) -> Array:
+        if self.is_plain:
+            return as_floats(self.name, values)
+        position, distinct = pd.factorize(values)
+        codes = self._look_up(distinct.tolist())
+        if self.others == "refused" and (codes < 0).any():
+            raise self._unknown(distinct.tolist()[codes.argmin()])
+        return np.append(np.where(codes < 0, len(self.labels), codes), np.nan)[position]
+
+    def decode(self, x: Array) -> pd.Series:
+        known = x < len(self.labels)  # a label that was never seen has no name
+        labels = pd.Series(self.labels.take(x[known].astype(np.intp)), np.flatnonzero(known))
+        labels = labels.astype(self.dtype)
+        return labels.reindex(pd.RangeIndex(len(x)))
+
+    def express(self, x: Array) -> Any:
+        return self.decode(x).to_numpy()
+
+    def region(self, conditions: list[Any], as_evidence: bool) -> Region:
+        codes = self._look_up(conditions)
+        chosen = [codes[codes >= 0]]
+        for condition in (conditions[i] for i in np.flatnonzero(codes < 0)):
+            if not isinstance(condition, pd.Interval):
+                raise self._unknown(condition)
+            try:
+                chosen.append(np.flatnonzero([label in condition for label in self.labels]))
+            except TypeError:
+                raise self.refuse(f"has labels that {condition} cannot hold; list them.") from None
+        return Region.of_values(np.concatenate(chosen), discrete=True)
+
+    def _look_up(self, labels: list[Any]) -> Array:
+        """Return each label's code, or -1. Python's equality lets 1, 1.0 and True match."""
+        if self.labels.dtype == np.float32:
+            labels = [float(np.float32(v)) if isinstance(v, float) else v for v in labels]
+        return np.array([self._code_of.get(label, -1) for label in labels], np.intp)
+
+    @cached_property
+    def _code_of(self) -> dict[Any, int]:
+        return {label: code for code, label in enumerate(self.labels.tolist())}
+
+    def _unknown(self, label: Any) -> ValueError:
+        return self.refuse(f"has no label {label!r}. {suggest(label, self.labels.tolist())}")
+
+
+def suggest(wanted: Any, known: Iterable[Any]) -> str:
+    """Name the known things nearest to a mistyped one, or the first few."""
+    by_text = {str(name).casefold(): name for name in islice(known, 5000)}
+    near = [by_text[text] for text in get_close_matches(str(wanted).casefold(), by_text)]
+    if near:
+        return f"Did you mean {' or '.join(map(repr, near))}?"
+    first = ", ".join(map(repr, islice(by_text.values(), 10)))
+    return f"Known: {first}{', ...' if len(by_text) > 10 else '.'}"
+
+
+def _factorize(values: pd.Series) -> tuple[Array, pd.Index, str]:
+    """Return codes, with -1 for missing cells, the sorted labels, and the rule for others."""
+    codes, distinct = pd.factorize(values)
+    found = distinct.tolist()
+    if infer_dtype(found) == "boolean":
+        labels, others = [False, True], "refused"
+    elif found and set(found) <= {0, 1}:
+        labels, others = [0, 1], "stray"
+    else:
+        others = "reserved"
+        try:
+            labels = sorted(found)
+        except TypeError:
+            labels = sorted(found, key=lambda label: (type(label).__name__, str(label)))
+    code_of = {label: code for code, label in enumerate(labels)}
+    index = pd.Index(
+        labels, np.float32 if values.dtype == np.float32 else None, tupleize_cols=False
+    )
+    return np.array([*map(code_of.get, found), -1])[codes], index, others

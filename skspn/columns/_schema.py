@@ -1,0 +1,202 @@
+"""All the columns of a table: rows in, rows out, and conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from skspn._typing import Array
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._leaves import Tables
+from skspn.circuit._region import Region
+from skspn.columns._column import COLUMN_TYPES, Column
+from skspn.columns._infer import fit_column
+from skspn.columns._labels import LabelColumn, suggest
+from skspn.columns._numbers import NumberColumn, infinity_in
+from skspn.columns._table import Fills, Table, Writer, write_array, write_pandas
+
+# What a 0/1 or count column keeps for values off its support.
+_STRAY_MASS = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The training table's columns, and the way to write tables of its kind."""
+
+    columns: Sequence[Column]
+    write: Writer
+    has_names: bool
+
+    @classmethod
+    def fit(cls, table: Table, weights: Array, column_types: Any = None) -> Schema:
+        """Learn the columns from rows with positive weights."""
+        names = table.names
+        declared = _declared_types(column_types, names)
+        columns = [
+            fit_column(name, table.column(j), weights, declared.get(j))
+            for j, name in enumerate(names)
+        ]
+        return cls(columns, table.writer(), table.has_names)
+
+    @classmethod
+    def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> Schema:
+        """Return the columns that the leaves of a circuit made by hand imply."""
+        columns: list[Column] = []
+        for j, found in enumerate(circuit._by_column):
+            name, groups = j if names is None else names[j], [group for group, _ in found]
+            if not groups:
+                raise ValueError(f"circuit has no leaf for column {j}.")
+            if len(groups) == 1 and isinstance(groups[0], Tables):
+                columns.append(LabelColumn.of_codes(name, int(groups[0].grid.cells.hi[-1]) + 1))
+            elif groups[0].discrete:
+                columns.append(NumberColumn(name=name, type="count", dtype=np.dtype(np.int64)))
+            else:
+                columns.append(NumberColumn(name=name, type="continuous", dtype=np.dtype(float)))
+        if names is None:
+            return cls(columns, partial(write_array, np.dtype(float)), has_names=False)
+        return cls(columns, partial(write_pandas, pd.Index(names)), has_names=True)
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        """The columns' names, or their positions if they have none."""
+        return [column.name for column in self.columns]
+
+    def position(self, key: Any) -> int:
+        """Return the position of a column given by name or, failing that, by position."""
+        return _position(key, self.names)
+
+    def encode(self, table: Table, positions: Sequence[int] | None = None) -> tuple[Array, Any]:
+        """Return rows on the circuit's support, and what to add to each cell's log-density.
+
+        `positions` says which columns the table has, if not all. The second result is None
+        where there is nothing to add.
+        """
+        rows = table.numbers() if positions is None else None
+        if rows is None:
+            rows = np.full((len(table), len(self.columns)), np.nan)
+            pending = list(enumerate(range(rows.shape[1]) if positions is None else positions))
+        else:
+            pending = [(j, j) for j in self._coded]
+        for source, j in pending:
+            rows[:, j] = self.columns[j].encode(table.column(source))
+        rows, adjustment = self._onto_support(rows)
+        for j, atoms, step in self.spread_atoms:
+            adjustment = np.zeros_like(rows) if adjustment is None else adjustment
+            adjustment[np.isin(rows[:, j], atoms), j] -= np.log(step)
+        return rows, adjustment
+
+    def decode(self, rows: Array) -> Any:
+        """Return a table of the training table's kind."""
+        return self.write([column.decode(x) for column, x in zip(self.columns, rows.T)])
+
+    def fills(self, rows: Array, missing: Array) -> Fills:
+        """Return the decoded values of the cells that were missing."""
+        return {
+            j: (np.flatnonzero(holes), self.columns[j].decode(rows[holes, j]))
+            for j, holes in enumerate(missing.T)
+            if holes.any()
+        }
+
+    def complete(self, table: Table, positions: Sequence[int] | None, rows: Array) -> Any:
+        """Decode `rows`, but keep `table`'s index and the values that the encoding cannot hold."""
+        series = [column.decode(x) for column, x in zip(self.columns, rows.T)]
+        for source, j in enumerate(range(len(series)) if positions is None else positions):
+            given = table.column(source).reset_index(drop=True)
+            kept = self.columns[j].encode(series[j]) == self.columns[j].encode(given)
+            if (lost := given.notna() & (series[j].isna() | ~kept)).any():
+                whole = series[j].astype(object).mask(lost, given.astype(object))
+                fits = pd.api.types.is_string_dtype(self.columns[j].dtype)
+                series[j] = whole.astype(self.columns[j].dtype) if fits else whole.infer_objects()
+        result = self.write(series)
+        return result.set_axis(table.index) if isinstance(result, pd.DataFrame) else result
+
+    def regions(self, conditions: Mapping[Any, Any], as_evidence: bool) -> dict[int, Region]:
+        """Read a dict from columns to values, lists of values and intervals."""
+        regions = {}
+        for key, condition in conditions.items():
+            j = self.position(key)
+            column = self.columns[j]
+            options = list(condition) if is_list_like(condition) else [condition]
+            if j in regions:
+                raise column.refuse("is named twice, by its name and by its position.")
+            if any(pd.isna(option) is True for option in options):
+                if as_evidence and not is_list_like(condition):
+                    continue
+                raise column.refuse("cannot be asked to equal a missing value.")
+            regions[j] = column.region(options, as_evidence)
+        return regions
+
+    @cached_property
+    def seen(self) -> dict[int, Region]:
+        """The training range or labels of each column."""
+        return {j: c.seen for j, c in enumerate(self.columns) if c.seen is not None}
+
+    def _onto_support(self, rows: Array) -> tuple[Array, Any]:
+        """Move each stray value to the nearest possible one, for a price that grows with it."""
+        lower, upper, discrete = self._support
+        nearest = np.minimum(np.maximum(rows, lower), upper)
+        np.rint(nearest, out=nearest, where=discrete)
+        stray = (nearest < rows) | (nearest > rows)
+        if not stray.any():
+            return rows, None
+        if (infinite := np.isinf(rows).any(axis=0)).any():
+            raise infinity_in(self.names[infinite.argmax()])
+        price = np.log(_STRAY_MASS) - 2 * np.log1p(np.abs(rows - nearest))
+        return nearest, np.where(stray, price, 0)
+
+    @cached_property
+    def _support(self) -> tuple[Array, Array, Any]:
+        lower, upper = np.array([column.bounds for column in self.columns], float).T.copy()
+        discrete = np.array([column.discrete for column in self.columns])
+        return lower, upper, True if discrete.all() else discrete
+
+    @cached_property
+    def _coded(self) -> list[int]:
+        return [j for j, column in enumerate(self.columns) if not column.is_plain]
+
+    @cached_property
+    def spread_atoms(self) -> list[tuple[int, Array, float]]:
+        """The columns declared continuous that have atoms: position, atoms and step."""
+        return [
+            (j, column.atoms, column.grid.step)
+            for j, column in enumerate(self.columns)
+            if isinstance(column, NumberColumn) and column.all_density
+            if column.grid is not None and len(column.atoms)
+        ]
+
+
+def _position(key: Any, names: list[Hashable]) -> int:
+    if isinstance(key, Hashable) and key in names:
+        return names.index(key)
+    by_position = not any(isinstance(name, Integral) for name in names)
+    if by_position and isinstance(key, Integral) and 0 <= int(key) < len(names):
+        return int(key)
+    raise ValueError(f"There is no column {key!r}. {suggest(key, names)}")
+
+
+def _declared_types(column_types: Any, names: list[Hashable]) -> dict[int, str]:
+    if column_types is None:
+        return {}
+    if isinstance(column_types, str):
+        declared = dict.fromkeys(range(len(names)), column_types)
+    elif isinstance(column_types, Mapping):
+        try:
+            declared = {_position(key, names): type for key, type in column_types.items()}
+        except ValueError as error:
+            raise ValueError(f"column_types is not valid. {error}") from None
+    else:
+        raise ValueError(f"column_types must be a dict, a type or None; got {column_types!r}.")
+    for j, type in declared.items():
+        if not isinstance(type, str) or type not in COLUMN_TYPES:
+            raise ValueError(
+                f"column_types gives column {names[j]!r} the type {type!r}; "
+                f"the types are {', '.join(map(repr, COLUMN_TYPES))}."
+            )
+    return declared

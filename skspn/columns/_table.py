@@ -1,0 +1,235 @@
+"""Arrays, lists, pandas frames and other data frames behind one interface."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype
+from sklearn.utils import check_array
+
+from skspn._typing import Array
+
+# Turns one Series for each column into a table of the user's kind.
+Writer: TypeAlias = Callable[[Sequence[pd.Series]], Any]
+# For some columns, the positions of cells and the values to put there.
+Fills: TypeAlias = Mapping[int, tuple[Array, pd.Series]]
+
+
+def read_table(X: Any) -> Table:
+    """Check the shape of `X` and wrap it, without copying it."""
+    table: Table
+    if isinstance(X, pd.DataFrame):
+        table = _PandasTable(X)
+    elif nw.dependencies.is_into_dataframe(X):
+        table = _OtherFrame(nw.from_native(X, eager_only=True))
+    else:
+        return _ArrayTable(_as_matrix(X))
+    if not len(table) or not table.names:
+        raise ValueError(f"X needs a row and a column, and has shape {table.native.shape}.")
+    names = pd.Index(table.names, tupleize_cols=False)
+    if names.has_duplicates:
+        raise ValueError(f"X has several columns named {names[names.duplicated()][0]!r}.")
+    return table
+
+
+class Table(ABC):
+    """A table as the user holds it."""
+
+    native: Any
+    has_names = True
+
+    def __len__(self) -> int:
+        return self.native.shape[0]
+
+    @property
+    @abstractmethod
+    def names(self) -> list[Hashable]:
+        """The columns' names, or their positions if they have none."""
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' names, or their positions if they have none."""
+        return getattr(self.native, "index", pd.RangeIndex(len(self)))
+
+    @abstractmethod
+    def __getitem__(self, rows: slice | Array) -> Table: ...
+
+    @abstractmethod
+    def column(self, j: int) -> pd.Series:
+        """Return one column."""
+
+    def numbers(self) -> Array | None:
+        """Return a new float matrix if every column has a NumPy number dtype."""
+        return None
+
+    @abstractmethod
+    def writer(self) -> Writer:
+        """Return what makes tables of this kind. It can be pickled and holds no data."""
+
+    @abstractmethod
+    def filled(self, fills: Fills) -> Any:
+        """Return a copy of the user's table with some cells set."""
+
+
+class _ArrayTable(Table):
+    has_names = False
+
+    def __init__(self, native: Array) -> None:
+        self.native = native
+
+    @property
+    def names(self) -> list[Hashable]:
+        return list(range(self.native.shape[1]))
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        return _ArrayTable(self.native[rows])
+
+    def column(self, j: int) -> pd.Series:
+        return pd.Series(self.native[:, j], copy=False)
+
+    def numbers(self) -> Array | None:
+        return self.native.astype(float, order="C") if self.native.dtype.kind in "biuf" else None
+
+    def writer(self) -> Writer:
+        return partial(write_array, self.native.dtype)
+
+    def filled(self, fills: Fills) -> Array:
+        holds_all = all(is_numeric_dtype(values) for _, values in fills.values())
+        native = self.native
+        result = native.copy() if holds_all or native.dtype.kind in "mM" else native.astype(object)
+        for j, (rows, values) in fills.items():
+            result[rows, j] = values.to_numpy(result.dtype)
+        return result
+
+
+class _PandasTable(Table):
+    def __init__(self, native: pd.DataFrame) -> None:
+        self.native = native
+
+    @property
+    def names(self) -> list[Hashable]:
+        return self.native.columns.tolist()
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        return _PandasTable(self.native.iloc[rows])
+
+    def column(self, j: int) -> pd.Series:
+        return self.native.iloc[:, j]
+
+    def numbers(self) -> Array | None:
+        if all(
+            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in self.native.dtypes
+        ):
+            return np.array(self.native.to_numpy(float), order="C")
+        return None
+
+    def writer(self) -> Writer:
+        return partial(write_pandas, self.native.columns)
+
+    def filled(self, fills: Fills) -> pd.DataFrame:
+        result = self.native.copy()
+        for j, (rows, values) in fills.items():
+            result.isetitem(j, _fill_series(self.column(j), rows, values))
+        return result
+
+
+class _OtherFrame(Table):
+    """A polars or Arrow table, through narwhals."""
+
+    def __init__(self, frame: nw.DataFrame[Any]) -> None:
+        self._frame = frame
+        self.native = frame.to_native()
+
+    @property
+    def names(self) -> list[Hashable]:
+        return list(self._frame.columns)
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        return _OtherFrame(self._frame[rows, :])
+
+    def column(self, j: int) -> pd.Series:
+        series = self._frame[:, j]
+        dtype = series.dtype
+        if isinstance(dtype, nw.Enum):
+            return pd.Series(series.to_list(), dtype=pd.CategoricalDtype(list(dtype.categories)))
+        if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+            naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+            return pd.Series(naive).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+        if dtype.is_integer() and series.null_count():
+            return pd.Series(series.to_list(), dtype=str(dtype))
+        if dtype.is_numeric() or isinstance(dtype, nw.Datetime | nw.Duration):
+            return pd.Series(series.to_numpy())
+        return pd.Series(series.to_list(), dtype=object)
+
+    def writer(self) -> Writer:
+        return partial(_write_frame, self._frame.implementation.value, dict(self._frame.schema))
+
+    def filled(self, fills: Fills) -> Any:
+        frame = self._frame
+        backend = frame.implementation.value
+        for j, (rows, values) in fills.items():
+            name, dtype = frame.columns[j], frame[:, j].dtype
+            whole = _fill_series(self.column(j), rows, values)
+            if len(rows) == len(frame) and not (dtype.is_numeric() and is_numeric_dtype(values)):
+                dtype = None
+            frame = frame.with_columns(_new_series(name, whole, dtype, backend))
+        return frame.to_native()
+
+
+def write_array(dtype: np.dtype[Any], columns: Sequence[pd.Series]) -> Array:
+    """Stack the columns; missing cells widen a dtype that cannot hold them."""
+    if dtype.kind in "biuUS" and any(column.hasnans for column in columns):
+        dtype = np.dtype(object if dtype.kind in "US" else float)
+    elif dtype.kind in "biu":
+        dtype = np.result_type(dtype, *(column.dtype for column in columns))
+    return np.column_stack([column.to_numpy(dtype) for column in columns])
+
+
+def write_pandas(names: pd.Index, columns: Sequence[pd.Series]) -> pd.DataFrame:
+    """Put the columns side by side."""
+    return pd.concat(columns, axis=1).set_axis(names, axis=1)
+
+
+def _write_frame(backend: Any, schema: dict[str, Any], columns: Sequence[pd.Series]) -> Any:
+    series = {
+        name: _new_series(name, values, dtype, backend)
+        for (name, dtype), values in zip(schema.items(), columns)
+    }
+    return nw.from_dict(series, backend=backend).to_native()
+
+
+def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Series[Any]:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufmM" and not values.hasnans:
+        series = nw.new_series(name, values.to_numpy(), backend=backend)
+    else:
+        cells = values.astype(object).where(values.notna(), None).tolist()
+        series = nw.new_series(name, cells, backend=backend)
+    return series if dtype is None or dtype == nw.Unknown else series.cast(dtype)
+
+
+def _fill_series(series: pd.Series, rows: Array, values: pd.Series) -> pd.Series:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        new = pd.Index(values.dropna().unique().tolist()).difference(series.cat.categories)
+        series, values = series.cat.add_categories(new), values.astype(object)
+    elif len(rows) == len(series) and not (is_numeric_dtype(series) and is_numeric_dtype(values)):
+        # A column without a value has whatever dtype its reader guessed.
+        return values.set_axis(series.index)
+    elif is_integer_dtype(series) and is_float_dtype(values):
+        values = values.round()
+    series = series.copy()
+    series.iloc[rows] = values.astype(series.dtype).array
+    return series
+
+
+def _as_matrix(X: Any) -> Array:
+    if isinstance(X, Sequence) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, dtype=object)  # NumPy would turn the numbers beside text into text
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

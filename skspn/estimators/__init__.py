@@ -1,0 +1,1 @@
+"""The public estimators: validation and delegation. Import them from `skspn`."""

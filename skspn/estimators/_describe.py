@@ -1,0 +1,88 @@
+"""A summary of each column, and the named family that its marginal follows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from skspn._typing import Array
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._marginal import Marginal, posteriors
+from skspn.circuit._region import Region
+from skspn.columns._numbers import NumberColumn
+
+_N_POINTS = 2000
+# A distance is called a fit below this floor, or within chance for the number of rows.
+_TOLERANCE, _CHANCE = 0.02, 1.0
+# A later, less plain family must be nearer by this much over the root of the number of rows.
+_PARSIMONY = 0.35
+
+
+def name_family(circuit: Circuit, j: int, column: NumberColumn, n_rows: float) -> dict[str, Any]:
+    """Fit each family to the marginal and return the nearest, by Kolmogorov distance.
+
+    The marginal is taken within the training range: its tails are a guard, not a finding.
+    """
+    bounded = column.grid is not None and np.diff(column.extremes)[0] > 0
+    regions = {j: Region.between(*column.extremes, column.discrete)} if bounded else {}
+    marginal = Marginal(circuit, j, regions)
+    _, flows = next(posteriors(circuit, np.full((1, circuit.n_columns), np.nan), regions))
+    weights = marginal.weights(flows)
+    levels = (np.arange(_N_POINTS) + 0.5) / _N_POINTS
+    x = marginal.quantile(np.repeat(weights, _N_POINTS, axis=0), levels)
+    if x[0] == x[-1] or column.extremes[0] == column.extremes[1]:
+        return {"family": "none"}
+    points = np.unique(x)
+    below = points - 1 if column.discrete else np.nextafter(points, -np.inf)
+    points = np.union1d(below, points)
+    cdf = np.cumsum(marginal.bin_probabilities(Region.bins(points, column.discrete))(weights))[:-1]
+
+    fits = []
+    for name, family, parameters in _candidates(x, column.discrete):
+        # A density stands for integers by rounding.
+        shift = 0.5 * (column.discrete and isinstance(family, stats.rv_continuous))
+        distance = np.abs(family.cdf(points + shift, **parameters) - cdf).max()
+        if np.isfinite(distance):
+            fits.append((float(distance), name, {k: float(v) for k, v in parameters.items()}))
+    nearest, noise = min(fit[0] for fit in fits), 1 / np.sqrt(n_rows)
+    limit = max(_TOLERANCE, min(_CHANCE * noise, 0.1))
+    if nearest > limit:
+        return {"family": "none", "distance": nearest}
+    good_enough = min(nearest + _PARSIMONY * noise, limit)
+    distance, name, parameters = next(fit for fit in fits if fit[0] <= good_enough)
+    return {"family": name, "parameters": parameters, "distance": distance}
+
+
+def top_labels(probabilities: pd.Series) -> dict[Any, float]:
+    """Return the three most probable labels."""
+    return {label: round(p, 4) for label, p in probabilities.nlargest(3).items()}
+
+
+def _candidates(x: Array, discrete: bool) -> Iterator[tuple[str, Any, dict[str, float]]]:
+    """Yield families, plainest first, with scipy's parameters as fitted to the sorted `x`."""
+    mean, variance = x.mean(), x.var()
+    if discrete and x[0] >= 0:
+        yield "poisson", stats.poisson, {"mu": mean}
+        if variance > mean:
+            p = mean / variance
+            yield "negative binomial", stats.nbinom, {"n": mean * p / (1 - p), "p": p}
+    yield "normal", stats.norm, {"loc": mean, "scale": np.sqrt(variance)}
+    positive = x[0] > 0
+    if positive:
+        yield "exponential", stats.expon, {"scale": mean}
+    half = discrete / 2
+    yield "uniform", stats.uniform, {"loc": x[0] - half, "scale": x[-1] - x[0] + 2 * half}
+    loc, scale = stats.logistic.fit((x - mean) / x.std())
+    yield "logistic", stats.logistic, {"loc": mean + loc * x.std(), "scale": scale * x.std()}
+    yield "laplace", stats.laplace, dict(zip(("loc", "scale"), stats.laplace.fit(x)))
+    # Past this ratio the skewed families are the normal one, and their fits ill-conditioned.
+    if positive and mean**2 < 1e6 * variance:
+        s, _, scale = stats.lognorm.fit(x, floc=0)
+        yield "log-normal", stats.lognorm, {"s": s, "scale": scale}
+        a, _, scale = stats.gamma.fit(x, floc=0)
+        yield "gamma", stats.gamma, {"a": a, "scale": scale}
+        if x[-1] < 1:
+            size = mean * (1 - mean) / variance - 1
+            yield "beta", stats.beta, {"a": mean * size, "b": (1 - mean) * size}

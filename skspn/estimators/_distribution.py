@@ -1,0 +1,40 @@
+"""The bins in which a column's distribution is shown."""
+
+import numpy as np
+import pandas as pd
+
+from skspn._typing import Array
+from skspn.circuit._marginal import Marginal
+from skspn.circuit._region import Region
+from skspn.columns._column import Column
+from skspn.columns._labels import LabelColumn
+
+_MAX_INTEGERS = 10_000
+_TAIL = 1e-12
+
+
+def bins_of(column: Column, marginal: Marginal) -> tuple[Region, pd.Index, slice]:
+    """Return bins that cover the line, the names of those to show, and which those are."""
+    if isinstance(column, LabelColumn):
+        n_labels = len(column.labels)
+        return Region.bins(np.arange(n_labels), discrete=True), column.labels, slice(n_labels)
+    lo, hi = marginal.extent(_TAIL)
+    if column.discrete and hi - lo < _MAX_INTEGERS:
+        integers = np.arange(int(lo), int(hi) + 1)
+        return Region.bins(integers[:-1], discrete=True), pd.Index(integers), slice(None)
+    edges = _edges(column, marginal)
+    ends = column.express(
+        np.r_[min(lo, 2 * edges[0] - edges[1]), edges, max(hi, 2 * edges[-1] - edges[-2])]
+    )
+    return Region.bins(edges, column.discrete), pd.IntervalIndex.from_breaks(ends), slice(None)
+
+
+def _edges(column: Column, marginal: Marginal) -> Array:
+    """Return the grid's edges, so that a spike has a bin of its own; without one, even steps."""
+    if column.grid is not None:
+        edges = column.grid.cells.hi[:-1]
+        if column.type == "datetime":  # times show nothing finer than a microsecond
+            edges = np.floor(np.nextafter(edges, -np.inf) * 1e6 + 1e-3) / 1e6
+        return np.unique(edges)
+    edges = np.linspace(*marginal.extent(1e-4), 101)
+    return np.unique(np.floor(edges)) if column.discrete else edges

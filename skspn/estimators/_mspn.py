@@ -1,0 +1,103 @@
+"""The mixed sum-product network, with nonparametric leaves."""
+
+from collections.abc import Callable
+from typing import Any
+
+from skspn._random import Seed
+from skspn.estimators._density import DensityEstimator
+from skspn.estimators._validation import check_option
+
+
+class MSPNDensityEstimator(DensityEstimator):
+    """Mixed sum-product network: a model of any table, with no choice of distributions.
+
+    Takes numbers, text, categories, times and missing cells as they are. Then it scores, samples,
+    imputes and answers questions exactly.
+
+    Parameters
+    ----------
+    structure : {"auto", "learnspn"}, default="auto"
+        How the circuit is shaped. "auto" is "learnspn".
+    n_estimators : int or "auto", default="auto"
+        Circuits in the mixture. "auto" is one.
+    column_types : dict, str or None, default=None
+        "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
+        or a dict by name or position. The rest are inferred.
+    min_samples_split : int, default=50
+        A slice with fewer rows is fully factorised.
+    rdc_threshold : float, default=0.3
+        Two columns are dependent if their :func:`rdc` is above this. Higher values give smaller
+        circuits.
+    row_splitter : {"em", "kmeans", "rdc", "gower"} or callable, default="rdc"
+        Two clusters by EM; or by k-means on standardised columns, on the RDC's features, or under
+        the Gower distance. A callable gets ``(X, sample_weight, column_types, rng)``, where `X`
+        is the slice as floats with labels coded and NaN for missing, and returns a label a row.
+    column_splitter : "rdc" or callable, default="rdc"
+        A callable gets the same arguments, and returns a label for each column. Columns with
+        different labels are taken to be independent.
+    leaves : {"histogram", "linear", "isotonic"}, default="histogram"
+        For numbers and times: adaptive histograms; the same with a slope in each cell; or those
+        with a single peak, spikes aside.
+    alpha : float, default=0.1
+        Smoothing of the leaves, in pseudo-counts.
+    n_jobs : int, default=None
+        Threads. Results do not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds ``fit``, and ``sample`` and ``impute`` unless they are given their own.
+
+    Attributes
+    ----------
+    circuit_ : Circuit
+        The learned model.
+    column_types_ : dict
+        The type of each column, by name, or by position for an array.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skspn import MSPNDensityEstimator
+    >>> from skspn.datasets import make_mixed_table
+    >>> model = MSPNDensityEstimator(random_state=0).fit(make_mixed_table(500, random_state=0))
+    >>> model.expectation("income", given={"age": pd.Interval(40, 60)}) > model.expectation("income")
+    True
+    >>> model.sample(2, given={"job": "student"})["job"].tolist()
+    ['student', 'student']
+    """
+
+    def __init__(
+        self,
+        *,
+        structure: str = "auto",
+        n_estimators: int | str = "auto",
+        column_types: Any = None,
+        min_samples_split: int = 50,
+        rdc_threshold: float = 0.3,
+        row_splitter: str | Callable[..., Any] = "rdc",
+        column_splitter: str | Callable[..., Any] = "rdc",
+        leaves: str = "histogram",
+        alpha: float = 0.1,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.structure = structure
+        self.n_estimators = n_estimators
+        self.column_types = column_types
+        self.min_samples_split = min_samples_split
+        self.rdc_threshold = rdc_threshold
+        self.row_splitter = row_splitter
+        self.column_splitter = column_splitter
+        self.leaves = leaves
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _leaf_kind(self) -> str:
+        check_option("leaves", self.leaves, ("histogram", "linear", "isotonic"))
+        return self.leaves

@@ -1,0 +1,97 @@
+"""The sum-product network with parametric leaves."""
+
+from collections.abc import Callable
+from typing import Any
+
+from skspn._random import Seed
+from skspn.estimators._density import DensityEstimator
+
+
+class SPNDensityEstimator(DensityEstimator):
+    """Sum-product network with categorical, Poisson and Gaussian leaves.
+
+    Learns one model of a table, then scores, samples, imputes and answers questions exactly.
+    Numbers that these families cannot hold (a spike, or counts that are clearly not Poisson) get
+    histogram leaves.
+
+    Parameters
+    ----------
+    structure : {"auto", "learnspn"}, default="auto"
+        How the circuit is shaped. "auto" is "learnspn".
+    n_estimators : int or "auto", default="auto"
+        Circuits in the mixture. "auto" is one.
+    column_types : dict, str or None, default=None
+        "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
+        or a dict by name or position. The rest are inferred.
+    min_samples_split : int, default=50
+        A slice with fewer rows is fully factorised.
+    g_threshold : float, default=7.5
+        Two binary columns are dependent if half their G statistic is above this; others, at about
+        the same significance. Higher values give smaller circuits.
+    row_splitter : {"em", "kmeans", "rdc", "gower"} or callable, default="em"
+        Two clusters by EM; or by k-means on standardised columns, on the RDC's features, or under
+        the Gower distance. A callable gets ``(X, sample_weight, column_types, rng)``, where `X`
+        is the slice as floats with labels coded and NaN for missing, and returns a label a row.
+    column_splitter : "g_test" or callable, default="g_test"
+        A callable gets the same arguments, and returns a label for each column. Columns with
+        different labels are taken to be independent.
+    alpha : float, default=0.1
+        Smoothing of the leaves, in pseudo-counts.
+    n_jobs : int, default=None
+        Threads. Results do not depend on it.
+    verbose : int, default=0
+        Show a progress bar if positive.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds ``fit``, and ``sample`` and ``impute`` unless they are given their own.
+
+    Attributes
+    ----------
+    circuit_ : Circuit
+        The learned model.
+    column_types_ : dict
+        The type of each column, by name, or by position for an array.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skspn import SPNDensityEstimator
+    >>> iris = load_iris(as_frame=True).frame
+    >>> model = SPNDensityEstimator(column_types={"target": "categorical"}, random_state=0).fit(iris)
+    >>> model.probability({"target": 0}, given={"petal length (cm)": 1.5}) > 0.95
+    True
+    >>> model.sample(3).shape
+    (3, 5)
+    """
+
+    def __init__(
+        self,
+        *,
+        structure: str = "auto",
+        n_estimators: int | str = "auto",
+        column_types: Any = None,
+        min_samples_split: int = 50,
+        g_threshold: float = 7.5,
+        row_splitter: str | Callable[..., Any] = "em",
+        column_splitter: str | Callable[..., Any] = "g_test",
+        alpha: float = 0.1,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.structure = structure
+        self.n_estimators = n_estimators
+        self.column_types = column_types
+        self.min_samples_split = min_samples_split
+        self.g_threshold = g_threshold
+        self.row_splitter = row_splitter
+        self.column_splitter = column_splitter
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _leaf_kind(self) -> str:
+        return "parametric"

@@ -1,0 +1,1 @@
+"""Learning circuits from encoded rows. Nothing is public."""

@@ -1,0 +1,200 @@
+"""Training rows in a canonical form, and the slices of them that the learners work on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skspn._compile import kernel
+from skspn._typing import Array
+from skspn.circuit._grid import Grid
+from skspn.columns._column import Column
+from skspn.columns._numbers import NumberColumn
+
+MISSING_BIN = 255
+_MAX_LABEL_BINS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Distinct weighted rows.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_columns, n_rows)
+        Encoded, with NaN where missing.
+    cells : ndarray of shape (n_columns, n_rows)
+        Each value's cell on its column's grid; one past the last where missing.
+    weights : ndarray of shape (n_rows,)
+    """
+
+    columns: Sequence[Column]
+    values: Array
+    cells: Array
+    weights: Array
+
+    @classmethod
+    def of_rows(cls, columns: Sequence[Column], rows: Array, weights: Array) -> Dataset:
+        """Merge equal rows and sort them, so that neither order nor repetition matters."""
+        cells = np.empty(rows.shape[::-1], np.uint16)
+        key, n_keys = np.zeros(len(rows), np.int64), 1
+        for column, x, cell in zip(columns, np.ascontiguousarray(rows.T), cells):
+            grid = grid_of(column)
+            if column.bounds == (0, len(grid) - 1):  # each code is its own cell
+                cell[:] = np.fmin(x, len(grid))
+                rank, n_ranks = cell, len(grid) + 1
+            else:
+                cell[:] = np.where(np.isnan(x), len(grid), grid.cells.locate(x))
+                rank, n_ranks = np.unique(x, return_inverse=True)[1], len(x)
+            if n_keys * n_ranks >= 2**63:
+                key, n_keys = np.unique(key, return_inverse=True)[1], len(rows)
+            key, n_keys = key * n_ranks + rank, n_keys * n_ranks
+        _, first, group = np.unique(key, return_index=True, return_inverse=True)
+        totals = np.bincount(group, weights)
+        # Runs of equal weights let the G-test count 64 rows at a time.
+        order = np.argsort(totals, kind="stable")
+        kept = first[order]
+        values = np.ascontiguousarray(rows[kept].T)
+        return cls(columns, values, cells.take(kept, axis=1), totals[order])
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def whole(self) -> Slice:
+        """Return the slice of all rows and columns."""
+        return Slice(self, np.arange(len(self)), np.arange(len(self.columns)), self.weights)
+
+    def reweighted(self, weights: Array) -> Dataset:
+        """Return the rows that have a positive weight among `weights`."""
+        kept = np.flatnonzero(weights > 0)
+        kept = kept[np.argsort(weights[kept], kind="stable")]
+        values, cells = self.values.take(kept, axis=1), self.cells.take(kept, axis=1)
+        return replace(self, values=values, cells=cells, weights=weights[kept])
+
+    @cached_property
+    def n_cells(self) -> Array:
+        """The size of each column's grid."""
+        return np.array([len(grid_of(column)) for column in self.columns])
+
+    @cached_property
+    def is_number(self) -> Array:
+        """Which columns hold quantities, not labels."""
+        return np.array([isinstance(column, NumberColumn) for column in self.columns])
+
+    @cached_property
+    def is_ordered(self) -> Array:
+        """Which columns have cells in a meaningful order."""
+        return np.array([column.type != "categorical" for column in self.columns])
+
+
+def grid_of(column: Column) -> Grid:
+    """Return the grid, which every column that was fitted to data has."""
+    assert column.grid is not None
+    return column.grid
+
+
+class Bins(NamedTuple):
+    """A slice with each column cut into a few non-empty bins."""
+
+    codes: Array  # (n_columns, n_rows), MISSING_BIN where missing
+    n_bins: Array  # (n_columns,)
+    has_missing: Array  # (n_columns,)
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """Some rows and columns of a data set, by index."""
+
+    data: Dataset
+    rows: Array
+    columns: Array
+    weights: Array  # of those rows
+
+    @cached_property
+    def bins(self) -> Bins:
+        """Quantile bins for ordered columns, and the commonest labels for the others."""
+        data, n_columns = self.data, len(self.columns)
+        codes = np.empty((n_columns, len(self.rows)), np.uint8)
+        bins = Bins(codes, np.empty(n_columns, np.int64), np.empty(n_columns, bool))
+        n_quantiles = int(min(max(np.sqrt(self.weights.sum() / 10), 2), 5))
+        _fill_bins(
+            data.cells,
+            data.n_cells,
+            data.is_ordered,
+            self.rows,
+            self.columns,
+            self.weights,
+            n_quantiles,
+            bins,
+        )
+        return bins
+
+    def values(self) -> Array:
+        """Return a copy of the encoded cells, of shape (n_rows, n_columns)."""
+        return self.data.values[np.ix_(self.columns, self.rows)].T
+
+
+@kernel
+def _fill_bins(
+    cells: Array,
+    n_cells: Array,
+    is_ordered: Array,
+    rows: Array,
+    columns: Array,
+    weights: Array,
+    n_quantiles: int,
+    bins: Bins,
+) -> None:
+    for k, j in enumerate(columns):
+        size = n_cells[j]
+        # Four partial histograms, so that equal neighbours do not wait for each other.
+        partial = np.zeros((4, size + 1))
+        for r in range(len(rows)):
+            partial[r & 3, cells[j, np.uint64(rows[r])]] += weights[r]
+        counts = partial[0]
+        for c in range(size + 1):
+            counts[c] += partial[1, c] + partial[2, c] + partial[3, c]
+        bin_of = np.full(size + 1, MISSING_BIN, np.uint8)
+        if is_ordered[j]:
+            bins.n_bins[k] = _quantile_bins(counts[:size], n_quantiles, bin_of)
+        else:
+            bins.n_bins[k] = common_labels(counts[:size], _MAX_LABEL_BINS, bin_of)
+        bins.has_missing[k] = counts[size] > 0
+        for r in range(len(rows)):
+            bins.codes[k, r] = bin_of[cells[j, np.uint64(rows[r])]]
+
+
+@kernel
+def _quantile_bins(counts: Array, most: int, bin_of: Array) -> int:
+    """Close a bin where it comes nearest to its share of the weight that is left."""
+    left, n_bins, filled = 0.0, 0, np.inf
+    for count in counts:
+        left += count
+    share = 0.0
+    for c, count in enumerate(counts):
+        if count > 0:
+            if filled + count / 2 > share and n_bins < most:
+                share, filled = left / (most - n_bins), 0.0
+                n_bins += 1
+            bin_of[c] = n_bins - 1
+            filled += count
+            left -= count
+    return n_bins
+
+
+@kernel
+def common_labels(counts: Array, most: int, bin_of: Array) -> int:
+    """Give the commonest labels a bin each and the rest the last; return the number of bins."""
+    n_bins = 0
+    for c, count in enumerate(counts):
+        if count > 0:
+            rank = 0
+            for other, theirs in enumerate(counts):
+                rank += theirs > count or (theirs == count and other < c)
+            bin_of[c] = min(rank, most - 1)
+            n_bins += 1
+    return min(n_bins, most)

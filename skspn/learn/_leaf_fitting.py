@@ -1,0 +1,173 @@
+"""Weighted, smoothed estimates of all the leaves of one column at once."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import gammaln
+
+from skspn._typing import Array
+from skspn.circuit._leaves import Gaussians, Leaves, Poissons, Tables
+from skspn.circuit._leaves._poisson import MAX_RATE
+from skspn.columns._labels import UNSEEN_MASS, LabelColumn
+from skspn.columns._numbers import NumberColumn
+from skspn.learn._data import Dataset, grid_of
+from skspn.learn._smoothing import cell_widths, diffusions, slopes, smooth, unimodal
+
+
+def leaf_models(data: Dataset, kind: str, alpha: float) -> list[LeafModel]:
+    """Return a model for each column. `kind` is "parametric" or a kind of MSPN leaf."""
+    models: list[LeafModel] = []
+    for j, column in enumerate(data.columns):
+        if isinstance(column, LabelColumn):
+            models.append(LabelModel(data, j, alpha, laplace=kind == "parametric"))
+        elif kind != "parametric":
+            models.append(HistogramModel(data, j, alpha, kind))
+        elif column.discrete:
+            models.append(CountModel(data, j, alpha, "histogram"))
+        elif grid_of(column).is_atom.any():
+            models.append(HistogramModel(data, j, alpha, "histogram"))
+        else:
+            models.append(GaussianModel(data, j, alpha))
+    return models
+
+
+class LeafModel(ABC):
+    """How the leaves of column `j` are estimated."""
+
+    def __init__(self, data: Dataset, j: int, alpha: float) -> None:
+        self.j, self.alpha = j, alpha
+        self.grid = grid_of(data.columns[j])
+
+    @abstractmethod
+    def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
+        """Fit `size` leaves, row r belonging to ``leaf[r]``; return groups and the leaves' order."""
+
+    def _counts(self, data: Dataset, leaf: Array, size: int) -> Array:
+        width = len(self.grid) + 1
+        counts = np.bincount(
+            leaf * np.int64(width) + data.cells[self.j], data.weights, size * width
+        )
+        return counts.reshape(size, width)[:, :-1]
+
+    def _marginal_counts(self, data: Dataset) -> Array:
+        return np.bincount(data.cells[self.j], data.weights, len(self.grid) + 1)[:-1]
+
+    def _observed(self, data: Dataset, leaf: Array) -> tuple[Array, Array, Array]:
+        observed = ~np.isnan(data.values[self.j])
+        return data.values[self.j, observed], data.weights[observed], leaf[observed]
+
+
+class TableModel(LeafModel):
+    """Leaves that depend on the data only through its counts on the grid."""
+
+    @abstractmethod
+    def fit_counts(self, counts: Array) -> Tables:
+        """Return a leaf for each row of `counts`."""
+
+    def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
+        return [self.fit_counts(self._counts(data, leaf, size))], np.arange(size)
+
+
+class LabelModel(TableModel):
+    """Categorical leaves with `alpha` pseudo-counts a cell: even, or spread like the marginal."""
+
+    def __init__(self, data: Dataset, j: int, alpha: float, laplace: bool) -> None:
+        super().__init__(data, j, alpha)
+        column = data.columns[j]
+        assert isinstance(column, LabelColumn)
+        self._n_seen = len(self.grid) - (column.others == "reserved")
+        self._prior = np.full(self._n_seen, float(alpha))
+        if not laplace and self._n_seen:
+            marginal = self._marginal_counts(data)[: self._n_seen] + 0.5
+            self._prior *= marginal / marginal.mean()
+
+    def fit_counts(self, counts: Array) -> Tables:
+        mass = counts[:, : self._n_seen] + self._prior
+        mass /= mass.sum(axis=1, keepdims=True)
+        if self._n_seen < len(self.grid):
+            unseen = UNSEEN_MASS if self._n_seen else 1.0
+            mass = np.column_stack([mass * (1 - unseen), np.full(len(mass), unseen)])
+        return Tables(self.j, self.grid, mass)
+
+
+class HistogramModel(TableModel):
+    """Counts smoothed along the grid, by as much as each leaf's own rows call for."""
+
+    def __init__(self, data: Dataset, j: int, alpha: float, kind: str) -> None:
+        super().__init__(data, j, alpha)
+        self.kind = kind
+        counts, grid = self._marginal_counts(data), self.grid
+        self._spikes = grid.is_atom.copy()
+        single = np.flatnonzero((grid.cells.lo == grid.cells.hi) & (counts > 0))
+        if grid.cells.discrete and len(single):
+            self._spikes[_count_spikes(counts, grid.cells.width)] = True
+        # The marginal is smoothed over distance; the leaves, toward the marginal.
+        kernels = diffusions(cell_widths(grid), self._spikes)
+        marginal = smooth(counts[None], kernels, np.full(len(grid), 1 / len(grid)))[0]
+        self._kernels = diffusions(marginal, self._spikes)
+        self._prior = alpha * _PRIOR_CELLS * marginal
+
+    def fit_counts(self, counts: Array) -> Tables:
+        mass = smooth(counts, self._kernels, self._prior)
+        if self.kind == "histogram":
+            return Tables(self.j, self.grid, mass)
+        if self.kind == "isotonic":
+            mass = unimodal(mass, self.grid, self._spikes)
+        return Tables(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
+
+
+_PRIOR_CELLS = 4
+
+
+def _count_spikes(counts: Array, width: Array) -> Array:
+    """Return the single integers that tower over the cells around them."""
+    height = np.pad(counts / width, 1)
+    towers = height[1:-1] >= 8 * np.maximum(height[:-2], height[2:])
+    return np.flatnonzero(towers & (width == 1) & (counts >= max(5, counts.sum() / 50)))
+
+
+class CountModel(HistogramModel):
+    """Poisson leaves, and histograms where a leaf's rows clearly are not Poisson."""
+
+    def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
+        counts = self._counts(data, leaf, size)
+        tables = self.fit_counts(counts)
+        x, weights, leaf = self._observed(data, leaf)
+        if not len(x) or x.min() < 0:
+            return [tables], np.arange(size)
+        n, total = counts.sum(axis=1), np.bincount(leaf, weights * x, size)
+        overall = max(total.sum(), self.alpha) / n.sum()
+        rate = (total + self.alpha * overall) / (n + self.alpha)
+        cell_terms = gammaln(x + 1) + self.grid.log_shape(self.grid.cells.locate(x), x)
+        poisson = total * np.log(rate) - n * rate - np.bincount(leaf, weights * cell_terms, size)
+        table = (counts * np.log(tables.mass)).sum(axis=1)
+        # Akaike's correction, with a free parameter at most for each cell that has rows.
+        is_poisson = (poisson - 1 >= table - (counts > 0).sum(axis=1)) & (rate <= MAX_RATE)
+        groups = [Poissons(self.j, rate[is_poisson]), tables[~is_poisson]]
+        return [group for group in groups if len(group)], np.argsort(~is_poisson, kind="stable")
+
+
+class GaussianModel(LeafModel):
+    """Gaussian leaves, with `alpha` pseudo-rows for a prior and the rounding error as a floor."""
+
+    def __init__(self, data: Dataset, j: int, alpha: float) -> None:
+        super().__init__(data, j, alpha)
+        column = data.columns[j]
+        assert isinstance(column, NumberColumn)
+        self.centre, self.scale = column.centre, column.scale
+
+    def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
+        x, weights, leaf = self._observed(data, leaf)
+        z, n = (x - self.centre) / self.scale, np.bincount(leaf, weights, size)
+        mean = np.bincount(leaf, weights * z, size) / np.where(n > 0, n, 1)
+        squares = np.bincount(leaf, weights * (z - mean[leaf]) ** 2, size)
+        return [self.fit_moments(n, mean, squares)], np.arange(size)
+
+    def fit_moments(self, n: Array, mean: Array, squares: Array) -> Gaussians:
+        """Return leaves from weights, means and sums of squared deviations, in units of `scale`."""
+        # A cluster with more rows can be narrower, so the prior's variance falls with them.
+        variance = (squares + self.alpha / np.sqrt(1 + n)) / (n + self.alpha)
+        variance = np.maximum(variance, (self.grid.step / self.scale) ** 2 / 12)
+        return Gaussians(self.j, self.centre + self.scale * mean, self.scale * np.sqrt(variance))
