@@ -1,0 +1,165 @@
+"""Two reversible jumps between networks with and without one hidden unit.
+
+Each computes one log-odds, in the state that has the unit: a birth is accepted by it, and a death
+by its negative.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from skspn._compile import kernel
+from skspn._typing import Array
+from skspn.belief._regression import draw_weights, log_gain, regress_children
+from skspn.belief._scalar import accepts, log_normal, sigmoid
+from skspn.belief._state import (
+    PRECISION_SHAPE,
+    State,
+    activate,
+    children_of,
+    indices,
+    residuals,
+    weighted_sum,
+)
+from skspn.belief._units import choose_unit, log_structure_odds, remove_unit
+
+_N_ATTEMPTS = 12
+# For Python's True and False, numba would compile each callee twice.
+_WITH_PARENTS, _NO_PARENTS = np.True_, np.False_
+
+
+@kernel
+def add_or_remove_units(rng: Generator, state: State) -> None:
+    """Propose units that are driven by their parents, with their children's weights integrated out.
+
+    The newcomer is accepted if it is a useful new feature for the regressions of its children.
+    """
+    for _ in range(_N_ATTEMPTS):
+        birth = rng.random() < 0.5
+        j = choose_unit(rng, state, birth, _WITH_PARENTS)
+        if j == 0:
+            continue
+        if birth:
+            x, scale = state.x[j], 1 / math.sqrt(state.precision[j])
+            weighted_sum(state.weight[j], state.u, x)
+            for n in range(len(x)):
+                x[n] += scale * rng.standard_normal()
+            activate(state, j)
+
+        regressions = regress_children(state, j)
+        log_odds = log_structure_odds(state, j, _WITH_PARENTS) + log_gain(state, regressions)
+        accepted = accepts(rng, log_odds if birth else -log_odds)
+        if accepted:
+            for child in regressions.children:
+                state.edge[child, j] = birth
+                draw_weights(rng, state, child)
+        if accepted != birth:
+            remove_unit(state, j)
+
+
+@kernel
+def split_or_merge_noise(rng: Generator, state: State) -> None:
+    """Propose that a new unit without parents takes over a share of its children's noise.
+
+    Each child keeps its mean and variance, as far as the sigmoid is linear, and the activations are
+    drawn given the children's residuals. The fit therefore changes little however many rows there
+    are, and improves where those residuals are correlated.
+    """
+    for _ in range(_N_ATTEMPTS):
+        birth = rng.random() < 0.5
+        j = choose_unit(rng, state, birth, _NO_PARENTS)
+        if j == 0 or len(indices(state.edge[j])) > 1:
+            continue
+        children = children_of(state, j)
+        centre = sigmoid(state.weight[j, 0])
+        spread = (1 - centre**2) / (2 * math.sqrt(state.precision[j]))
+
+        # For each child: the weight from j, and its precision and residuals without j.
+        weight, precision = np.empty(len(children)), np.empty(len(children))
+        noise = np.empty((len(children), state.x.shape[1]))
+        for i, child in enumerate(children):
+            own, variance = residuals(state, child), 1 / state.precision[child]
+            w = state.weight[child, j]
+            for n in range(len(own)):
+                noise[i, n] = own[n] + (0.0 if birth else w * (state.u[j, n] - centre))
+            precision[i] = 1 / (variance + (w * spread) ** 2)
+            weight[i] = (2 * rng.random() - 1) * math.sqrt(variance) / spread if birth else w
+
+        log_odds = log_structure_odds(state, j, _NO_PARENTS)
+        log_odds += _log_rows_odds(rng, state, j, birth, centre, spread, weight, precision, noise)
+        for i, child in enumerate(children):
+            bias = state.weight[child, 0] + state.weight[child, j] * centre
+            log_odds += _log_child_odds(state, child, centre, spread, weight[i], precision[i], bias)
+
+        accepted = math.isfinite(log_odds) and accepts(rng, log_odds if birth else -log_odds)
+        if accepted:
+            for i, child in enumerate(children):
+                w = weight[i] if birth else 0.0
+                state.weight[child, 0] -= (w - state.weight[child, j]) * centre
+                state.weight[child, j] = w
+                state.precision[child] = _split_precision(precision[i], w * spread)
+        if accepted != birth:
+            remove_unit(state, j)
+
+
+@kernel
+def _split_precision(precision: float, loading: float) -> float:
+    """Return the precision of the noise that is left when a factor with that loading is removed."""
+    return precision / (1 - precision * loading**2)
+
+
+@kernel
+def _log_child_odds(
+    state: State, child: int, centre: float, spread: float, w: float, precision: float, bias: float
+) -> float:
+    """Return a child's log prior ratio, with the Jacobian and the density of its uniform share."""
+    shrinkage, rate = state.shrinkage[child], state.noise_rate[min(state.layer[child], 1)]
+    split = _split_precision(precision, w * spread)
+    log_prior_ratio = (
+        log_normal(w, shrinkage)
+        + log_normal(bias - w * centre, shrinkage)
+        - log_normal(bias, shrinkage)
+        + (PRECISION_SHAPE - 1) * math.log(split / precision)
+        - rate * (split - precision)
+    )
+    jacobian = (split / precision) ** 2 / (spread * math.sqrt(precision))
+    return log_prior_ratio + math.log(2 * jacobian)
+
+
+@kernel
+def _log_rows_odds(
+    rng: Generator,
+    state: State,
+    j: int,
+    birth: bool,
+    centre: float,
+    spread: float,
+    weight: Array,
+    precision: Array,
+    noise: Array,
+) -> float:
+    """Return the rows' log-likelihood ratio over the proposal; for a birth, draw ``x[j]`` first."""
+    n_rows = noise.shape[1]
+    stiffness, pull, total = 0.0, np.zeros(n_rows), 0.0
+    for i in range(len(weight)):
+        split = _split_precision(precision[i], weight[i] * spread)
+        total += n_rows * math.log(split / precision[i]) / 2
+        total -= (split - precision[i]) * np.dot(noise[i], noise[i]) / 2
+        stiffness += split * weight[i] ** 2
+        for n in range(n_rows):
+            pull[n] += split * weight[i] * noise[i, n]
+
+    # With u = centre + spread * z, the standard noise z of unit j has a Gaussian conditional.
+    x, u, bias, root = state.x[j], state.u[j], state.weight[j, 0], math.sqrt(state.precision[j])
+    curvature = 1 + stiffness * spread**2
+    gain, scale = spread / curvature, 1 / math.sqrt(curvature)
+    if birth:
+        for n in range(n_rows):
+            x[n] = bias + (gain * pull[n] + scale * rng.standard_normal()) / root
+        activate(state, j)
+    for n in range(n_rows):
+        z, d = (x[n] - bias) * root, u[n] - centre
+        log_prior_over_proposal = (curvature * (z - gain * pull[n]) ** 2 - z**2) / 2
+        total += d * (pull[n] - stiffness * d / 2) + log_prior_over_proposal
+    return total + n_rows * math.log(scale)

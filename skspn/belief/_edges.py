@@ -1,0 +1,130 @@
+"""Moves that add and remove edges, or change the function that a hidden unit computes."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from skspn._compile import kernel
+from skspn._typing import Array
+from skspn.belief._buffet import log_dish
+from skspn.belief._regression import draw_weights, log_evidence, log_gain, regress_children
+from skspn.belief._scalar import accepts, draw_index, draw_step
+from skspn.belief._state import (
+    PRECISION_SHAPE,
+    State,
+    activate,
+    copy,
+    indices,
+    layers,
+    may_join,
+    residuals,
+    top_down,
+    weighted_sum,
+)
+
+# Proposals for each unit in each sweep. They are fixed, so that a sweep is linear in the edges.
+_N_FLIPS, _N_RESHAPES = 4, 4
+
+
+@kernel
+def update_edges(rng: Generator, state: State) -> None:
+    """Flip some of the edges into each unit, with the unit's weights integrated out."""
+    for k in range(1, state.size[0]):
+        candidates = _possible_parents(state, k)
+        evidence = log_evidence(state, k)
+        for _ in range(min(_N_FLIPS, len(candidates))):
+            parent = candidates[draw_index(rng, len(candidates))]
+            log_prior_ratio = _flip(state, k, parent)
+            proposed = log_evidence(state, k)
+            if accepts(rng, log_prior_ratio + proposed - evidence):
+                evidence = proposed
+            else:
+                state.edge[k, parent] = not state.edge[k, parent]
+        draw_weights(rng, state, k)
+
+
+@kernel
+def reshape_units(rng: Generator, state: State) -> None:
+    """Change each hidden unit's parameters and let its activations follow, keeping their noise.
+
+    Given the activations of thousands of rows, a Gibbs step can hardly move those parameters.
+    Here only the children have a say, and their weights are integrated out.
+    """
+    # Children come first, so that no weight is read after it was integrated out.
+    for j in top_down(layers(state))[::-1]:
+        _reshape(rng, state, j)
+    for k in range(1, state.size[0]):
+        draw_weights(rng, state, k)
+
+
+@kernel
+def _reshape(rng: Generator, state: State, j: int) -> None:
+    x, noise, root = state.x[j], residuals(state, j), math.sqrt(state.precision[j])
+    regressions = regress_children(state, j)
+    evidence = log_gain(state, regressions)
+    for _ in range(_N_RESHAPES):
+        old_edge, old_weight, old_x = state.edge[j].copy(), state.weight[j].copy(), x.copy()
+        old_precision = state.precision[j]
+
+        log_ratio = _propose_parameters(rng, state, j)
+        weighted_sum(state.weight[j], state.u, x)
+        stretch = root / math.sqrt(state.precision[j])
+        for n in range(len(x)):
+            x[n] += stretch * noise[n]
+        activate(state, j)
+
+        proposed = log_gain(state, regressions)
+        if accepts(rng, log_ratio + proposed - evidence):
+            evidence = proposed
+        else:
+            copy(old_edge, state.edge[j])
+            copy(old_weight, state.weight[j])
+            copy(old_x, x)
+            state.precision[j] = old_precision
+    activate(state, j)
+
+
+@kernel
+def _propose_parameters(rng: Generator, state: State, j: int) -> float:
+    """Change unit `j` in one of four ways, and return the log of prior times proposal ratio."""
+    weight, shrinkage = state.weight[j], state.shrinkage[j]
+    parents, candidates = indices(state.edge[j, : state.size[0]]), _possible_parents(state, j)
+    step, kind = draw_step(rng, 0.03, 2.0) * rng.standard_normal(), rng.random()
+
+    if kind < 0.15 and len(candidates):  # flip an edge; a new weight comes from its prior
+        parent = candidates[draw_index(rng, len(candidates))]
+        log_ratio = _flip(state, j, parent)
+        weight[parent] = state.edge[j, parent] * rng.standard_normal() / math.sqrt(shrinkage)
+        return log_ratio
+
+    if kind < 0.55:  # shift the bias or one weight
+        parent = parents[draw_index(rng, len(parents))]
+        weight[parent] += step
+        return -shrinkage * step * (weight[parent] - step / 2)
+
+    # Scale the noise, alone or with every weight, which steepens the sigmoid where it stands.
+    scale, old_precision = math.exp(step / 2), state.precision[j]
+    state.precision[j] /= scale**2
+    log_ratio = -PRECISION_SHAPE * step - state.noise_rate[1] * (state.precision[j] - old_precision)
+    if kind < 0.8:
+        for parent in parents:
+            log_ratio += step / 2 - shrinkage * weight[parent] ** 2 * (scale**2 - 1) / 2
+            weight[parent] *= scale
+    return log_ratio
+
+
+@kernel
+def _flip(state: State, child: int, parent: int) -> float:
+    """Add or remove an edge, and return the change in the structure's log-prior."""
+    before = log_dish(layers(state), state.edge, state.buffet, state.extended, parent)
+    state.edge[child, parent] = not state.edge[child, parent]
+    return log_dish(layers(state), state.edge, state.buffet, state.extended, parent) - before
+
+
+@kernel
+def _possible_parents(state: State, k: int) -> Array:
+    allowed = np.empty(state.size[0], np.bool_)
+    for parent in range(len(allowed)):
+        allowed[parent] = may_join(state, k, parent)
+    return indices(allowed)

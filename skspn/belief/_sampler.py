@@ -1,0 +1,113 @@
+"""The sweep, and the running of several chains."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+from tqdm.auto import tqdm
+
+from skspn._typing import Array
+from skspn.belief._activations import update_rows
+from skspn.belief._births import add_or_remove_units, split_or_merge_noise
+from skspn.belief._edges import reshape_units, update_edges
+from skspn.belief._network import Network
+from skspn.belief._parameters import update_buffet, update_parameters
+from skspn.belief._predict import infer
+from skspn.belief._start import fill_cells, start_state
+from skspn.belief._state import Cells, State, make_state, residuals, resize, to_network
+
+# Each of these, and update_rows, keeps the posterior on its own.
+NETWORK_MOVES = (
+    update_parameters,
+    update_buffet,
+    update_edges,
+    reshape_units,
+    add_or_remove_units,
+    split_or_merge_noise,
+)
+TRACED = ("log_likelihood", "n_units", "n_edges", "depth")
+
+# Chains report back this often, for the progress bar and so that an interrupt is heard.
+_SWEEPS_PER_TASK = 100
+
+
+class Plan(NamedTuple):
+    """What is the same for all chains of a run."""
+
+    cells: Cells
+    extended: bool
+    max_hidden_units: int
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A chain between two sweeps."""
+
+    rng: Generator
+    state: State | None = None  # without spare slots; None until the chain has started
+    trace: tuple[Array, ...] = ()  # one block of shape (n_sweeps, len(TRACED)) for each task
+    networks: tuple[Network, ...] = ()
+
+
+def sweep(rng: Generator, state: State, cells: Cells) -> None:
+    """Apply every move once."""
+    for move in NETWORK_MOVES:
+        move(rng, state)
+    update_rows(rng, state, cells)
+
+
+def run_chains(
+    chains: list[Chain],
+    plan: Plan,
+    n_sweeps: int,
+    keep: Array,
+    n_jobs: int | None,
+    verbose: bool,
+) -> list[Chain]:
+    """Advance the chains, and give each the networks that it has at the sweeps in `keep`."""
+    chains = [replace(chain, networks=()) for chain in chains]
+    with (
+        Parallel(n_jobs, prefer="threads") as parallel,
+        tqdm(total=n_sweeps, unit="sweep", disable=not verbose) as bar,
+    ):
+        for first in range(0, n_sweeps, _SWEEPS_PER_TASK):
+            kept = np.isin(np.arange(first, min(first + _SWEEPS_PER_TASK, n_sweeps)), keep)
+            chains = parallel(delayed(_advance)(chain, plan, kept) for chain in chains)
+            bar.update(len(kept))
+    return chains
+
+
+def move_to_rows(chain: Chain, cells: Cells) -> Chain:
+    """Keep a chain's network, and draw activations for other rows from about their posterior."""
+    assert chain.state is not None
+    network = to_network(chain.state)
+    hidden = infer(network, cells, int(chain.rng.integers(2**32)), n_particles=32).draws
+    x = np.vstack([fill_cells(chain.rng, cells), hidden.T])
+    return Chain(chain.rng, make_state(network, x, hidden.shape[1], chain.state.extended))
+
+
+def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
+    if chain.state is None:
+        state = start_state(chain.rng, plan.cells, plan.max_hidden_units, plan.extended)
+    else:
+        state = resize(chain.state, plan.max_hidden_units)
+    trace, networks = np.empty((len(kept), len(TRACED))), list(chain.networks)
+    for i, keep in enumerate(kept):
+        sweep(chain.rng, state, plan.cells)
+        trace[i] = summarise(state)
+        if keep:
+            networks.append(to_network(state))
+    state = resize(state, state.size[0] - state.first_hidden)
+    return Chain(chain.rng, state, (*chain.trace, trace), tuple(networks))
+
+
+def summarise(state: State) -> tuple[float, int, int, int]:
+    """Return the quantities in `TRACED`."""
+    size, precision = state.size[0], state.precision[1 : state.first_hidden]
+    variance = np.array([r @ r for r in (residuals(state, k + 1) for k in range(len(precision)))])
+    variance /= max(state.x.shape[1], 1)
+    log_likelihood = (np.log(precision / (2 * np.pi)) - precision * variance).sum() / 2
+    n_edges = np.count_nonzero(state.edge[:size, 1:size])
+    return log_likelihood, size - 1, int(n_edges), state.layer[:size].max()

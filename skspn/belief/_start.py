@@ -1,0 +1,104 @@
+"""Where a chain starts: a curve through the rows, and factors for what the curve leaves over."""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+from sklearn.impute import KNNImputer
+
+from skspn._typing import Array
+from skspn.belief._curve import TOP_SCALE, find_curve
+from skspn.belief._network import Network
+from skspn.belief._state import Cells, State, make_state
+
+# Standard deviations of a unit that is nearly a function of its parent, and of a nearly linear one.
+_SIGMOID_SCALE, _FACTOR_SCALE = 0.02, 0.5
+_MAX_DONORS = 1000
+
+
+def start_state(rng: Generator, cells: Cells, max_hidden_units: int, extended: bool) -> State:
+    """Build a network that roughly fits the rows, with activations to match."""
+    visible = fill_cells(rng, cells)
+    n_visible, n_rows = visible.shape
+
+    # A third of the room stays free for births.
+    room = 2 * max_hidden_units // 3
+    curve = find_curve(rng, visible.T, room - 1)
+    sigmoids, top = np.empty((0, n_rows)), np.empty((0, n_rows))
+    if curve is not None:
+        top = curve.position[None]
+        sigmoids = curve.biases[:, None] + curve.slopes[:, None] * np.tanh(top / 2)
+        sigmoids += _SIGMOID_SCALE * rng.standard_normal(sigmoids.shape)
+    left_over = _regress(visible, sigmoids)[1]
+    factors = _FACTOR_SCALE * _find_factors(rng, left_over, room - len(sigmoids) - len(top))
+    coefficients, noise = _regress(visible, np.vstack([sigmoids, factors]))
+
+    x = np.vstack([visible, sigmoids, factors, top])
+    n_first = len(sigmoids) + len(factors)
+    weights, biases = np.zeros((len(x), len(x))), np.zeros(len(x))
+    biases[:n_visible] = coefficients[:, 0]
+    weights[:n_visible, n_visible : n_visible + n_first] = coefficients[:, 1:]
+    if curve is not None:
+        on_curve = slice(n_visible, n_visible + len(sigmoids))
+        weights[on_curve, -1], biases[on_curve] = curve.slopes, curve.biases
+    hidden_scales = np.repeat(
+        [_SIGMOID_SCALE, _FACTOR_SCALE, TOP_SCALE], [len(sigmoids), len(factors), len(top)]
+    )
+    scales = np.r_[noise.std(axis=1) + 1e-3, hidden_scales]
+    sizes = tuple(size for size in (n_visible, n_first, len(top)) if size)
+    network = Network(sizes, weights != 0, weights, biases, scales**-2)
+    return make_state(network, x, max_hidden_units, extended)
+
+
+def fill_cells(rng: Generator, cells: Cells) -> Array:
+    """Give each cell a value: from a standard normal within its bounds, or from a similar row."""
+    share = np.clip(rng.uniform(ndtr(cells.lower), ndtr(cells.upper)), 1e-9, 1 - 1e-9)
+    x = np.clip(ndtri(share), cells.lower, cells.upper)
+    x[np.isinf(cells.lower) & np.isinf(cells.upper)] = np.nan
+    return fill_missing(rng, x.T).T
+
+
+def fill_missing(rng: Generator, rows: Array) -> Array:
+    """Copy each missing cell from the nearest row that has it, which keeps curves and clusters."""
+    missing = np.isnan(rows)
+    if not missing.any():
+        return rows
+    # Every column that has a value gets a donor.
+    donors = np.union1d(rng.permutation(len(rows))[:_MAX_DONORS], missing.argmin(axis=0))
+    imputer = KNNImputer(n_neighbors=1, keep_empty_features=True).set_output(transform="default")
+    return imputer.fit(rows[donors]).transform(rows)
+
+
+def _regress(visible: Array, hidden: Array) -> tuple[Array, Array]:
+    """Return the ridge coefficients, bias first, on the hidden activations, and the residuals."""
+    u = np.vstack([np.ones(visible.shape[1]), np.tanh(hidden / 2)])
+    coefficients = np.linalg.solve(u @ u.T + 1e-2 * np.eye(len(u)), u @ visible.T).T
+    return coefficients, visible - coefficients @ u
+
+
+def _find_factors(rng: Generator, noise: Array, max_factors: int) -> Array:
+    """Fit factor analyses of growing size while their BIC improves, and draw the rows' factors."""
+    n_visible, n_rows = noise.shape
+    covariance = noise @ noise.T / n_rows + 1e-6 * np.eye(n_visible)
+    variance = np.diag(covariance)
+    loadings, unique = np.empty((n_visible, 0)), variance
+    best = -n_rows * (np.log(variance).sum() + n_visible) / 2
+    for n_factors in range(1, min(max_factors, n_visible - 1, n_rows - 2) + 1):
+        trial_unique = unique
+        for _ in range(20):
+            root = np.sqrt(trial_unique)
+            values, vectors = np.linalg.eigh(covariance / np.outer(root, root))
+            excess = np.sqrt(np.maximum(values[-n_factors:] - 1, 0))
+            trial = root[:, None] * vectors[:, -n_factors:] * excess
+            trial_unique = np.maximum(variance - (trial**2).sum(axis=1), 1e-6 * variance)
+        model = trial @ trial.T + np.diag(trial_unique)
+        misfit = np.linalg.slogdet(model)[1] + np.trace(np.linalg.solve(model, covariance))
+        n_weights = n_factors * n_visible - n_factors * (n_factors - 1) / 2
+        score = -(n_rows * misfit + n_weights * np.log(n_rows)) / 2
+        if score <= best:
+            break
+        best, loadings, unique = score, trial, trial_unique
+
+    gain = loadings.T / unique
+    posterior = np.linalg.inv(np.eye(len(gain)) + gain @ loadings)
+    spread = np.linalg.cholesky(posterior) @ rng.standard_normal((len(gain), n_rows))
+    return posterior @ gain @ noise + spread

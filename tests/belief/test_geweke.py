@@ -1,0 +1,146 @@
+"""Joint-distribution tests (Geweke 2004) of every move.
+
+A draw of hyperparameters, network and rows from the model is also a draw from the posterior given
+those rows. A correct move therefore changes no statistic of it on average.
+"""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from skspn.belief import Network, _births
+from skspn.belief._activations import update_rows
+from skspn.belief._priors import serve_customers, serve_visitors
+from skspn.belief._sampler import NETWORK_MOVES
+from skspn.belief._state import Cells, make_state
+
+N_VISIBLE, MAX_HIDDEN, N_ROWS = 2, 6, 3
+Z_LIMIT = 4.0
+
+
+def draw_structure(rng, extended):
+    """Draw the hyperparameters and the graph, given that it keeps to the safety limit."""
+    while True:
+        buffet = rng.exponential(size=(MAX_HIDDEN + 2, 3))
+        buffet[:, 0] = rng.gamma(3, 1 / 3, len(buffet))
+        sizes, edge = [N_VISIBLE], np.zeros((N_VISIBLE + MAX_HIDDEN,) * 2, bool)
+        for alpha, beta, beta_jump in buffet[1:]:
+            choices, n = serve_customers(rng, sizes[-1], alpha, beta), sum(sizes)
+            dishes = slice(n, n + choices.shape[1])
+            if not choices.size:
+                return buffet, tuple(sizes), edge[:n, :n]
+            if dishes.stop > len(edge):
+                break
+            edge[n - sizes[-1] : n, dishes] = choices
+            popularity = choices.sum(axis=0) / (beta + sizes[-1])
+            for size, end in zip(sizes[:-1] if extended else [], np.cumsum(sizes)):
+                edge[end - size : end, dishes] = serve_visitors(rng, size, popularity, beta_jump)
+            sizes.append(choices.shape[1])
+
+
+def draw_joint(rng, extended, n_rows=N_ROWS):
+    buffet, sizes, edge = draw_structure(rng, extended)
+    n = len(edge)
+    noise_rate, shrinkage = rng.gamma(10, 1 / 200, 2), rng.chisquare(1, n)
+    precision = rng.gamma(0.5, 1 / np.repeat(noise_rate, [N_VISIBLE, n - N_VISIBLE]))
+    weights = edge * rng.normal(size=(n, n)) / np.sqrt(shrinkage)[:, None]
+    biases = rng.normal(size=n) / np.sqrt(shrinkage)
+    x = biases[:, None] + rng.normal(size=(n, n_rows)) / np.sqrt(precision)[:, None]
+    for k in reversed(range(n)):
+        x[k] += weights[k] @ np.tanh(x / 2)
+    state = make_state(Network(sizes, edge, weights, biases, precision), x, MAX_HIDDEN, extended)
+    state.buffet[:], state.noise_rate[:], state.shrinkage[1 : n + 1] = buffet, noise_rate, shrinkage
+    return state
+
+
+def stack(states, field):
+    return np.array([getattr(state, field) for state in states])
+
+
+def statistics(states):
+    """Return light-tailed statistics, by name, with one value for each state."""
+    layer, edge, weight = (stack(states, field) for field in ("layer", "edge", "weight"))
+    x, precision, shrinkage = (stack(states, field) for field in ("x", "precision", "shrinkage"))
+    used = np.arange(layer.shape[1]) < stack(states, "size")
+    layer = np.where(used, layer, -1)
+    u = np.tanh(x / 2)
+    u[:, 0] = 1
+    noise = (x - weight @ u) * np.sqrt(precision)[..., None]
+    gap = (layer[:, None] - layer[..., None]) * edge * (layer[:, None] > 0)
+    buffet, noise_rate = np.log(stack(states, "buffet")), np.log(stack(states, "noise_rate"))
+
+    per_unit = {
+        "parents": (gap > 0).sum(2),
+        "log precision": np.log(precision),
+        "log shrinkage": np.log(shrinkage),
+        "bias": np.log1p(weight[..., 0] ** 2),
+        "weights": np.log1p(weight[..., 1:] ** 2).sum(2),
+        "standard weights": np.tanh(weight**2 * shrinkage[..., None] / 2).sum(2),
+        "noise": np.tanh(noise**2 / 4).sum(2),
+        "activations": (u**2).sum(2),
+    }
+    return {
+        "units": used.sum(1),
+        "depth": layer.max(1),
+        "first layer": (layer == 1).sum(1),
+        "jumps": (gap > 1).sum((1, 2)),
+        **{f"noise rate {group}": noise_rate[:, group] for group in (0, 1)},
+        **{f"buffet {m} {i}": buffet[:, m, i] for m in (1, 2) for i in range(3)},
+        **{f"visible {name}": (value * (layer == 0)).sum(1) for name, value in per_unit.items()},
+        **{f"hidden {name}": (value * (layer > 0)).sum(1) for name, value in per_unit.items()},
+    }
+
+
+def drifts(move, states, n_steps=5):
+    """Return the z-score of the mean change of each statistic that the move changes."""
+    rng = np.random.default_rng(1)
+    moved = [type(s)(*(v.copy() if np.ndim(v) else v for v in s)) for s in states]
+    for state in moved:
+        for _ in range(n_steps):
+            move(rng, state)
+    before, after = statistics(states), statistics(moved)
+    changes = {name: after[name] - before[name] for name in before}
+    return {
+        name: change.mean() / change.std() * np.sqrt(len(change))
+        for name, change in changes.items()
+        if change.std() > 1e-6
+    }
+
+
+@cache
+def joint_draws(extended, n_draws=2000):
+    rng = np.random.default_rng(0)
+    return [draw_joint(rng, extended) for _ in range(n_draws)]
+
+
+def update_exact_rows(rng, state):
+    x = state.x[1 : state.first_hidden].copy()
+    update_rows(rng, state, Cells(x, x))
+
+
+def update_vague_rows(rng, state):
+    """Know the first column to the whole number, and the second only by its sign, or not at all."""
+    lower = np.floor(state.x[1 : state.first_hidden])
+    upper = lower + 1
+    lower[1], upper[1] = np.where(lower[1] < 0, [[-np.inf], [0]], [[0], [np.inf]])
+    lower[1, 1:], upper[1, 1:] = -np.inf, np.inf
+    update_rows(rng, state, Cells(lower, upper))
+
+
+MOVES = [*NETWORK_MOVES, update_exact_rows, update_vague_rows]
+
+
+@pytest.mark.parametrize("extended", [False, True])
+@pytest.mark.parametrize("move", MOVES, ids=lambda move: move.__name__)
+def test_a_move_keeps_the_joint_distribution(move, extended):
+    scores = drifts(move, joint_draws(extended))
+    assert scores, "the move changed nothing"
+    assert {name: z for name, z in scores.items() if abs(z) > Z_LIMIT} == {}
+
+
+def test_a_wrong_acceptance_ratio_is_caught(monkeypatch):
+    right = _births.log_structure_odds
+    monkeypatch.setattr(_births, "log_structure_odds", lambda *args: right(*args) + np.log(2))
+    scores = drifts(_births.add_or_remove_units.py_func, joint_draws(True)[:500], n_steps=1)
+    assert scores["units"] > Z_LIMIT
