@@ -250,7 +250,8 @@ def _group_leaves(leaves: dict[int, _Node]) -> tuple[list[Leaves], dict[int, int
         elif kind == "poisson":
             groups.append(Poissons(column, np.array(parameters, float)))
         else:
-            n_codes = max(map(len, parameters))
+            # A Bernoulli leaf is only ever asked about 0 and 1; beside a Poisson one it is a table.
+            n_codes = max(*map(len, parameters), 3 * ((column, "poisson") in members))
             mass = np.array([np.pad(row, (0, n_codes - len(row))) for row in parameters])
             groups.append(Tables(column, Grid.of_labels(n_codes), mass))
     order = [name for names in members.values() for name in names]

@@ -28,19 +28,22 @@ def downward(graph: Graph, values: Array, flows: Array, scratch: Array, edge_flo
                     flows[child, r] += flows[node, r]
             continue
         # The flow from sum s to child c is flow[s] * weights[s, c] * scaled[c] / sums[s].
-        _, scaled, ratio, weights = mix_children(graph, u, values, scratch)
+        _, at_scaled, at_sums = mix_children(graph, u, values, scratch)
+        n_sums = graph.node_start[u + 1] - node
+        scaled, ratio = scratch[at_scaled:at_sums], scratch[at_sums : at_sums + n_sums]
+        weights = graph.weights[graph.weight_start[u] : graph.weight_start[u + 1]]
         for s in range(len(ratio)):
             for r in range(n_rows):
                 ratio[s, r] = flows[node + s, r] / ratio[s, r] if ratio[s, r] > 0 else 0.0
         pull = scratch[len(scratch) - len(children) :]
-        np.dot(weights.T, ratio, pull)
+        np.dot(weights.reshape(n_sums, len(children)).T, ratio, pull)
         for c, child in enumerate(children):
             for r in range(n_rows):
                 flows[child, r] += scaled[c, r] * pull[c, r]
         if len(edge_flows):
             totals, first = np.dot(ratio, scaled.T).ravel(), graph.weight_start[u]
             for edge in range(len(totals)):
-                edge_flows[first + edge] += graph.weights[first + edge] * totals[edge]
+                edge_flows[first + edge] += weights[edge] * totals[edge]
 
 
 @kernel

@@ -91,7 +91,7 @@ def pack_grids(groups: Sequence[Leaves], n_columns: int) -> GridArrays:
     by_column = {
         group.column: group.grid
         for group in groups
-        if isinstance(group, Tables) and (group.tilt is not None or not group.grid.is_binary)
+        if isinstance(group, Tables) and not group.is_bernoulli
     }
     grids = [by_column[column] for column in sorted(by_column)]
     fields = [

@@ -84,6 +84,7 @@ class Pass:
     def _allocate(self, n_rows: int) -> None:
         shape = self.circuit.n_columns, n_rows
         x, log_shape, position, log_factorial = np.empty((4, *shape))
-        self.block = Block(x, np.empty(shape, np.int32), log_shape, position, log_factorial)
+        cell, has_missing = np.empty(shape, np.int32), np.empty(len(x), bool)
+        self.block = Block(x, cell, log_shape, position, log_factorial, has_missing)
         self.values = np.empty((len(self.circuit._graph.unit), n_rows))
         self._scratch = np.empty((1 + 3 * self.circuit._widest_block, n_rows))

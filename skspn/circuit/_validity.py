@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, pairwise
 from operator import or_
 from typing import TYPE_CHECKING
 
@@ -49,7 +49,7 @@ def find_unselective(circuit: Circuit) -> str | None:
     graph = circuit._graph
     states, leaf_supports = _states(circuit)
     first_bit = np.cumsum([0, *map(len, states)]).tolist()
-    masks = [(1 << stop) - (1 << start) for start, stop in zip(first_bit, first_bit[1:])]
+    masks = [(1 << stop) - (1 << start) for start, stop in pairwise(first_bit)]
     for u, supports in _gather(circuit, leaf_supports):
         if not graph.is_sum[u]:
             continue

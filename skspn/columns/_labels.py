@@ -143,6 +143,7 @@ def _factorize(values: pd.Series) -> tuple[Array, pd.Index, str]:
     """Return codes, with -1 for missing cells, the sorted labels, and the rule for others."""
     codes, distinct = pd.factorize(values)
     found = distinct.tolist()
+    labels: list[Any]
     if infer_dtype(found) == "boolean":
         labels, others = [False, True], "refused"
     elif found and set(found) <= {0, 1}:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from skspn._compile import kernel
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._leaves import Tables
@@ -49,6 +50,7 @@ class Schema:
     def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> Schema:
         """Return the columns that the leaves of a circuit made by hand imply."""
         columns: list[Column] = []
+        whole = np.dtype(float if names is None else np.int64)
         for j, found in enumerate(circuit._by_column):
             name, groups = j if names is None else names[j], [group for group, _ in found]
             if not groups:
@@ -56,7 +58,7 @@ class Schema:
             if len(groups) == 1 and isinstance(groups[0], Tables):
                 columns.append(LabelColumn.of_codes(name, int(groups[0].grid.cells.hi[-1]) + 1))
             elif groups[0].discrete:
-                columns.append(NumberColumn(name=name, type="count", dtype=np.dtype(np.int64)))
+                columns.append(NumberColumn(name=name, type="count", dtype=whole))
             else:
                 columns.append(NumberColumn(name=name, type="continuous", dtype=np.dtype(float)))
         if names is None:
@@ -141,21 +143,20 @@ class Schema:
     def _onto_support(self, rows: Array) -> tuple[Array, Any]:
         """Move each stray value to the nearest possible one, for a price that grows with it."""
         lower, upper, discrete = self._support
-        nearest = np.minimum(np.maximum(rows, lower), upper)
-        np.rint(nearest, out=nearest, where=discrete)
-        stray = (nearest < rows) | (nearest > rows)
-        if not stray.any():
+        # A copy, or a read-only array from a memory map would compile the kernel again.
+        if not _has_strays(rows, lower.copy(), upper.copy(), discrete.copy()):
             return rows, None
+        nearest = np.clip(np.where(discrete, np.rint(rows), rows), lower, upper)
+        stray = (nearest < rows) | (nearest > rows)
         if (infinite := np.isinf(rows).any(axis=0)).any():
             raise infinity_in(self.names[infinite.argmax()])
         price = np.log(_STRAY_MASS) - 2 * np.log1p(np.abs(rows - nearest))
         return nearest, np.where(stray, price, 0)
 
     @cached_property
-    def _support(self) -> tuple[Array, Array, Any]:
+    def _support(self) -> tuple[Array, Array, Array]:
         lower, upper = np.array([column.bounds for column in self.columns], float).T.copy()
-        discrete = np.array([column.discrete for column in self.columns])
-        return lower, upper, True if discrete.all() else discrete
+        return lower, upper, np.array([column.discrete for column in self.columns])
 
     @cached_property
     def _coded(self) -> list[int]:
@@ -170,6 +171,16 @@ class Schema:
             if isinstance(column, NumberColumn) and column.all_density
             if column.grid is not None and len(column.atoms)
         ]
+
+
+@kernel
+def _has_strays(rows: Array, lower: Array, upper: Array, discrete: Array) -> bool:
+    found = False
+    for r in range(len(rows)):
+        for j in range(len(lower)):
+            x = rows[r, j]
+            found |= (x < lower[j]) | (x > upper[j]) | (discrete[j] & (np.floor(x) < x))
+    return found
 
 
 def _position(key: Any, names: list[Hashable]) -> int:

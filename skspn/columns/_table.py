@@ -177,7 +177,7 @@ class _OtherFrame(Table):
             name, dtype = frame.columns[j], frame[:, j].dtype
             whole = _fill_series(self.column(j), rows, values)
             if len(rows) == len(frame) and not (dtype.is_numeric() and is_numeric_dtype(values)):
-                dtype = None
+                dtype = nw.Unknown()
             frame = frame.with_columns(_new_series(name, whole, dtype, backend))
         return frame.to_native()
 
@@ -210,7 +210,7 @@ def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Se
     else:
         cells = values.astype(object).where(values.notna(), None).tolist()
         series = nw.new_series(name, cells, backend=backend)
-    return series if dtype is None or dtype == nw.Unknown else series.cast(dtype)
+    return series if dtype == nw.Unknown else series.cast(dtype)
 
 
 def _fill_series(series: pd.Series, rows: Array, values: pd.Series) -> pd.Series:
@@ -231,5 +231,5 @@ def _as_matrix(X: Any) -> Array:
     if isinstance(X, Sequence) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers beside text into text
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data)
+        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

@@ -29,11 +29,14 @@ class TimeColumn(NumberColumn):
         The least training value, in microseconds (since 1970 in UTC, unless a duration).
     kind : {"duration", "date", "datetime"}
     zone : tzinfo or None
+    unit : str
+        The finest that the training dtype holds.
     """
 
     origin: int
     kind: str
     zone: Any
+    unit: str
 
     @classmethod
     def from_values(cls, name: Hashable, values: pd.Series, weights: Array) -> TimeColumn:
@@ -42,7 +45,12 @@ class TimeColumn(NumberColumn):
         kind = "duration" if found in DURATION_KINDS else "date" if found == "date" else "datetime"
         times = _parse(name, values, kind)
         origin = 0 if times.isna().all() else int(times.dropna().asi8.min())
-        fields = {"origin": origin, "kind": kind, "zone": getattr(times, "tz", None)}
+        unit = (
+            getattr(values.dt, "unit", "us")
+            if values.dtype.kind in "mM" and kind != "date"
+            else "us"
+        )
+        fields = {"origin": origin, "kind": kind, "zone": getattr(times, "tz", None), "unit": unit}
         return cls.fit(name, "datetime", _seconds(times, origin), values.dtype, weights, **fields)
 
     @property
@@ -60,7 +68,8 @@ class TimeColumn(NumberColumn):
 
     def decode(self, x: Array) -> pd.Series:
         times = pd.Series(self.express(x))
-        return (times.dt.date if self.kind == "date" else times).astype(self.dtype)
+        times = times.dt.date if self.kind == "date" else times.dt.as_unit(self.unit)
+        return times.astype(self.dtype)
 
     def express(self, x: Array) -> pd.Index:
         ticks = np.round(x * _MICROSECONDS).astype(np.int64) + self.origin

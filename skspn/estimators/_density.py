@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -39,7 +38,7 @@ from skspn.learn._mixing import mix
 _SUMMARY = ["type", "missing", "mean", "std", "top", "family", "parameters", "distance"]
 
 
-class DensityEstimator(Questions, DensityMixin, ABC):
+class DensityEstimator(Questions, ABC):
     """A circuit learned from a table."""
 
     structure: str

@@ -23,7 +23,7 @@ class MSPNDensityEstimator(DensityEstimator):
     column_types : dict, str or None, default=None
         "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
         or a dict by name or position. The rest are inferred.
-    min_samples_split : int, default=50
+    min_samples_split : int, default=30
         A slice with fewer rows is fully factorised.
     rdc_threshold : float, default=0.3
         Two columns are dependent if their :func:`rdc` is above this. Higher values give smaller
@@ -63,7 +63,7 @@ class MSPNDensityEstimator(DensityEstimator):
     >>> from skspn import MSPNDensityEstimator
     >>> from skspn.datasets import make_mixed_table
     >>> model = MSPNDensityEstimator(random_state=0).fit(make_mixed_table(500, random_state=0))
-    >>> model.expectation("income", given={"age": pd.Interval(40, 60)}) > model.expectation("income")
+    >>> model.probability({"job": "retired"}, given={"age": pd.Interval(70, 90)}) > 0.9
     True
     >>> model.sample(2, given={"job": "student"})["job"].tolist()
     ['student', 'student']
@@ -75,7 +75,7 @@ class MSPNDensityEstimator(DensityEstimator):
         structure: str = "auto",
         n_estimators: int | str = "auto",
         column_types: Any = None,
-        min_samples_split: int = 50,
+        min_samples_split: int = 30,
         rdc_threshold: float = 0.3,
         row_splitter: str | Callable[..., Any] = "rdc",
         column_splitter: str | Callable[..., Any] = "rdc",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._random import Seed, as_generator
@@ -28,7 +28,7 @@ STRATEGIES = ("auto", "mpe", "median", "sample")
 _CHUNK_CELLS = 2**18
 
 
-class RowQueries(BaseEstimator):
+class RowQueries(DensityMixin, BaseEstimator):
     """Methods of a fitted density estimator that take or return tables."""
 
     circuit_: Circuit
@@ -206,7 +206,8 @@ class RowQueries(BaseEstimator):
 
     def _estimate(self, rows: Array, strategy: str) -> Array:
         circuit, filled = self.circuit_, rows.copy()
-        marginals = [Marginal(circuit, j, {}) for j in np.flatnonzero(np.isnan(rows).any(axis=0))]
+        holed = np.flatnonzero(np.isnan(rows).any(axis=0)).tolist()
+        marginals = [Marginal(circuit, j, {}) for j in holed]
 
         def summary(marginal: Marginal, weights: Array) -> Array:
             column = self._schema_.columns[marginal.column]
@@ -257,7 +258,7 @@ class RowQueries(BaseEstimator):
             regions = schema.regions(dict(given), as_evidence=True)
             self._require_possible(regions)
             return None, None, regions
-        if np.ndim(given) < 2 and not hasattr(given, "columns"):
+        if not hasattr(given, "columns") and np.ndim(given) < 2:
             raise ValueError(f"given must be a dict or a table with two dimensions; got {given!r}.")
         table = read_table(given)
         if table.has_names and schema.has_names:

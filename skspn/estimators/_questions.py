@@ -23,10 +23,10 @@ from skspn.estimators._queries import RowQueries, naming_rows
 class _Evidence(NamedTuple):
     rows: Array
     regions: Regions
-    index: pd.Index | None  # None for a dict, which gets a single answer
+    row_names: pd.Index | None  # None for a dict, which gets a single answer
 
     def shaped(self, answers: Any) -> Any:
-        if self.index is not None:
+        if self.row_names is not None:
             return answers
         return answers[0].item() if isinstance(answers[0], np.generic) else answers[0]
 
@@ -155,8 +155,8 @@ class Questions(RowQueries):
         probabilities = self._summarise(
             marginal, evidence, shares, known=lambda x: bins.locate(x)[:, None] == labels
         )
-        table = pd.DataFrame(probabilities[:, shown], evidence.index, names.rename(found.name))
-        return table.iloc[0].rename("probability") if evidence.index is None else table
+        table = pd.DataFrame(probabilities[:, shown], evidence.row_names, names.rename(found.name))
+        return table.iloc[0].rename("probability") if evidence.row_names is None else table
 
     def entropy(self, column: Any, given: Any = None) -> Any:
         """Compute a column's entropy.
@@ -199,7 +199,7 @@ class Questions(RowQueries):
         if a is not None and b is not None:
             first, second = (self._marginal(key, evidence)[1] for key in (a, b))
             return evidence.shaped(self._information(first, [second], evidence)[:, 0])
-        if evidence.index is not None:
+        if evidence.row_names is not None:
             raise ValueError("given can be a table only with both columns a and b.")
         marginals = [self._marginal(name, evidence)[1] for name in schema.names]
         if (key := b if a is None else a) is not None:

@@ -59,8 +59,8 @@ class SPNDensityEstimator(DensityEstimator):
     >>> from sklearn.datasets import load_iris
     >>> from skspn import SPNDensityEstimator
     >>> iris = load_iris(as_frame=True).frame
-    >>> model = SPNDensityEstimator(column_types={"target": "categorical"}, random_state=0).fit(iris)
-    >>> model.probability({"target": 0}, given={"petal length (cm)": 1.5}) > 0.95
+    >>> model = SPNDensityEstimator(column_types={"target": "categorical"}, random_state=0)
+    >>> model.fit(iris).probability({"target": 0}, given={"petal length (cm)": 1.5}) > 0.95
     True
     >>> model.sample(3).shape
     (3, 5)

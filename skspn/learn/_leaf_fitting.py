@@ -15,6 +15,9 @@ from skspn.columns._numbers import NumberColumn
 from skspn.learn._data import Dataset, grid_of
 from skspn.learn._smoothing import cell_widths, diffusions, slopes, smooth, unimodal
 
+# A histogram has as many pseudo-counts as this many labels would, however fine its grid.
+_PRIOR_CELLS = 4
+
 
 def leaf_models(data: Dataset, kind: str, alpha: float) -> list[LeafModel]:
     """Return a model for each column. `kind` is "parametric" or a kind of MSPN leaf."""
@@ -42,7 +45,7 @@ class LeafModel(ABC):
 
     @abstractmethod
     def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
-        """Fit `size` leaves, row r belonging to ``leaf[r]``; return groups and the leaves' order."""
+        """Fit `size` leaves, row r belonging to ``leaf[r]``; return groups and their order."""
 
     def _counts(self, data: Dataset, leaf: Array, size: int) -> Array:
         width = len(self.grid) + 1
@@ -100,8 +103,7 @@ class HistogramModel(TableModel):
         self.kind = kind
         counts, grid = self._marginal_counts(data), self.grid
         self._spikes = grid.is_atom.copy()
-        single = np.flatnonzero((grid.cells.lo == grid.cells.hi) & (counts > 0))
-        if grid.cells.discrete and len(single):
+        if grid.cells.discrete:
             self._spikes[_count_spikes(counts, grid.cells.width)] = True
         # The marginal is smoothed over distance; the leaves, toward the marginal.
         kernels = diffusions(cell_widths(grid), self._spikes)
@@ -116,9 +118,6 @@ class HistogramModel(TableModel):
         if self.kind == "isotonic":
             mass = unimodal(mass, self.grid, self._spikes)
         return Tables(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
-
-
-_PRIOR_CELLS = 4
 
 
 def _count_spikes(counts: Array, width: Array) -> Array:

@@ -15,7 +15,9 @@ from skspn.learn._data import Slice, common_labels
 from skspn.learn._kmeans import two_means
 
 _N_SINES, _MAX_INDICATORS = 8, 24
-_FREQUENCY = 6.0  # the spread of the sines' angular frequencies, over a copula of length one
+# The sines' highest angular frequencies, over a copula of length one. Clusters need slow ones.
+_FREQUENCY, _ROW_FREQUENCY = 18.0, 4.0
+_CHANCE = 1.5  # times the typical squared coefficient of independent columns
 _RIDGE = 1e-3
 _MAX_ROWS = 3000
 
@@ -78,9 +80,6 @@ def rdc_matrix(part: Slice, rng: np.random.Generator, decide_at: float | None = 
     return rdc
 
 
-_CHANCE = 1.0
-
-
 def copula_features(part: Slice, rng: np.random.Generator, whiten: bool) -> tuple[Array, ...]:
     """Return centred features, where each column's begin, and which cells are observed.
 
@@ -92,13 +91,12 @@ def copula_features(part: Slice, rng: np.random.Generator, whiten: bool) -> tupl
     most = np.minimum(np.where(is_ordered, _N_SINES, _MAX_INDICATORS), n_cells)
     features = np.empty((most.sum(), len(part.rows)), np.float32)
     cells = data.cells[np.ix_(part.columns, part.rows)]
-    frequencies = rng.normal(0, _FREQUENCY if whiten else _ROW_FREQUENCY, (n_columns, _N_SINES))
+    # One frequency from each of equal bands, so that no draw misses a scale.
+    bands = (np.arange(_N_SINES) + rng.uniform(0.2, 1, (n_columns, _N_SINES))) / _N_SINES
+    frequencies = bands * (_FREQUENCY if whiten else _ROW_FREQUENCY)
     phases = rng.uniform(0, 2 * np.pi, (n_columns, _N_SINES))
     start = _fill(cells, n_cells, is_ordered, part.weights, frequencies, phases, whiten, features)
     return features[: start[-1]], start, cells < n_cells[:, None]
-
-
-_ROW_FREQUENCY = 2.0
 
 
 @kernel

@@ -32,6 +32,11 @@ class Tables(Leaves):
     def discrete(self) -> bool:
         return self.grid.cells.discrete
 
+    @property
+    def is_bernoulli(self) -> bool:
+        """Whether both 0 and 1 are possible and nothing else, so the log-mass is linear."""
+        return self.grid.is_binary and self.tilt is None and bool(self.mass.all())
+
     def __len__(self) -> int:
         return len(self.mass)
 
@@ -49,9 +54,13 @@ class Tables(Leaves):
 
     def pack(self) -> tuple[Family, Array]:
         log_mass = self._log_cell_mass(slice(None))
-        if self.tilt is not None:
-            return Family.SLOPED_TABLE, np.dstack([log_mass, self.tilt]).reshape(len(self), -1)
-        return Family.BERNOULLI if self.grid.is_binary else Family.FLAT_TABLE, log_mass
+        if self.is_bernoulli:
+            log_mass[:, 1] -= log_mass[:, 0]
+            return Family.BERNOULLI, log_mass
+        entries = log_mass[..., None] if self.tilt is None else np.dstack([log_mass, self.tilt])
+        # A missing value looks up a last cell of zeros.
+        entries = np.pad(entries, [(0, 0), (0, 1), (0, 0)]).reshape(len(self), -1)
+        return Family.FLAT_TABLE if self.tilt is None else Family.SLOPED_TABLE, entries
 
     def log_density(self, x: Array) -> Array:
         cell = self.grid.cells.locate(x)

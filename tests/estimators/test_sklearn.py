@@ -1,0 +1,95 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+import skspn
+from skspn import MSPNDensityEstimator, SPNDensityEstimator
+
+IRIS = load_iris().data
+
+
+@parametrize_with_checks([SPNDensityEstimator(), MSPNDensityEstimator()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_feature_name_checks(Density):
+    check_dataframe_column_names_consistency(Density.__name__, Density())
+
+
+def test_a_search_over_a_pipeline_is_sampled_in_the_original_units(Density):
+    pipeline = make_pipeline(StandardScaler(), "passthrough", PCA(), Density(structure="learnspn"))
+    grid = {f"{Density.__name__.lower()}__min_samples_split": [20, 1000]}
+    search = GridSearchCV(pipeline, grid, cv=3).fit(IRIS)
+    X = skspn.sample(search, 3000, random_state=0)
+    assert_allclose(X.mean(axis=0), IRIS.mean(axis=0), atol=0.15)
+    assert_allclose(X.std(axis=0), IRIS.std(axis=0), rtol=0.15)
+
+
+def test_a_step_that_cannot_be_undone_is_named():
+    with pytest.raises(ValueError, match="Normalizer has no inverse_transform"):
+        skspn.sample(make_pipeline(Normalizer(), SPNDensityEstimator()).fit(IRIS))
+
+
+def test_cross_validation_on_a_mixed_frame(Density, table):
+    assert np.isfinite(cross_val_score(Density(random_state=0), table, cv=3)).all()
+
+
+def test_import_compiles_nothing_and_workers_share_a_cold_cache(tmp_path):
+    script = """
+import pathlib, sys, numpy as np, skspn
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+assert not list(pathlib.Path(sys.argv[1]).rglob("*.nbi")) and "sympy" not in sys.modules
+model = skspn.SPNDensityEstimator(structure="learnspn", random_state=0)
+search = GridSearchCV(model, {"alpha": [0.1, 1]}, n_jobs=2, error_score="raise")
+assert np.isfinite(search.fit(load_iris().data).best_score_)
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, check=True)
+    assert list(tmp_path.rglob("*.nbi"))
+
+
+def test_pickle_and_memory_maps_keep_every_result(Density, table, tmp_path):
+    model = Density(random_state=0).fit(table)
+    joblib.dump(model, tmp_path / "model")
+    for loaded in pickle.loads(pickle.dumps(model)), joblib.load(tmp_path / "model", "r"):
+        assert_array_equal(loaded.score_samples(table), model.score_samples(table))
+        pd.testing.assert_frame_equal(loaded.sample(20), model.sample(20))
+
+
+def test_threads_change_nothing(Density, table):
+    one, two = (Density(n_estimators=3, n_jobs=n, random_state=1).fit(table) for n in (1, 2))
+    X = one.sample(80_000)
+    pd.testing.assert_frame_equal(X, two.sample(80_000))
+    assert_array_equal(one.score_samples(X), two.score_samples(X))
+
+
+def test_a_row_does_not_depend_on_its_batch(Density, table):
+    model = Density(random_state=0).fit(table)
+    alone = [model.score_samples(table[i : i + 1])[0] for i in range(0, 400, 37)]
+    assert_allclose(alone, model.score_samples(table)[::37], rtol=1e-14)
+    pd.testing.assert_frame_equal(model.impute(table[290:]), model.impute(table)[290:])
+
+
+@pytest.mark.parametrize("make", [int, np.random.RandomState, np.random.default_rng])
+def test_every_form_of_seed_repeats(make):
+    first, second = (SPNDensityEstimator(random_state=make(3)).fit(IRIS) for _ in range(2))
+    assert_array_equal(first.sample(9, make(4)), second.sample(9, make(4)))
+    assert not np.array_equal(first.sample(9, make(4)), first.sample(9, make(5)))
