@@ -100,10 +100,8 @@ def _move_alone(rng: Generator, block: Block, j: int) -> None:
             for n in range(n_rows):
                 pull[n] += gain * (block.x[child, n] - block.mean[child, n])
 
-    scratch = np.empty((5, n_rows))
-    noise, new_x, change, log_ratio, narrowing = (
-        scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    )  # fmt: skip
+    noise, new_x, change = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    log_ratio, narrowing = np.empty(n_rows), np.empty(n_rows)
     for n in range(n_rows):
         noise[n] = rng.standard_normal()
     for n in range(n_rows):
@@ -113,6 +111,7 @@ def _move_alone(rng: Generator, block: Block, j: int) -> None:
         new_u = sigmoid(x[n] + step)
         d, new_r, new_slope = new_u - u[n], r + step, (1 - new_u**2) / 2
         new_curvature = precision + stiffness * new_slope**2
+        # The noise that would step back is -back / sqrt(new_curvature).
         back = step * new_curvature + (pull[n] - stiffness * d) * new_slope - precision * new_r
         log_target = d * (pull[n] - stiffness * d / 2) - precision * step * (r + new_r) / 2
         log_ratio[n] = log_target + (noise[n] ** 2 - back**2 / new_curvature) / 2
@@ -126,8 +125,7 @@ def _move_alone(rng: Generator, block: Block, j: int) -> None:
     for child in range(len(block.layer)):
         w = block.weight[child, j]
         if w != 0:
-            for n in range(n_rows):
-                block.mean[child, n] += w * change[n]
+            _add_scaled(w, change, block.mean[child])
 
 
 @kernel

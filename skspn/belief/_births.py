@@ -5,6 +5,7 @@ by its negative.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -27,6 +28,21 @@ from skspn.belief._units import choose_unit, log_structure_odds, remove_unit
 _N_ATTEMPTS = 12
 # For Python's True and False, numba would compile each callee twice.
 _WITH_PARENTS, _NO_PARENTS = np.True_, np.False_
+
+
+class _Split(NamedTuple):
+    """How a unit without parents shares in the noise of its children.
+
+    With standard noise z, its activation is about ``centre + spread * z``.
+    """
+
+    centre: float
+    spread: float
+    children: Array
+    weight: Array  # (n_children,), from the unit
+    precision: Array  # (n_children,), without the unit
+    bias: Array  # likewise
+    noise: Array  # (n_children, n_rows), likewise
 
 
 @kernel
@@ -71,95 +87,93 @@ def split_or_merge_noise(rng: Generator, state: State) -> None:
         j = choose_unit(rng, state, birth, _NO_PARENTS)
         if j == 0 or len(indices(state.edge[j])) > 1:
             continue
-        children = children_of(state, j)
-        centre = sigmoid(state.weight[j, 0])
-        spread = (1 - centre**2) / (2 * math.sqrt(state.precision[j]))
-
-        # For each child: the weight from j, and its precision and residuals without j.
-        weight, precision = np.empty(len(children)), np.empty(len(children))
-        noise = np.empty((len(children), state.x.shape[1]))
-        for i, child in enumerate(children):
-            own, variance = residuals(state, child), 1 / state.precision[child]
-            w = state.weight[child, j]
-            for n in range(len(own)):
-                noise[i, n] = own[n] + (0.0 if birth else w * (state.u[j, n] - centre))
-            precision[i] = 1 / (variance + (w * spread) ** 2)
-            weight[i] = (2 * rng.random() - 1) * math.sqrt(variance) / spread if birth else w
-
-        log_odds = log_structure_odds(state, j, _NO_PARENTS)
-        log_odds += _log_rows_odds(rng, state, j, birth, centre, spread, weight, precision, noise)
-        for i, child in enumerate(children):
-            bias = state.weight[child, 0] + state.weight[child, j] * centre
-            log_odds += _log_child_odds(state, child, centre, spread, weight[i], precision[i], bias)
-
+        split = _make_split(rng, state, j, birth)
+        log_odds = (
+            log_structure_odds(state, j, _NO_PARENTS)
+            + _log_parameter_odds(state, split)
+            + _log_rows_odds(rng, state, j, birth, split)
+        )
         accepted = math.isfinite(log_odds) and accepts(rng, log_odds if birth else -log_odds)
         if accepted:
-            for i, child in enumerate(children):
-                w = weight[i] if birth else 0.0
-                state.weight[child, 0] -= (w - state.weight[child, j]) * centre
-                state.weight[child, j] = w
-                state.precision[child] = _split_precision(precision[i], w * spread)
+            for i, child in enumerate(split.children):
+                w = split.weight[i] if birth else 0.0
+                state.weight[child, 0], state.weight[child, j] = split.bias[i] - w * split.centre, w
+                state.precision[child] = _sharpen(split.precision[i], w * split.spread)
         if accepted != birth:
             remove_unit(state, j)
 
 
 @kernel
-def _split_precision(precision: float, loading: float) -> float:
+def _make_split(rng: Generator, state: State, j: int, birth: bool) -> _Split:
+    """Describe the children without `j`. For a birth, draw j's share of each one's noise."""
+    children, centre = children_of(state, j), sigmoid(state.weight[j, 0])
+    spread = (1 - centre**2) / (2 * math.sqrt(state.precision[j]))
+    weight, precision, bias = np.empty((3, len(children)))
+    noise = np.empty((len(children), state.x.shape[1]))
+    for i, child in enumerate(children):
+        own, variance, w = (
+            residuals(state, child),
+            1 / state.precision[child],
+            state.weight[child, j],
+        )
+        for n in range(len(own)):
+            noise[i, n] = own[n] + (0.0 if birth else w * (state.u[j, n] - centre))
+        precision[i] = 1 / (variance + (w * spread) ** 2)
+        bias[i] = state.weight[child, 0] + w * centre
+        weight[i] = (2 * rng.random() - 1) * math.sqrt(variance) / spread if birth else w
+    return _Split(centre, spread, children, weight, precision, bias, noise)
+
+
+@kernel
+def _sharpen(precision: float, loading: float) -> float:
     """Return the precision of the noise that is left when a factor with that loading is removed."""
     return precision / (1 - precision * loading**2)
 
 
 @kernel
-def _log_child_odds(
-    state: State, child: int, centre: float, spread: float, w: float, precision: float, bias: float
-) -> float:
-    """Return a child's log prior ratio, with the Jacobian and the density of its uniform share."""
-    shrinkage, rate = state.shrinkage[child], state.noise_rate[min(state.layer[child], 1)]
-    split = _split_precision(precision, w * spread)
-    log_prior_ratio = (
-        log_normal(w, shrinkage)
-        + log_normal(bias - w * centre, shrinkage)
-        - log_normal(bias, shrinkage)
-        + (PRECISION_SHAPE - 1) * math.log(split / precision)
-        - rate * (split - precision)
-    )
-    jacobian = (split / precision) ** 2 / (spread * math.sqrt(precision))
-    return log_prior_ratio + math.log(2 * jacobian)
+def _log_parameter_odds(state: State, split: _Split) -> float:
+    """Return the children's log prior ratio, with the Jacobian, over the density of the shares."""
+    total = 0.0
+    for i, child in enumerate(split.children):
+        shrinkage, rate = state.shrinkage[child], state.noise_rate[min(state.layer[child], 1)]
+        w, precision, bias = split.weight[i], split.precision[i], split.bias[i]
+        sharper = _sharpen(precision, w * split.spread)
+        log_prior_ratio = (
+            log_normal(w, shrinkage)
+            + log_normal(bias - w * split.centre, shrinkage)
+            - log_normal(bias, shrinkage)
+            + (PRECISION_SHAPE - 1) * math.log(sharper / precision)
+            - rate * (sharper - precision)
+        )
+        jacobian = (sharper / precision) ** 2 / (split.spread * math.sqrt(precision))
+        total += log_prior_ratio + math.log(2 * jacobian)  # a share is uniform on (-1, 1)
+    return total
 
 
 @kernel
-def _log_rows_odds(
-    rng: Generator,
-    state: State,
-    j: int,
-    birth: bool,
-    centre: float,
-    spread: float,
-    weight: Array,
-    precision: Array,
-    noise: Array,
-) -> float:
+def _log_rows_odds(rng: Generator, state: State, j: int, birth: bool, split: _Split) -> float:
     """Return the rows' log-likelihood ratio over the proposal; for a birth, draw ``x[j]`` first."""
-    n_rows = noise.shape[1]
+    n_rows = split.noise.shape[1]
     stiffness, pull, total = 0.0, np.zeros(n_rows), 0.0
-    for i in range(len(weight)):
-        split = _split_precision(precision[i], weight[i] * spread)
-        total += n_rows * math.log(split / precision[i]) / 2
-        total -= (split - precision[i]) * np.dot(noise[i], noise[i]) / 2
-        stiffness += split * weight[i] ** 2
+    for i in range(len(split.children)):
+        w, precision, noise = split.weight[i], split.precision[i], split.noise[i]
+        sharper = _sharpen(precision, w * split.spread)
+        total += n_rows * math.log(sharper / precision) / 2
+        total -= (sharper - precision) * np.dot(noise, noise) / 2
+        stiffness += sharper * w**2
         for n in range(n_rows):
-            pull[n] += split * weight[i] * noise[i, n]
+            pull[n] += sharper * w * noise[n]
 
-    # With u = centre + spread * z, the standard noise z of unit j has a Gaussian conditional.
+    # The proposal for z is its conditional under the linear approximation, a Gaussian.
     x, u, bias, root = state.x[j], state.u[j], state.weight[j, 0], math.sqrt(state.precision[j])
-    curvature = 1 + stiffness * spread**2
-    gain, scale = spread / curvature, 1 / math.sqrt(curvature)
+    curvature = 1 + stiffness * split.spread**2
+    gain, scale = split.spread / curvature, 1 / math.sqrt(curvature)
     if birth:
         for n in range(n_rows):
             x[n] = bias + (gain * pull[n] + scale * rng.standard_normal()) / root
         activate(state, j)
     for n in range(n_rows):
-        z, d = (x[n] - bias) * root, u[n] - centre
+        z, d = (x[n] - bias) * root, u[n] - split.centre
         log_prior_over_proposal = (curvature * (z - gain * pull[n]) ** 2 - z**2) / 2
         total += d * (pull[n] - stiffness * d / 2) + log_prior_over_proposal
     return total + n_rows * math.log(scale)

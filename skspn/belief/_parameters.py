@@ -61,7 +61,7 @@ def update_buffet(rng: Generator, state: State) -> None:
     layer, buffet = layers(state), state.buffet
     widths = layer_widths(layer)
     for m in range(1, len(widths)):
-        rate = ALPHA_RATE + dishes_per_alpha(widths[m - 1], buffet[m, BETA])
+        rate = m * ALPHA_RATE + dishes_per_alpha(widths[m - 1], buffet[m, BETA])
         buffet[m, ALPHA] = draw_gamma(rng, ALPHA_SHAPE + widths[m], rate)
         for which in (BETA, BETA_JUMP):
             old = buffet[m, which]
@@ -72,6 +72,6 @@ def update_buffet(rng: Generator, state: State) -> None:
                 buffet[m, which] = old
     # Nobody enters the restaurants further up, so their conditional is their prior.
     for m in range(len(widths), len(buffet)):
-        buffet[m, ALPHA] = draw_gamma(rng, ALPHA_SHAPE, ALPHA_RATE)
+        buffet[m, ALPHA] = draw_gamma(rng, ALPHA_SHAPE, m * ALPHA_RATE)
         for which in (BETA, BETA_JUMP):
             buffet[m, which] = rng.standard_exponential()

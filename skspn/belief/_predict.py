@@ -13,18 +13,20 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.random import Generator
-from scipy.special import logsumexp, ndtri
+from scipy.special import log_expit, logsumexp, ndtri
 from scipy.stats import qmc
 
 from skspn._compile import kernel
 from skspn._typing import Array
 from skspn.belief._activations import Block, draw_cells, empty_block, move_block
 from skspn.belief._network import Network, propagate
-from skspn.belief._scalar import LOG_2PI, draw_index, log_normal_mass
+from skspn.belief._scalar import LOG_2PI, draw_index, log_normal_cdf, log_normal_mass
 from skspn.belief._state import Cells, make_state
 
-_POOL_SIZE = 4096
 _SMALLEST_TEMPER = 1e-4
+# The predictive keeps this share for rows that no network explains. Activations are bounded and
+# visible noise can be tiny, so without it one outlier would decide a mean score.
+_BACKGROUND_SHARE = 1e-6
 
 
 class Posterior(NamedTuple):
@@ -38,11 +40,21 @@ class Posterior(NamedTuple):
 def log_predictive(
     networks: list[Network], cells: Cells, seed: int, n_particles: int, n_jobs: int | None
 ) -> Array:
-    """Estimate each row's log-density under the even mixture of the networks."""
+    """Estimate each row's log-density under the even mixture of the networks and a background."""
     results = Parallel(n_jobs, prefer="threads")(
         delayed(infer)(network, cells, seed + i, n_particles) for i, network in enumerate(networks)
     )
-    return logsumexp([result.log_density for result in results], axis=0) - np.log(len(networks))
+    average = logsumexp([result.log_density for result in results], axis=0) - np.log(len(networks))
+    return np.logaddexp(
+        np.log1p(-_BACKGROUND_SHARE) + average, np.log(_BACKGROUND_SHARE) + _log_background(cells)
+    )
+
+
+def _log_background(cells: Cells) -> Array:
+    """Return each row's log-density if its visible activations are uniform, and so x logistic."""
+    lower, upper = cells
+    width_factor = np.where(lower < upper, -np.expm1(lower - upper), 1)
+    return (log_expit(upper) + log_expit(-lower) + np.log(width_factor)).sum(axis=0)
 
 
 def infer(network: Network, cells: Cells, seed: int, n_particles: int) -> Posterior:
@@ -61,22 +73,22 @@ def infer(network: Network, cells: Cells, seed: int, n_particles: int) -> Poster
         log_density[i] = _infer_row(
             rng, pool, lower, upper, int(n_particles), log_step, activations[i], draws[i]
         )
-    return Posterior(log_density, activations, draws)
+    return Posterior(log_density, activations.clip(-1, 1), draws)
 
 
 def _make_pool(rng: Generator, network: Network) -> Block:
     n_visible = network.layer_sizes[0]
     n_hidden = network.n_units - n_visible
-    noise = np.zeros((network.n_units, _POOL_SIZE))
+    # With few columns a large pool alone explains nearly every row. With many, none does.
+    size = 4096 if n_visible <= 4 else 1024
+    noise = np.zeros((network.n_units, size))
     if n_hidden:
-        uniform = qmc.Sobol(n_hidden, seed=rng).random(_POOL_SIZE)
+        uniform = qmc.Sobol(n_hidden, seed=rng).random(size)
         # The first coordinates are the most even, and go to the top layers.
         noise[n_visible:] = ndtri(uniform + 2.0**-31).T[::-1]
     state = make_state(network, propagate(network, noise), n_hidden, extended=True)
-    mean = state.weight @ state.u
-    return Block(
-        state.layer, state.weight, state.precision, state.x, state.u, mean, np.zeros_like(mean)
-    )
+    mean, observed = state.weight @ state.u, np.zeros_like(state.x)
+    return Block(state.layer, state.weight, state.precision, state.x, state.u, mean, observed)
 
 
 @kernel
@@ -130,7 +142,13 @@ def _log_likelihood(block: Block, lower: Array, upper: Array, temper: float) -> 
             log_height = math.log(root) - LOG_2PI / 2
             for n in range(len(total)):
                 total[n] += log_height - ((a - mean[n]) * root) ** 2 / 2
-        elif a > -np.inf or b < np.inf:
+        elif a == -np.inf and b < np.inf:
+            for n in range(len(total)):
+                total[n] += log_normal_cdf((b - mean[n]) * root)
+        elif a > -np.inf and b == np.inf:
+            for n in range(len(total)):
+                total[n] += log_normal_cdf((mean[n] - a) * root)
+        elif a > -np.inf:
             for n in range(len(total)):
                 total[n] += log_normal_mass((a - mean[n]) * root, (b - mean[n]) * root)
     return total
@@ -143,7 +161,7 @@ def _normalise(weights: Array) -> tuple[float, float]:
     for w in weights:
         largest = max(largest, w)
     for n in range(len(weights)):
-        weights[n] = math.exp(weights[n] - largest) if weights[n] > largest - 25 else 0.0
+        weights[n] = math.exp(weights[n] - largest) if weights[n] - largest > -25 else 0.0
         total += weights[n]
         squares += weights[n] ** 2
     for n in range(len(weights)):

@@ -4,10 +4,14 @@ import math
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import log_ndtr
 
 from skspn._compile import inline, kernel
 
 LOG_2PI = math.log(2 * math.pi)
+
+_TABLE_REACH, _TABLE_STEP = 8, 1 / 256
+_LOG_CDF_TABLE = log_ndtr(np.arange(-_TABLE_REACH, _TABLE_REACH + 2 * _TABLE_STEP, _TABLE_STEP))
 
 
 @inline
@@ -36,6 +40,16 @@ def _log_upper_tail(z: float) -> float:
     return log_normal(z, 1.0) - math.log(z + 1 / (z + 2 / (z + 3 / z)))
 
 
+@inline
+def log_normal_cdf(z: float) -> float:
+    """Return the log-probability that a standard normal is below `z`, from a table, to 2e-6."""
+    if not z > -_TABLE_REACH:
+        return _log_upper_tail(-z)
+    position = (min(z, _TABLE_REACH) + _TABLE_REACH) / _TABLE_STEP
+    i = int(position)
+    return _LOG_CDF_TABLE[i] + (position - i) * (_LOG_CDF_TABLE[i + 1] - _LOG_CDF_TABLE[i])
+
+
 @kernel
 def log_normal_mass(a: float, b: float) -> float:
     """Return the log-probability that a standard normal lies between `a` and `b`."""
@@ -43,8 +57,6 @@ def log_normal_mass(a: float, b: float) -> float:
         a, b = -b, -a
     if b - a < 1e-5:
         return log_normal((a + b) / 2, 1.0) + math.log(max(b - a, 1e-300))
-    if b == np.inf:
-        return _log_upper_tail(a)
     if a < 30:
         return math.log(0.5 * (math.erfc(a / math.sqrt(2)) - math.erfc(b / math.sqrt(2))))
     above_a = _log_upper_tail(a)

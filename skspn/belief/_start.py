@@ -98,7 +98,18 @@ def _find_factors(rng: Generator, noise: Array, max_factors: int) -> Array:
             break
         best, loadings, unique = score, trial, trial_unique
 
+    loadings = loadings @ _varimax(loadings / np.sqrt(variance)[:, None])
     gain = loadings.T / unique
     posterior = np.linalg.inv(np.eye(len(gain)) + gain @ loadings)
     spread = np.linalg.cholesky(posterior) @ rng.standard_normal((len(gain), n_rows))
     return posterior @ gain @ noise + spread
+
+
+def _varimax(loadings: Array) -> Array:
+    """Return the rotation that makes the loadings sparse. The chain would find it only slowly."""
+    rotation = np.eye(loadings.shape[1])
+    for _ in range(30):
+        rotated = loadings @ rotation
+        left, _, right = np.linalg.svd(loadings.T @ (rotated * (rotated**2 - (rotated**2).mean(0))))
+        rotation = left @ right
+    return rotation

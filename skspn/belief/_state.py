@@ -16,7 +16,7 @@ from skspn.belief._scalar import sigmoid
 NO_LAYER = -1
 
 # Gamma priors, as shape and rate. Each beta and beta' is exponential with mean one.
-ALPHA_SHAPE, ALPHA_RATE = 3.0, 3.0
+ALPHA_SHAPE, ALPHA_RATE = 3.0, 3.0  # restaurant m has m times this rate, so idle towers are rare
 SHRINKAGE_SHAPE, SHRINKAGE_RATE = 0.5, 0.5  # so that a unit's weights are jointly Cauchy
 PRECISION_SHAPE = 0.5
 # Under a vaguer prior the visible noise drifts to zero as surplus hidden units take its place.

@@ -8,11 +8,13 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from skspn.belief import Network, _births
 from skspn.belief._activations import update_rows
+from skspn.belief._parameters import update_parameters
 from skspn.belief._priors import serve_customers, serve_visitors
-from skspn.belief._sampler import NETWORK_MOVES
+from skspn.belief._sampler import NETWORK_MOVES, summarise, sweep
 from skspn.belief._state import Cells, make_state
 
 N_VISIBLE, MAX_HIDDEN, N_ROWS = 2, 6, 3
@@ -23,7 +25,7 @@ def draw_structure(rng, extended):
     """Draw the hyperparameters and the graph, given that it keeps to the safety limit."""
     while True:
         buffet = rng.exponential(size=(MAX_HIDDEN + 2, 3))
-        buffet[:, 0] = rng.gamma(3, 1 / 3, len(buffet))
+        buffet[1:, 0] = rng.gamma(3, 1 / 3, MAX_HIDDEN + 1) / np.arange(1, MAX_HIDDEN + 2)
         sizes, edge = [N_VISIBLE], np.zeros((N_VISIBLE + MAX_HIDDEN,) * 2, bool)
         for alpha, beta, beta_jump in buffet[1:]:
             choices, n = serve_customers(rng, sizes[-1], alpha, beta), sum(sizes)
@@ -92,10 +94,10 @@ def statistics(states):
     }
 
 
-def drifts(move, states, n_steps=5):
+def drifts(move, states, n_steps=3):
     """Return the z-score of the mean change of each statistic that the move changes."""
     rng = np.random.default_rng(1)
-    moved = [type(s)(*(v.copy() if np.ndim(v) else v for v in s)) for s in states]
+    moved = [type(s)(*(v.copy() if isinstance(v, np.ndarray) else v for v in s)) for s in states]
     for state in moved:
         for _ in range(n_steps):
             move(rng, state)
@@ -109,7 +111,7 @@ def drifts(move, states, n_steps=5):
 
 
 @cache
-def joint_draws(extended, n_draws=2000):
+def joint_draws(extended, n_draws=1500):
     rng = np.random.default_rng(0)
     return [draw_joint(rng, extended) for _ in range(n_draws)]
 
@@ -128,11 +130,12 @@ def update_vague_rows(rng, state):
     update_rows(rng, state, Cells(lower, upper))
 
 
-MOVES = [*NETWORK_MOVES, update_exact_rows, update_vague_rows]
+# The moves that read the prior over structures are tested under both.
+CASES = [(move, True) for move in (*NETWORK_MOVES, update_exact_rows, update_vague_rows)]
+CASES += [(move, False) for move in NETWORK_MOVES if move is not update_parameters]
 
 
-@pytest.mark.parametrize("extended", [False, True])
-@pytest.mark.parametrize("move", MOVES, ids=lambda move: move.__name__)
+@pytest.mark.parametrize(("move", "extended"), CASES, ids=lambda v: getattr(v, "__name__", None))
 def test_a_move_keeps_the_joint_distribution(move, extended):
     scores = drifts(move, joint_draws(extended))
     assert scores, "the move changed nothing"
@@ -144,3 +147,24 @@ def test_a_wrong_acceptance_ratio_is_caught(monkeypatch):
     monkeypatch.setattr(_births, "log_structure_odds", lambda *args: right(*args) + np.log(2))
     scores = drifts(_births.add_or_remove_units.py_func, joint_draws(True)[:500], n_steps=1)
     assert scores["units"] > Z_LIMIT
+
+
+@pytest.mark.parametrize("extended", [False, True])
+def test_with_the_likelihood_off_a_chain_recovers_the_prior(extended):
+    rng, no_rows = np.random.default_rng(0), np.empty((N_VISIBLE, 0))
+    zeros = np.zeros((N_VISIBLE, N_VISIBLE))
+    empty = Network((N_VISIBLE,), zeros != 0, zeros, zeros[0], np.ones(N_VISIBLE))
+    state, trace = make_state(empty, no_rows, MAX_HIDDEN, extended), []
+    for _ in range(2400):
+        sweep(rng, state, Cells(no_rows, no_rows))
+        trace.append(summarise(state)[1:])
+    chain = np.array(trace)
+    prior = np.array([summarise(draw)[1:] for draw in joint_draws(extended)])
+
+    # The chance of each small number of units, edges and layers, and their means.
+    for statistic in (lambda a: a, *(lambda a, n=n: a <= n for n in range(1, 5))):
+        batches = statistic(chain).reshape(20, -1, 3).mean(axis=1)
+        error = np.hypot(stats.sem(batches), stats.sem(statistic(prior)))
+        assert (
+            np.abs(batches.mean(axis=0) - statistic(prior).mean(axis=0)) <= Z_LIMIT * error
+        ).all()

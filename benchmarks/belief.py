@@ -1,0 +1,148 @@
+"""Belief networks on five continuous sets, beside a Dirichlet-process mixture and a KDE.
+
+Each fit adds one line to the results file, and fits that are already in it are skipped, so a run
+can be stopped and taken up again. The tables cover all that the file holds.
+"""
+
+import json
+import warnings
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from protocol import dequantize, parser, read_table, timed
+from scipy.spatial import KDTree
+from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import BayesianGaussianMixture
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.neighbors import KernelDensity
+from sklearn.preprocessing import StandardScaler
+
+from skspn.belief._network import Network, propagate
+from skspn.belief._sampler import sweep
+from skspn.belief._state import Cells, make_state, resize
+from skspn.datasets import make_pinwheel, make_ring
+from skspn.estimators._cibp import CIBPBeliefNetwork
+
+SETS = ["ring", "pinwheel", "geyser", "iris", "abalone"]
+METHODS = ["CIBP", "eCIBP", "DP mixture", "KDE"]
+N_FANTASIES = 5000
+
+
+def load_continuous(data, name):
+    """Return equally many train and test rows, without ties."""
+    if make := {"ring": make_ring, "pinwheel": make_pinwheel}.get(name):
+        return np.split(make(4000, random_state=np.random.default_rng(0)), 2)
+    table = load_iris(as_frame=True).data if name == "iris" else read_table(data, name)
+    if name == "geyser":
+        table = table[["duration", "waiting"]]
+    if name == "abalone":
+        table = table.assign(sex=table["sex"].factorize()[0])
+    halves = train_test_split(table, test_size=0.5, random_state=0)
+    return [half.to_numpy(float) for half in dequantize(*halves)]
+
+
+def knn_kl(real, synthetic, k=5):
+    """Estimate KL(real || synthetic) from each real row's distances to its k-th neighbours."""
+    (n, n_columns), spread = real.shape, real.std(axis=0)
+    points = real / spread
+    to_real = KDTree(points).query(points, [k + 1])[0]  # the nearest is the row itself
+    to_synthetic = KDTree(synthetic / spread).query(points, [k])[0]
+    return n_columns * np.mean(np.log(to_synthetic / to_real)) + np.log(len(synthetic) / (n - 1))
+
+
+def run_network(method, train, test, seed):
+    model = CIBPBeliefNetwork(extended=method == "eCIBP", random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        _, fit_seconds = timed(model.fit, train)
+    score, score_seconds = timed(model.score, test)
+    return {
+        "divergence": knn_kl(test, model.sample(N_FANTASIES, random_state=seed)),
+        "log-likelihood": score,
+        "units": np.mean([network.n_units for network in model.networks_]),
+        "edges": np.mean([network.n_edges for network in model.networks_]),
+        "largest R-hat": model.diagnostics_.r_hat.max(),
+        "seconds to fit": fit_seconds,
+        "seconds to score": score_seconds,
+    }
+
+
+def run_peer(method, train, test, seed):
+    scaler = StandardScaler().fit(train)
+    if method == "KDE":
+        search = GridSearchCV(KernelDensity(), {"bandwidth": np.geomspace(0.02, 1, 12)})
+        model = search.fit(scaler.transform(train)).best_estimator_
+        fantasies = model.sample(N_FANTASIES, random_state=seed)
+    else:
+        model = BayesianGaussianMixture(n_components=30, max_iter=1000, random_state=seed)
+        fantasies, _ = model.fit(scaler.transform(train)).sample(N_FANTASIES)
+    score = model.score_samples(scaler.transform(test)).mean() - np.log(scaler.scale_).sum()
+    return {
+        "divergence": knn_kl(test, scaler.inverse_transform(fantasies)),
+        "log-likelihood": score,
+    }
+
+
+def print_tables(results):
+    cases = results.set_index(["set", "method", "seed"]).groupby(["set", "method"])
+    for measure in results.columns.drop(["set", "method", "seed"]):
+        digits = 3 if measure in ("divergence", "log-likelihood") else 1
+        summary = cases[measure].agg(["mean", "std", "count"]).query("count > 0")
+        cells = [f"{m:.{digits}f} ± {s:.{digits}f} ({n})" for m, s, n in summary.itertuples(False)]
+        table = pd.Series(cells, summary.index).unstack().reindex(index=SETS, columns=METHODS)
+        print(f"\n{measure}: mean ± standard deviation (seeds)")
+        print(table.dropna(how="all").dropna(axis=1, how="all").to_string())
+
+
+def time_sweep(n_rows, n_copies):
+    """Time a sweep from copies of one block: 3 visible units, 4 parents and a grandparent."""
+    rng, copies = np.random.default_rng(0), np.eye(n_copies)
+    sizes = (3 * n_copies, 4 * n_copies, n_copies)
+    first, top, n_units = np.cumsum(sizes)
+    weights = np.zeros((n_units, n_units))
+    weights[:first, first:top] = np.kron(copies, rng.choice([-1.0, 1.0], (3, 4)))
+    weights[first:top, top:] = np.kron(copies, np.full((4, 1), 2.0))
+    network = Network(sizes, weights != 0, weights, np.zeros(n_units), np.full(n_units, 4.0))
+    x = propagate(network, rng.standard_normal((n_units, n_rows)))
+    start, cells = make_state(network, x, n_units, extended=True), Cells(x[:first], x[:first])
+    seconds = [timed(sweep, rng, resize(start, n_units), cells)[1] for _ in range(21)]
+    return {"rows": n_rows, "edges": network.n_edges, "ms": 1000 * np.median(seconds)}
+
+
+def print_scaling():
+    cases = [(2000, 2), (20_000, 2), (200_000, 2), (2000, 20), (20_000, 20)]
+    table = pd.DataFrame([time_sweep(*case) for case in cases])
+    table["ns per row and edge"] = 1e6 * table.ms / (table.rows * table.edges)
+    print(table.round(1).to_string(index=False))
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    options.add_argument("--seeds", nargs="+", type=int, default=range(5))
+    options.add_argument("--results", type=Path, default=Path("belief-results.jsonl"))
+    options.add_argument("--scaling", action="store_true", help="only time sweeps of growing size")
+    args = options.parse_args()
+    if args.scaling:
+        return print_scaling()
+
+    # Compile, or load the compiled kernels, before anything is timed.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        CIBPBeliefNetwork(n_iter=2, n_chains=1).fit(make_ring(20)).score(make_ring(2))
+    args.results.touch()
+    results = [json.loads(line) for line in args.results.read_text().splitlines()]
+    done = {(result["seed"], result["set"], result["method"]) for result in results}
+    for seed, name, method in product(args.seeds, args.sets or SETS, args.methods):
+        if (seed, name, method) not in done:
+            run = run_network if "CIBP" in method else run_peer
+            figures = run(method, *load_continuous(args.data, name), seed)
+            results.append({"set": name, "method": method, "seed": seed, **figures})
+            with args.results.open("a") as file:
+                print(json.dumps(results[-1]), file=file)
+    print_tables(pd.DataFrame(results))
+
+
+if __name__ == "__main__":
+    main()

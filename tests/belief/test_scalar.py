@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from skspn.belief._scalar import draw_truncated_normal, log_normal_cdf, log_normal_mass, sigmoid
+
+INTERVALS = [
+    (-np.inf, np.inf),
+    (-0.3, 0.5),
+    (-1, 4),
+    (0.5, np.inf),
+    (-np.inf, -6),
+    (3, 3.2),
+    (2, 4),
+]
+
+
+def test_the_sigmoid_is_tanh_of_half():
+    x = np.r_[np.linspace(-45, 45, 901), -1e300, 1e300]
+    np.testing.assert_allclose([sigmoid(v) for v in x], np.tanh(x / 2), rtol=0, atol=2e-12)
+
+
+def test_the_tabulated_log_cdf_is_close():
+    z = np.r_[np.linspace(-50, 12, 997), -8, 8, -1e6]
+    np.testing.assert_allclose([log_normal_cdf(v) for v in z], special.log_ndtr(z), 1e-12, 2e-6)
+
+
+@pytest.mark.parametrize(("a", "b"), [*INTERVALS, (40, 40.01), (-500, -499), (1, 1 + 1e-7)])
+def test_the_mass_of_an_interval_is_what_truncation_divides_by(a, b):
+    inside = np.clip(0, a, b)
+    expected = stats.norm.logpdf(inside) - stats.truncnorm(a, b).logpdf(inside)
+    assert log_normal_mass(float(a), float(b)) == pytest.approx(expected, rel=1e-8, abs=1e-12)
+
+
+@pytest.mark.parametrize(("a", "b"), INTERVALS)
+def test_truncated_draws_have_their_distribution(a, b):
+    rng = np.random.default_rng(0)
+    draws = [draw_truncated_normal(rng, float(a), float(b)) for _ in range(1500)]
+    assert stats.kstest(draws, stats.truncnorm(a, b).cdf).pvalue > 0.001
