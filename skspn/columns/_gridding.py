@@ -7,7 +7,7 @@ from skspn.circuit._grid import Grid
 from skspn.circuit._region import Region
 
 MAX_LABEL_CELLS = 512
-_MAX_CELLS = 128
+_MAX_CELLS = 256
 # Evenly spaced edges start at an irrational offset, so that rounded data never lies on one.
 _OFFSET = 0.381966
 

@@ -10,7 +10,8 @@ from skspn._typing import Array
 from skspn.columns._column import Column
 from skspn.columns._gridding import MAX_LABEL_CELLS
 from skspn.columns._labels import LabelColumn
-from skspn.columns._numbers import MAX_COUNT, NumberColumn, as_floats, infinity_in
+from skspn.columns._numbers import NumberColumn, as_floats, infinity_in
+from skspn.columns._precision import MAX_COUNT
 from skspn.columns._times import TIME_KINDS, TimeColumn, kind_of
 
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "complex")

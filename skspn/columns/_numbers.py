@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,38 +14,9 @@ from skspn._typing import Array
 from skspn.circuit._region import Region
 from skspn.columns._column import Column, refuse, tally
 from skspn.columns._gridding import centre_and_scale, number_grid
+from skspn.columns._precision import MAX_COUNT, Lattice, Repertoire
 
 MAX_MAGNITUDE = 1e100
-MAX_COUNT = 2.0**52
-
-
-class Lattice(NamedTuple):
-    """The numbers ``(start + k * step) / denominator``, for whole k."""
-
-    start: float
-    step: float
-    denominator: float
-
-    @classmethod
-    def of(cls, values: Array, single_precision: bool) -> Lattice | None:
-        """Return the coarsest decimal lattice that holds the sorted values, if there is one."""
-        precision = np.float32 if single_precision else np.float64
-        for denominator in 10.0 ** np.arange(10):
-            whole = np.round(values * denominator)
-            if np.abs(whole).max() > MAX_COUNT:
-                break
-            if np.array_equal((whole / denominator).astype(precision), values):
-                step = np.gcd.reduce(np.diff(whole).astype(np.int64), initial=0)
-                return cls(whole[0], float(step or 1), denominator)
-        return None
-
-    def neighbours(self, x: Array) -> tuple[Array, Array]:
-        """Return the nearest and the second nearest points."""
-        k = (x * self.denominator - self.start) / self.step
-        nearest = np.round(k)
-        second = nearest + np.where(k < nearest, -1, 1)
-        near, far = ((self.start + i * self.step) / self.denominator for i in (nearest, second))
-        return near, far
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -58,7 +29,7 @@ class NumberColumn(Column):
         A robust location and spread.
     extremes : (float, float)
         The least and greatest training value.
-    lattice : Lattice or None
+    lattice, repertoire : Lattice, Repertoire or None
         The training values' precision.
     all_density : bool
         Whether scores spread each atom's mass over the grid's step.
@@ -68,6 +39,7 @@ class NumberColumn(Column):
     scale: float = 1.0
     extremes: tuple[float, float] = (-np.inf, np.inf)
     lattice: Lattice | None = None
+    repertoire: Repertoire | None = None
     all_density: bool = False
 
     @classmethod
@@ -105,6 +77,7 @@ class NumberColumn(Column):
             scale=scale,
             extremes=(values[0], values[-1]),
             lattice=lattice,
+            repertoire=Repertoire.of(values, totals),
             **fields,
         )
 
@@ -151,15 +124,17 @@ class NumberColumn(Column):
         return Region.union([Region.of_values(points, self.discrete), *pieces])
 
     def rounded(self, x: Array, region: Region | None, realistic: bool) -> Array:
-        lattice = self.lattice if realistic else None
-        if lattice is None and not is_integer_dtype(self.dtype):
-            return x
-        result = x
-        # The nearer point is tried last, so that it wins.
-        for point in (lattice or Lattice(0, 1, 1)).neighbours(x)[::-1]:
-            allowed = np.ones(len(x), bool) if region is None else region.contains(point)
-            result = np.where(allowed, point, result)
-        return result
+        # Each candidate that stays in the region overrules those before it.
+        candidates: list[Array] = []
+        if is_integer_dtype(self.dtype):
+            candidates += Lattice(0, 1, 1).neighbours(x)[::-1]
+        if realistic and self.lattice:
+            candidates += self.lattice.neighbours(x)[::-1]
+        if realistic and self.repertoire and self.grid:
+            candidates.append(self.repertoire.pick(x, self.grid))
+        for points in candidates:
+            x = points if region is None else np.where(region.contains(points), points, x)
+        return x
 
     def _interval(self, interval: pd.Interval) -> Region:
         lo, hi = self._encode_list([interval.left, interval.right])

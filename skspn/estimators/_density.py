@@ -12,13 +12,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._random import as_generator
-from skspn._threads import map_threads, single_threaded_blas
+from skspn._threads import single_threaded_blas
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.columns._labels import LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.columns._schema import Schema
+from skspn.columns._table import Table
 from skspn.estimators._describe import name_family, top_labels
+from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
 from skspn.estimators._questions import Questions
 from skspn.estimators._splitters import resolve_splitters
 from skspn.estimators._validation import (
@@ -31,14 +33,14 @@ from skspn.estimators._validation import (
     check_weights,
 )
 from skspn.learn._data import Dataset
-from skspn.learn._leaf_fitting import leaf_models
 from skspn.learn._learnspn import LearnSPN
-from skspn.learn._mixing import mix
+from skspn.learn._recipes import Settings, default_n_circuits, recipes
+from skspn.learn._stacking import learn_mixture
 
 _SUMMARY = ["type", "missing", "mean", "std", "top", "family", "parameters", "distance"]
 
 
-class DensityEstimator(Questions, ABC):
+class DensityEstimator(CallbackSupportMixin, Questions, ABC):
     """A circuit learned from a table."""
 
     structure: str
@@ -47,6 +49,8 @@ class DensityEstimator(Questions, ABC):
     min_samples_split: int
     row_splitter: str | Callable[..., Any]
     column_splitter: str | Callable[..., Any]
+    n_latent_states: int | str
+    max_iter: int
     alpha: float
     verbose: int
 
@@ -54,6 +58,7 @@ class DensityEstimator(Questions, ABC):
     def _leaf_kind(self) -> str:
         """Return the kind of leaves, checking the parameters that only this class has."""
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the circuit.
 
@@ -70,24 +75,19 @@ class DensityEstimator(Questions, ABC):
         self : object
         """
         with all_or_nothing(self):
-            self._check_parameters()
-            kind, rng = self._leaf_kind(), as_generator(self.random_state)
-            learn = LearnSPN(*resolve_splitters(self), self.min_samples_split)
-            table = check_table(self, X, reset=True)
-            weights = check_weights(sample_weight, len(table))
-            if not weights.all():
-                table, weights = table[np.flatnonzero(weights)], weights[weights > 0]
+            settings, rng = self._settings(), as_generator(self.random_state)
+            table, weights = self._weighted_rows(X, sample_weight, reset=True)
             schema = Schema.fit(table, weights, self.column_types)
             data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
-            n_circuits = 1 if isinstance(self.n_estimators, str) else self.n_estimators
+            n_circuits, progress = self._n_circuits(data), Progress(self, X)
             with single_threaded_blas():
-                models = leaf_models(data, kind, self.alpha)
-                circuits = map_threads(
-                    lambda seed: learn(data, models, np.random.default_rng(seed)),
-                    rng.integers(2**63, size=n_circuits),
-                    self.n_jobs,
-                )
-                self._adopt(mix(list(circuits), np.ones(n_circuits)), schema, weights.sum())
+                candidates = recipes(self.structure, data, settings, mixed=n_circuits > 1)
+                circuit, choices = learn_mixture(data, candidates, n_circuits, rng, progress.run)
+            self._adopt(circuit, schema, weights.sum())
+            self.structures_ = pd.DataFrame(choices.values(), list(choices))
+            self.n_estimators_ = sum(choice.n_circuits for choice in choices.values())
+            self.n_iter_ = max(choice.n_epochs for choice in choices.values())
+            progress.finish()
         return self
 
     @classmethod
@@ -167,13 +167,37 @@ class DensityEstimator(Questions, ABC):
         self.column_types_ = {column.name: column.type for column in schema.columns}
         self.circuit_ = circuit
 
-    def _check_parameters(self) -> None:
-        check_option("structure", self.structure, ("auto", "learnspn"))
+    def _weighted_rows(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Table, Array]:
+        """Return the rows that have a positive weight; the others must leave no trace."""
+        table = check_table(self, X, reset=True) if reset else self._check_table(X)
+        weights = check_weights(sample_weight, len(table))
+        if weights.all():
+            return table, weights
+        return table[np.flatnonzero(weights)], weights[weights > 0]
+
+    def _settings(self) -> Settings:
+        check_option("structure", self.structure, ("auto", "learnspn", "latent_tree"))
         check_integer("n_estimators", self.n_estimators, 1, also=("auto",))
         check_integer("min_samples_split", self.min_samples_split, 2)
+        check_integer("n_latent_states", self.n_latent_states, 1, also=("auto",), most=1024)
+        check_integer("max_iter", self.max_iter, 1)
         check_real("alpha", self.alpha, 0, strict=True)
         check_integer("verbose", self.verbose, 0)
         check_n_jobs(self.n_jobs)
+        return Settings(
+            LearnSPN(*resolve_splitters(self), self.min_samples_split),
+            self._leaf_kind(),
+            self.alpha,
+            None if isinstance(self.n_latent_states, str) else self.n_latent_states,
+            self.max_iter,
+        )
+
+    def _n_circuits(self, data: Dataset) -> int:
+        if not isinstance(self.n_estimators, str):
+            return self.n_estimators
+        if self.structure != "auto" or len(data.columns) == 1:
+            return 1
+        return default_n_circuits(data)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

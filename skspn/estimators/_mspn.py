@@ -16,10 +16,12 @@ class MSPNDensityEstimator(DensityEstimator):
 
     Parameters
     ----------
-    structure : {"auto", "learnspn"}, default="auto"
-        How the circuit is shaped. "auto" is "learnspn".
+    structure : {"auto", "learnspn", "latent_tree"}, default="auto"
+        A tree grown by splitting rows and columns; a hidden Chow-Liu tree; or a mixture of both
+        and their variants, chosen on held-out rows.
     n_estimators : int or "auto", default="auto"
-        Circuits in the mixture. "auto" is one.
+        Circuits in the mixture: the one dial for more effort. "auto" is up to 12 for
+        ``structure="auto"``, and otherwise one.
     column_types : dict, str or None, default=None
         "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
         or a dict by name or position. The rest are inferred.
@@ -35,9 +37,13 @@ class MSPNDensityEstimator(DensityEstimator):
     column_splitter : "rdc" or callable, default="rdc"
         A callable gets the same arguments, and returns a label for each column. Columns with
         different labels are taken to be independent.
-    leaves : {"histogram", "linear", "isotonic"}, default="histogram"
+    leaves : {"histogram", "linear", "isotonic"}, default="linear"
         For numbers and times: adaptive histograms; the same with a slope in each cell; or those
         with a single peak, spikes aside.
+    n_latent_states : int or "auto", default="auto"
+        States of each variable of a latent tree, at most 1024. "auto" grows with the rows, to 128.
+    max_iter : int, default=30
+        The most epochs of EM for a latent tree. It stops earlier by held-out likelihood.
     alpha : float, default=0.1
         Smoothing of the leaves, in pseudo-counts.
     n_jobs : int, default=None
@@ -53,6 +59,13 @@ class MSPNDensityEstimator(DensityEstimator):
         The learned model.
     column_types_ : dict
         The type of each column, by name, or by position for an array.
+    structures_ : DataFrame
+        For each kind of circuit that was tried: its ``n_circuits`` and ``weight`` in the mixture,
+        the ``held_out_score`` of its trial, and its ``n_epochs``.
+    n_estimators_ : int
+        Circuits in the mixture.
+    n_iter_ : int
+        Epochs of EM that the latent trees took; one without any.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Defined if the columns' names are all strings.
@@ -79,7 +92,9 @@ class MSPNDensityEstimator(DensityEstimator):
         rdc_threshold: float = 0.3,
         row_splitter: str | Callable[..., Any] = "rdc",
         column_splitter: str | Callable[..., Any] = "rdc",
-        leaves: str = "histogram",
+        leaves: str = "linear",
+        n_latent_states: int | str = "auto",
+        max_iter: int = 30,
         alpha: float = 0.1,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -93,6 +108,8 @@ class MSPNDensityEstimator(DensityEstimator):
         self.row_splitter = row_splitter
         self.column_splitter = column_splitter
         self.leaves = leaves
+        self.n_latent_states = n_latent_states
+        self.max_iter = max_iter
         self.alpha = alpha
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -58,10 +58,13 @@ def check_option(
         raise ValueError(f"{name} must be one of {choices}; got {value!r}.")
 
 
-def check_integer(name: str, value: Any, least: int, also: Collection[Any] = ()) -> None:
-    """Refuse a value that is neither an integer from `least` up nor one of `also`."""
-    valid = isinstance(value, Integral) and int(value) >= least
-    _require(name, value, valid, f"an integer of at least {least}", also)
+def check_integer(
+    name: str, value: Any, least: int, also: Collection[Any] = (), most: float = np.inf
+) -> None:
+    """Refuse a value that is neither an integer from `least` to `most` nor one of `also`."""
+    valid = isinstance(value, Integral) and least <= int(value) <= most
+    bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
+    _require(name, value, valid, f"an integer {bounds}", also)
 
 
 def check_real(

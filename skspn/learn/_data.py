@@ -16,7 +16,7 @@ from skspn.columns._column import Column
 from skspn.columns._numbers import NumberColumn
 
 MISSING_BIN = 255
-_MAX_LABEL_BINS = 32
+MAX_BINS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,16 @@ class Dataset:
         values, cells = self.values.take(kept, axis=1), self.cells.take(kept, axis=1)
         return replace(self, values=values, cells=cells, weights=weights[kept])
 
+    def hold_out(self, share: float, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
+        """Thin the weights into a training and a held-out part.
+
+        Holding out whole distinct rows would hide from the held-out part that rows repeat.
+        """
+        whole = np.minimum(np.floor(self.weights), 2**53)
+        held = rng.binomial(whole.astype(np.int64), share).astype(float)
+        held += (self.weights - whole) * (rng.random(len(self)) < share)
+        return self.reweighted(self.weights - held), self.reweighted(held)
+
     @cached_property
     def n_cells(self) -> Array:
         """The size of each column's grid."""
@@ -116,11 +126,14 @@ class Slice:
 
     @cached_property
     def bins(self) -> Bins:
-        """Quantile bins for ordered columns, and the commonest labels for the others."""
+        """Bins coarse enough for a test of independence on these rows."""
+        return self.binned(int(min(max(np.sqrt(self.weights.sum() / 10), 2), 5)))
+
+    def binned(self, n_quantiles: int) -> Bins:
+        """Return quantile bins for ordered columns, and the commonest labels for the others."""
         data, n_columns = self.data, len(self.columns)
         codes = np.empty((n_columns, len(self.rows)), np.uint8)
         bins = Bins(codes, np.empty(n_columns, np.int64), np.empty(n_columns, bool))
-        n_quantiles = int(min(max(np.sqrt(self.weights.sum() / 10), 2), 5))
         _fill_bins(
             data.cells,
             data.n_cells,
@@ -162,7 +175,7 @@ def _fill_bins(
         if is_ordered[j]:
             bins.n_bins[k] = _quantile_bins(counts[:size], n_quantiles, bin_of)
         else:
-            bins.n_bins[k] = common_labels(counts[:size], _MAX_LABEL_BINS, bin_of)
+            bins.n_bins[k] = common_labels(counts[:size], MAX_BINS, bin_of)
         bins.has_missing[k] = counts[size] > 0
         for r in range(len(rows)):
             bins.codes[k, r] = bin_of[cells[j, np.uint64(rows[r])]]

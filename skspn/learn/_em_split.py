@@ -12,7 +12,7 @@ import numpy as np
 from skspn._compile import inline, kernel
 from skspn._typing import Array
 from skspn.circuit._vector_math import exp
-from skspn.learn._data import MISSING_BIN, Bins, Slice
+from skspn.learn._data import MISSING_BIN, Bins, Dataset, Slice
 
 _N_RESTARTS, _MAX_STEPS = 4, 30
 _TOLERANCE = 1e-3  # nats a row
@@ -38,6 +38,20 @@ def split_by_em(part: Slice, rng: np.random.Generator) -> Array:
     features = build_features(part)
     directions = rng.standard_normal((_N_RESTARTS, len(features.matrix)), np.float32)
     return _cluster(features, part.weights.astype(np.float32), directions)
+
+
+def cluster_rows(data: Dataset, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Label the rows by splitting the heaviest cluster again and again."""
+    labels, splittable = np.zeros(len(data), np.int64), np.ones(n_clusters, bool)
+    for new in range(1, n_clusters):
+        heaviest = np.argmax(np.bincount(labels, data.weights, n_clusters) * splittable)
+        rows = np.flatnonzero(labels == heaviest)
+        if len(rows):
+            part = Slice(data, rows, np.arange(len(data.columns)), data.weights[rows])
+            moved = rows[split_by_em(part, rng) == 1]
+            splittable[heaviest] = 0 < len(moved) < len(rows)
+            labels[moved] = new if splittable[heaviest] else heaviest
+    return labels
 
 
 def build_features(part: Slice) -> Features:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtr
 
 from skspn._typing import Array
 from skspn.circuit._leaves import Gaussians, Leaves, Poissons, Tables
@@ -13,7 +14,7 @@ from skspn.circuit._leaves._poisson import MAX_RATE
 from skspn.columns._labels import UNSEEN_MASS, LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.learn._data import Dataset, grid_of
-from skspn.learn._smoothing import cell_widths, diffusions, slopes, smooth, unimodal
+from skspn.learn._smoothing import cell_widths, diffusions, leave_one_out, slopes, smooth, unimodal
 
 # A histogram has as many pseudo-counts as this many labels would, however fine its grid.
 _PRIOR_CELLS = 4
@@ -37,15 +38,25 @@ def leaf_models(data: Dataset, kind: str, alpha: float) -> list[LeafModel]:
 
 
 class LeafModel(ABC):
-    """How the leaves of column `j` are estimated."""
+    """How the leaves of column `j` are estimated. `prior` holds a pseudo-count for each cell."""
+
+    prior: Array
 
     def __init__(self, data: Dataset, j: int, alpha: float) -> None:
         self.j, self.alpha = j, alpha
         self.grid = grid_of(data.columns[j])
 
     @abstractmethod
+    def fit_counts(self, counts: Array) -> Leaves:
+        """Return a leaf for each row of `counts`, which has shape (n_leaves, n_cells)."""
+
+    def smoother(self, counts: Array) -> Callable[[Array], Array] | None:
+        """Return a quick stand-in for the smoothing of counts like these, if there is any."""
+        return None
+
     def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
         """Fit `size` leaves, row r belonging to ``leaf[r]``; return groups and their order."""
+        return [self.fit_counts(self._counts(data, leaf, size))], np.arange(size)
 
     def _counts(self, data: Dataset, leaf: Array, size: int) -> Array:
         width = len(self.grid) + 1
@@ -62,18 +73,7 @@ class LeafModel(ABC):
         return data.values[self.j, observed], data.weights[observed], leaf[observed]
 
 
-class TableModel(LeafModel):
-    """Leaves that depend on the data only through its counts on the grid."""
-
-    @abstractmethod
-    def fit_counts(self, counts: Array) -> Tables:
-        """Return a leaf for each row of `counts`."""
-
-    def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
-        return [self.fit_counts(self._counts(data, leaf, size))], np.arange(size)
-
-
-class LabelModel(TableModel):
+class LabelModel(LeafModel):
     """Categorical leaves with `alpha` pseudo-counts a cell: even, or spread like the marginal."""
 
     def __init__(self, data: Dataset, j: int, alpha: float, laplace: bool) -> None:
@@ -81,13 +81,13 @@ class LabelModel(TableModel):
         column = data.columns[j]
         assert isinstance(column, LabelColumn)
         self._n_seen = len(self.grid) - (column.others == "reserved")
-        self._prior = np.full(self._n_seen, float(alpha))
+        self.prior = np.full(len(self.grid), float(alpha))
         if not laplace and self._n_seen:
             marginal = self._marginal_counts(data)[: self._n_seen] + 0.5
-            self._prior *= marginal / marginal.mean()
+            self.prior[: self._n_seen] *= marginal / marginal.mean()
 
     def fit_counts(self, counts: Array) -> Tables:
-        mass = counts[:, : self._n_seen] + self._prior
+        mass = (counts + self.prior)[:, : self._n_seen]
         mass /= mass.sum(axis=1, keepdims=True)
         if self._n_seen < len(self.grid):
             unseen = UNSEEN_MASS if self._n_seen else 1.0
@@ -95,7 +95,7 @@ class LabelModel(TableModel):
         return Tables(self.j, self.grid, mass)
 
 
-class HistogramModel(TableModel):
+class HistogramModel(LeafModel):
     """Counts smoothed along the grid, by as much as each leaf's own rows call for."""
 
     def __init__(self, data: Dataset, j: int, alpha: float, kind: str) -> None:
@@ -109,15 +109,20 @@ class HistogramModel(TableModel):
         kernels = diffusions(cell_widths(grid), self._spikes)
         marginal = smooth(counts[None], kernels, np.full(len(grid), 1 / len(grid)))[0]
         self._kernels = diffusions(marginal, self._spikes)
-        self._prior = alpha * _PRIOR_CELLS * marginal
+        self.prior = alpha * _PRIOR_CELLS * marginal
 
     def fit_counts(self, counts: Array) -> Tables:
-        mass = smooth(counts, self._kernels, self._prior)
+        mass = smooth(counts, self._kernels, self.prior)
         if self.kind == "histogram":
             return Tables(self.j, self.grid, mass)
         if self.kind == "isotonic":
             mass = unimodal(mass, self.grid, self._spikes)
         return Tables(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
+
+    def smoother(self, counts: Array) -> Callable[[Array], Array]:
+        best = leave_one_out(counts, self._kernels, self.prior).sum(axis=1).argmax()
+        kernel = self._kernels[best].astype(np.float32)
+        return lambda counts: counts @ kernel
 
 
 def _count_spikes(counts: Array, width: Array) -> Array:
@@ -156,16 +161,38 @@ class GaussianModel(LeafModel):
         column = data.columns[j]
         assert isinstance(column, NumberColumn)
         self.centre, self.scale = column.centre, column.scale
+        self.prior = np.full(len(self.grid), alpha / len(self.grid))
+        x, weights, cell = self._observed(data, data.cells[j])
+        n, mean, squares = self._moments(x, weights, cell, len(self.grid))
+        self._cell_mean, self._cell_variance = mean, squares / np.where(n > 0, n, 1)
+
+    def fit_counts(self, counts: Array) -> Gaussians:
+        n = counts.sum(axis=1)
+        mean = counts @ self._cell_mean / np.where(n > 0, n, 1)
+        squares = counts * (self._cell_variance + (self._cell_mean - mean[:, None]) ** 2)
+        return self._fit_moments(n, mean, squares.sum(axis=1))
+
+    def smoother(self, counts: Array) -> Callable[[Array], Array]:
+        edges = np.append(-np.inf, self.grid.cells.hi)
+
+        def expected_counts(counts: Array) -> Array:
+            leaves = self.fit_counts(counts.astype(float))
+            below = ndtr((edges - leaves.mean[:, None]) / leaves.std[:, None])
+            return np.diff(below) * counts.sum(axis=1, keepdims=True)
+
+        return expected_counts
 
     def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
-        x, weights, leaf = self._observed(data, leaf)
+        moments = self._moments(*self._observed(data, leaf), size)
+        return [self._fit_moments(*moments)], np.arange(size)
+
+    def _moments(self, x: Array, weights: Array, leaf: Array, size: int) -> tuple[Array, ...]:
+        """Return each leaf's weight, mean and sum of squared deviations, in units of `scale`."""
         z, n = (x - self.centre) / self.scale, np.bincount(leaf, weights, size)
         mean = np.bincount(leaf, weights * z, size) / np.where(n > 0, n, 1)
-        squares = np.bincount(leaf, weights * (z - mean[leaf]) ** 2, size)
-        return [self.fit_moments(n, mean, squares)], np.arange(size)
+        return n, mean, np.bincount(leaf, weights * (z - mean[leaf]) ** 2, size)
 
-    def fit_moments(self, n: Array, mean: Array, squares: Array) -> Gaussians:
-        """Return leaves from weights, means and sums of squared deviations, in units of `scale`."""
+    def _fit_moments(self, n: Array, mean: Array, squares: Array) -> Gaussians:
         # A cluster with more rows can be narrower, so the prior's variance falls with them.
         variance = (squares + self.alpha / np.sqrt(1 + n)) / (n + self.alpha)
         variance = np.maximum(variance, (self.grid.step / self.scale) ** 2 / 12)

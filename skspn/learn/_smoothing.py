@@ -44,15 +44,19 @@ def smooth(counts: Array, kernels: Array, prior: Array) -> Array:
 
     `counts` has shape (n_leaves, n_cells), and `prior` holds each cell's pseudo-count.
     """
-    one = np.minimum(counts, 1)
-    fits = np.array(
-        [
-            (counts * np.log(np.maximum(counts @ kernel - one * np.diag(kernel), 0) + prior)).sum(1)
-            for kernel in kernels
-        ]
-    )
-    mass = prior + sum(w[:, None] * (counts @ k) for w, k in zip(softmax(fits, axis=0), kernels))
+    shares = softmax(leave_one_out(counts, kernels, prior), axis=0)
+    mass = prior + sum(share[:, None] * (counts @ kernel) for share, kernel in zip(shares, kernels))
     return mass / mass.sum(axis=1, keepdims=True)
+
+
+def leave_one_out(counts: Array, kernels: Array, prior: Array) -> Array:
+    """Return each leaf's log-likelihood, up to a constant, of shape (n_bandwidths, n_leaves)."""
+    leaf, cell = np.nonzero(counts > 1e-3)
+    n, fits = counts[leaf, cell], []
+    for kernel in kernels:
+        others = (counts @ kernel)[leaf, cell] - np.minimum(n, 1) * kernel[cell, cell]
+        fits.append(np.bincount(leaf, n * np.log(np.maximum(others, 0) + prior[cell]), len(counts)))
+    return np.array(fits, float)
 
 
 def slopes(mass: Array, grid: Grid, isolated: Array) -> Array:

@@ -1,0 +1,54 @@
+"""Report a fit's progress to a bar, and to scikit-learn's callbacks where it has them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from tqdm.auto import tqdm
+
+from skspn._threads import map_threads
+
+try:
+    from sklearn.callback import CallbackSupportMixin, with_callbacks
+except ImportError:  # before scikit-learn 1.9
+
+    class CallbackSupportMixin:  # type: ignore[no-redef]
+        """Stands in for the mixin."""
+
+    def with_callbacks(method: Any) -> Any:
+        """Stand in for the decorator."""
+        return method
+
+
+__all__ = ["CallbackSupportMixin", "Progress", "with_callbacks"]
+
+Result = TypeVar("Result")
+
+
+class Progress:
+    """Runs the circuits of one fit on threads, as one subtask each."""
+
+    def __init__(self, estimator: Any, X: Any) -> None:
+        self._estimator, self._hook = estimator, {"estimator": estimator, "X": X}
+        self._context = None
+        if hasattr(estimator, "set_callbacks"):
+            self._context = estimator._init_callback_context(max_subtasks=None)
+            self._context.call_on_fit_task_begin(**self._hook)
+
+    def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+        """Yield each task's result, until a callback asks to stop."""
+        estimator = self._estimator
+        results = map_threads(lambda task: task(), tasks, estimator.n_jobs)
+        for _ in tqdm(
+            tasks, type(estimator).__name__, unit="circuit", disable=not estimator.verbose
+        ):
+            subtask = self._context and self._context.subcontext(task_name="circuit")
+            if subtask:
+                subtask.call_on_fit_task_begin(**self._hook)
+            yield next(results)
+            if subtask and subtask.call_on_fit_task_end(**self._hook):
+                return
+
+    def finish(self) -> None:
+        """Report the end, when the estimator is fitted."""
+        if self._context:
+            self._context.call_on_fit_task_end(**self._hook, reconstruction_attributes={})

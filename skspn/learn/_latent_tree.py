@@ -1,0 +1,192 @@
+"""Hidden Chow-Liu trees (Liu and Van den Broeck 2021), trained by mini-batch EM.
+
+Each column has a latent variable that emits its cell, and the latent variables are joined by the
+columns' maximum mutual-information tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._layout import Assembler, starts
+from skspn.learn._chow_liu import Tree, maximum_tree, pairwise_information
+from skspn.learn._data import Dataset
+from skspn.learn._em_split import cluster_rows
+from skspn.learn._leaf_fitting import LeafModel
+from skspn.learn._tree_messages import TreeTables, propagate
+
+_FIRST_STEP, _LAST_STEP = 0.9, 0.15
+_PATIENCE = 3
+# The share of the first transitions that follows the clusters; the rest is noise.
+_STICKINESS = 0.8
+_TRANSITION_PRIOR = 0.2  # pseudo-rows for each parent state
+
+
+@dataclass(frozen=True)
+class LatentTree:
+    """Settings of the learner. The step size decays over `n_epochs`."""
+
+    n_states: int
+    n_epochs: int
+
+    def __call__(
+        self,
+        data: Dataset,
+        leaf_models: list[LeafModel],
+        rng: np.random.Generator,
+        held_out: Dataset | None = None,
+        stop_after: int | None = None,
+    ) -> tuple[Circuit, int]:
+        """Return the circuit of the epoch that is best on `held_out`, or the last; and which."""
+        # A tree from resampled rows, so that the members of a mixture differ.
+        resampled = data.reweighted(data.weights * rng.integers(1, 4, len(data)) / 2)
+        tree = maximum_tree(pairwise_information(resampled.whole()))
+        trainer = _Trainer(
+            tree, data, leaf_models, self._first_states(data, rng), self.n_states, rng
+        )
+        n_epochs = stop_after or self.n_epochs
+        best_score, best_counts, best_epoch = -np.inf, trainer.counts, 0
+        for epoch in range(1, n_epochs + 1):
+            trainer.run_epoch((epoch - 1) / self.n_epochs, epoch / self.n_epochs, rng)
+            score = epoch if held_out is None else trainer.score(held_out)
+            if score > best_score:
+                best_score, best_counts, best_epoch = score, trainer.counts, epoch
+            elif epoch - best_epoch >= _PATIENCE + 40 // trainer.n_batches // 4:
+                break
+        return trainer.circuit(best_counts), best_epoch
+
+    def _first_states(self, data: Dataset, rng: np.random.Generator) -> Array:
+        """Assign each cell a state: its row's cluster, and in a 0/1 column also its own value.
+
+        The start is then a mixture of Chow-Liu trees, which EM from noise takes long to match.
+        """
+        is_binary = (data.n_cells == 2)[:, None] & (self.n_states > 1)
+        fine = coarse = np.zeros(len(data), np.int64)
+        if not is_binary.all():
+            fine = cluster_rows(data, self.n_states, rng)
+        if is_binary.all():
+            coarse = cluster_rows(data, self.n_states // 2, rng)
+        elif is_binary.any():
+            coarse = fine % (self.n_states // 2)
+        own = (2 * coarse).astype(np.int16) + (data.cells == 1)
+        return np.where(is_binary, own, fine.astype(np.int16))
+
+
+class _Trainer:
+    """Stepwise EM: a running average of expected counts, and the probabilities that it gives."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        data: Dataset,
+        leaf_models: list[LeafModel],
+        states: Array,
+        n_states: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.tree, self.leaf_models = tree, leaf_models
+        self._start = starts(data.n_cells + 1)
+        self._prior = np.concatenate([[*model.prior, 0] for model in leaf_models], dtype=np.float32)
+        self._cells = self._rows_of_emissions(data)
+        # A much repeated row is spread over several batches, or its batch would be all about it.
+        copies = np.ceil(data.weights / (2 * data.weights.mean())).astype(np.intp)
+        self._rows = np.repeat(np.arange(len(data)), copies)
+        self._weights = (data.weights / copies)[self._rows].astype(np.float32)
+        self.n_batches = max(len(self._rows) // max(256, 8 * n_states), 1)
+        self.counts = self._first_counts(data, states, n_states, rng)
+        self._smoothers: dict[int, Callable[[Array], Array]] = {}
+        self._choose_smoothers()
+
+    def run_epoch(self, begin: float, end: float, rng: np.random.Generator) -> None:
+        """Visit every row once; `begin` and `end` are shares of the whole schedule."""
+        batches = np.array_split(rng.permutation(len(self._rows)), self.n_batches)
+        for batch, progress in zip(batches, np.linspace(begin, end, len(batches), endpoint=False)):
+            step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** progress
+            step = np.float32(max(step, 1 / self.n_batches))
+            model, weights = self._model(self.counts), self._weights[batch]
+            new = TreeTables(*map(np.zeros_like, model))
+            cells = self._cells.take(self._rows[batch], axis=1)
+            propagate(self.tree, model, cells, weights / weights.sum(), new, True)
+            new.transitions[:] *= model.transitions
+            scale = step * self._weights.sum()
+            self.counts = TreeTables(
+                *((1 - step) * a + scale * b for a, b in zip(self.counts, new))
+            )
+        self._choose_smoothers()
+
+    def score(self, data: Dataset) -> float:
+        """Return the mean log-probability of the rows' cells."""
+        model, cells = self._model(self.counts), self._rows_of_emissions(data)
+        scores = propagate(self.tree, model, cells, self._weights, model, False)
+        return float(np.average(scores, weights=data.weights))
+
+    def circuit(self, counts: TreeTables) -> Circuit:
+        """Compile: a state is the product of its leaf and a sum for each child in the tree."""
+        transitions = self._model(counts).transitions.astype(float)
+        n_states, assembler = transitions.shape[1], Assembler()
+        sums_below: list[list[Array]] = [[] for _ in self.leaf_models]
+        for j in self.tree.order[::-1]:
+            children = np.array(sums_below[j], np.int64).reshape(-1, n_states).T
+            products = [assembler.product(children[k], [j * n_states + k]) for k in range(n_states)]
+            if self.tree.parent[j] < 0:
+                assembler.sums(products, transitions[j, :1])
+            else:
+                sums_below[self.tree.parent[j]].append(assembler.sums(products, transitions[j]))
+        groups = [
+            model.fit_counts(counts.emissions[self._cells_of(j)].T.astype(float))
+            for j, model in enumerate(self.leaf_models)
+        ]
+        return Circuit(assembler.graph(), groups)
+
+    def _model(self, counts: TreeTables) -> TreeTables:
+        n_states = counts.emissions.shape[1]
+        transitions = counts.transitions + np.float32(_TRANSITION_PRIOR / n_states)
+        transitions[self.tree.order[0]] = transitions[self.tree.order[0], 0]
+        transitions /= (transitions @ np.ones(n_states, np.float32))[..., None]
+        emissions, missing = counts.emissions.copy(), self._start[1:] - 1
+        for j, smoother in self._smoothers.items():
+            emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)].T).T
+        emissions += self._prior[:, None]
+        emissions[missing] = 0
+        emissions /= np.repeat(
+            np.add.reduceat(emissions, self._start[:-1]), np.diff(self._start), 0
+        )
+        emissions[missing] = 1
+        return TreeTables(np.maximum(transitions, 1e-12), np.maximum(emissions, 1e-12))
+
+    def _first_counts(
+        self, data: Dataset, states: Array, n_states: int, rng: np.random.Generator
+    ) -> TreeTables:
+        def crosstab(rows: Array, n_rows: int, columns: Array) -> Array:
+            keys = rows.astype(np.int64) * n_states + columns
+            return np.bincount(keys, data.weights, n_rows * n_states).reshape(n_rows, n_states)
+
+        transitions = np.array(
+            [
+                crosstab(states[parent] * (parent >= 0), n_states, own)
+                for parent, own in zip(self.tree.parent, states)
+            ]
+        )
+        noise = rng.exponential(size=transitions.shape) * transitions.mean(axis=2, keepdims=True)
+        transitions = _STICKINESS * transitions + (1 - _STICKINESS) * noise
+        tables = map(crosstab, data.cells, data.n_cells + 1, states)
+        emissions = np.vstack(
+            [0.9 * t + 0.1 * np.outer(t.sum(1), t.sum(0)) / t.sum() for t in tables]
+        )
+        return TreeTables(transitions.astype(np.float32), emissions.astype(np.float32))
+
+    def _choose_smoothers(self) -> None:
+        for j, model in enumerate(self.leaf_models):
+            if smoother := model.smoother(self.counts.emissions[self._cells_of(j)].T):
+                self._smoothers[j] = smoother
+
+    def _cells_of(self, j: int) -> slice:
+        return slice(self._start[j], self._start[j + 1] - 1)
+
+    def _rows_of_emissions(self, data: Dataset) -> Array:
+        return data.cells + self._start[:-1, None].astype(np.int32)

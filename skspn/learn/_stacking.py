@@ -1,0 +1,128 @@
+"""Choose and weigh circuits by their likelihood on held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from skspn._typing import Array
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._inference import log_evidence
+from skspn.circuit._leaves._base import normalise_logs
+from skspn.learn._data import Dataset
+from skspn.learn._mixing import mix
+from skspn.learn._recipes import Member, Recipe
+
+# Runs tasks and yields their results in order. It may stop early, but not before the first.
+Runner = Callable[[Sequence[Callable[[], Member]]], Iterator[Member]]
+
+_MIN_ROWS = 30  # fewer cannot spare any to choose by
+_PRIOR_ROWS = 3  # for each recipe: a small held-out set leaves the weights near even
+_MIN_WEIGHT, _MIN_GAIN = 0.04, 0.02  # a recipe stays for its weight, or for its nats a row
+# A deep tree samples near-copies of training rows, so it stays only where new rows are such copies.
+_MIN_COPY_GAIN = 0.05
+
+
+class Choice(NamedTuple):
+    """What became of one recipe."""
+
+    n_circuits: int
+    weight: float
+    held_out_score: float
+    n_epochs: int
+
+
+def learn_mixture(
+    data: Dataset,
+    recipes: dict[str, Recipe],
+    n_circuits: int,
+    rng: np.random.Generator,
+    run: Runner,
+) -> tuple[Circuit, dict[str, Choice]]:
+    """Try each recipe once, then spend `n_circuits` on them in proportion to their weights."""
+    names = list(recipes)
+    trials, scores, weights = _try_recipes(data, recipes, n_circuits, rng, run)
+    counts = _apportion(weights, n_circuits)
+    # A recipe's only circuit must have seen all rows; among several, its trial serves as one.
+    members = [[trial] if count > 1 else [] for trial, count in zip(trials, counts)]
+    members += [[] for _ in range(len(weights) - len(trials))]
+    wanted = np.repeat(np.arange(len(weights)), counts - [len(kept) for kept in members])
+    tasks = [
+        partial(recipes[names[i]], data, _spawn(rng), None, trials[i].n_epochs if trials else None)
+        for i in wanted
+    ]
+    for i, member in zip(wanted, list(run(tasks))):
+        members[i].append(member)
+
+    sizes = np.array([len(kept) for kept in members])
+    weights = weights * (sizes > 0) / weights[sizes > 0].sum()
+    circuits = [member.circuit for kept in members for member in kept]
+    report = {
+        name: Choice(len(kept), weight, score, kept[-1].n_epochs if kept else 0)
+        for name, kept, weight, score in zip(names, members, weights.tolist(), scores.tolist())
+    }
+    return mix(circuits, np.repeat(weights / np.maximum(sizes, 1), sizes)), report
+
+
+def stacking_weights(scores: Array, row_weights: Array, prior: float = 0.0) -> Array:
+    """Return the mixture weights of greatest likelihood; `scores` is (n_rows, n_circuits)."""
+    likelihoods, weights = normalise_logs(scores), np.full(scores.shape[1], 1 / scores.shape[1])
+    for _ in range(100):
+        counts = weights * (row_weights / (likelihoods @ weights) @ likelihoods) + prior
+        weights = counts / counts.sum()
+    return weights
+
+
+def _try_recipes(
+    data: Dataset, recipes: dict[str, Recipe], most: int, rng: np.random.Generator, run: Runner
+) -> tuple[list[Member], Array, Array]:
+    """Return a trial of each recipe, its held-out score, and its weight in a mixture of `most`."""
+    total = data.weights.sum()
+    nothing_to_choose = len(recipes) == 1 and "latent_tree" not in recipes
+    if total >= _MIN_ROWS and not nothing_to_choose:
+        train, held_out = data.hold_out(min(0.2 if total < 2500 else 0.1, 5000 / len(data)), rng)
+        if len(train) and len(held_out):
+            tasks = [partial(make, train, _spawn(rng), held_out, None) for make in recipes.values()]
+            trials = list(run(tasks))
+            rows = np.ascontiguousarray(held_out.values.T)
+            scores = np.column_stack([log_evidence(trial.circuit, rows) for trial in trials])
+            means = np.average(scores, axis=0, weights=held_out.weights)
+            return trials, means, _select(scores, held_out.weights, list(recipes), most)
+    return [], np.full(1, np.nan), np.ones(1)
+
+
+def _select(scores: Array, row_weights: Array, names: list[str], most: int) -> Array:
+    """Drop the recipe that is missed least, until each that is left earns its place."""
+
+    def fit(kept: Array) -> tuple[Array, float]:
+        weights = stacking_weights(scores[:, kept], row_weights, _PRIOR_ROWS)
+        mixed = np.logaddexp.reduce(scores[:, kept] + np.log(weights), axis=1)
+        return weights, float(np.average(mixed, weights=row_weights))
+
+    kept, copies = np.arange(scores.shape[1]), np.array(names[: scores.shape[1]]) == "deep_learnspn"
+    weights, score = fit(kept)
+    while len(kept) > 1:
+        without = [fit(np.delete(kept, i)) for i in range(len(kept))]
+        losses = np.array([score - other for _, other in without])
+        idle = (len(kept) > most) | ((weights < _MIN_WEIGHT) & (losses < _MIN_GAIN))
+        idle |= copies[kept] & (losses < _MIN_COPY_GAIN)
+        if not idle.any():
+            break
+        worst = int(np.where(idle, losses, np.inf).argmin())
+        kept, (weights, score) = np.delete(kept, worst), without[worst]
+    return np.bincount(kept, weights, scores.shape[1])
+
+
+def _apportion(weights: Array, total: int) -> Array:
+    """Give each recipe with a weight one circuit, and the rest by the largest quotient."""
+    counts = (weights > 0).astype(np.intp)
+    for _ in range(total - counts.sum()):
+        counts[np.argmax(weights / (counts + 0.5))] += 1
+    return counts
+
+
+def _spawn(rng: np.random.Generator) -> np.random.Generator:
+    return np.random.default_rng(rng.integers(2**63))
