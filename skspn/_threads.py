@@ -22,7 +22,7 @@ def map_threads(
 ) -> Iterator[Result]:
     """Yield the results in order. The kernels release the GIL."""
     tasks = list(tasks)
-    if len(tasks) == 1 or effective_n_jobs(n_jobs) == 1:
+    if len(tasks) <= 1 or effective_n_jobs(n_jobs) == 1:
         yield from map(function, tasks)
         return
     with single_threaded_blas():

@@ -70,6 +70,10 @@ class Column(ABC):
         With `as_evidence`, real numbers that have no mass count with their density.
         """
 
+    @abstractmethod
+    def widened(self, values: pd.Series) -> Column:
+        """Return the column having seen `values` too, or refuse one that it cannot learn."""
+
     def rounded(self, x: Array, region: Region | None, realistic: bool) -> Array:
         """Round samples to the column's precision without leaving `region`."""
         return x

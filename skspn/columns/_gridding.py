@@ -22,11 +22,10 @@ def label_grid(weights: Array) -> Grid:
     return Grid(cells, np.zeros(len(cells)))
 
 
-def number_grid(values: Array, weights: Array, discrete: bool) -> Grid:
+def number_grid(values: Array, weights: Array, spikes: Array, discrete: bool, atoms: bool) -> Grid:
     """Return quantile cells, a cell for each much repeated value, and a tail on either side."""
     step = 1.0 if discrete else resolution(values)
     n_cells = int(np.clip(2 * np.sqrt(weights.sum()), 4, _MAX_CELLS))
-    spikes = find_spikes(values, weights)
     repeated = np.zeros(len(values), bool)
     repeated[np.argsort(-weights, kind="stable")[:n_cells]] = True
     if not discrete or len(values) > n_cells:
@@ -38,12 +37,12 @@ def number_grid(values: Array, weights: Array, discrete: bool) -> Grid:
     if discrete:
         edges = np.unique(np.floor(np.r_[first, inner, last]))
     else:
-        atoms = values[spikes]
+        points = values[spikes & atoms]
         edges = _thin(np.sort(np.r_[first, inner, last]), step / 4)
         # An atom replaces the cell that would have been cut out for it.
-        own = np.searchsorted(edges, atoms)
+        own = np.searchsorted(edges, points)
         edges = np.delete(edges, np.r_[own - 1, np.minimum(own, len(edges) - 1)])
-        edges = np.r_[edges, np.nextafter(atoms, -np.inf), atoms]
+        edges = np.r_[edges, np.nextafter(points, -np.inf), points]
     floor = 0 if discrete and values[0] >= 0 else -np.inf
     cells = Region.between(floor, np.inf, discrete).split(edges)
     decay = np.zeros(len(cells))

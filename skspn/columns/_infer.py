@@ -28,8 +28,8 @@ def fit_column(name: Hashable, values: pd.Series, weights: Array, declared: str 
     if type == "datetime":
         column = TimeColumn.from_values(name, values, weights)
     elif type in ("count", "continuous"):
-        x, all_density = as_floats(name, values), declared == "continuous"
-        column = NumberColumn.fit(name, type, x, values.dtype, weights, all_density=all_density)
+        x = as_floats(name, values)
+        column = NumberColumn.fit(name, type, x, values.dtype, weights, atoms=declared is None)
     else:
         column = LabelColumn.fit(name, type, values, weights)
         if column.is_numeric and np.isinf(column.labels.to_numpy(float)).any():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
@@ -114,6 +114,19 @@ class LabelColumn(Column):
             except TypeError:
                 raise self.refuse(f"has labels that {condition} cannot hold; list them.") from None
         return Region.of_values(np.concatenate(chosen), discrete=True)
+
+    def widened(self, values: pd.Series) -> LabelColumn:
+        codes = self.encode(values)
+        observed = ~np.isnan(codes)
+        new = observed & ~np.isin(codes, np.arange(len(self.labels)))
+        if new.any():
+            raise self.refuse(
+                f"has the new label {values[new].tolist()[0]!r}, which the model has no place for. "
+                "Fit again, with a category dtype that lists all the labels to come."
+            )
+        if self.seen is None:
+            return self
+        return replace(self, seen=Region.of_values(np.r_[self.seen.lo, codes[observed]], True))
 
     def _look_up(self, labels: list[Any]) -> Array:
         """Return each label's code, or -1. Python's equality lets 1, 1.0 and True match."""

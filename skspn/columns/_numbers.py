@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 from skspn._typing import Array
 from skspn.circuit._region import Region
 from skspn.columns._column import Column, refuse, tally
-from skspn.columns._gridding import centre_and_scale, number_grid
+from skspn.columns._gridding import centre_and_scale, find_spikes, number_grid
 from skspn.columns._precision import MAX_COUNT, Lattice, Repertoire
 
 MAX_MAGNITUDE = 1e100
@@ -31,8 +31,8 @@ class NumberColumn(Column):
         The least and greatest training value.
     lattice, repertoire : Lattice, Repertoire or None
         The training values' precision.
-    all_density : bool
-        Whether scores spread each atom's mass over the grid's step.
+    spikes : ndarray
+        Values that are far more common than their neighbours. Each has a cell of its own.
     """
 
     centre: float = 0.0
@@ -40,13 +40,20 @@ class NumberColumn(Column):
     extremes: tuple[float, float] = (-np.inf, np.inf)
     lattice: Lattice | None = None
     repertoire: Repertoire | None = None
-    all_density: bool = False
+    spikes: Array = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def fit(
-        cls, name: Hashable, type: str, x: Array, dtype: Any, weights: Array, **fields: Any
+        cls,
+        name: Hashable,
+        type: str,
+        x: Array,
+        dtype: Any,
+        weights: Array,
+        atoms: bool = True,
+        **fields: Any,
     ) -> Self:
-        """Summarise the encoded training values `x`."""
+        """Summarise the encoded training values `x`. Without `atoms`, spikes have a density too."""
         values, totals = tally(x, weights)
         missing_share = weights[np.isnan(x)].sum() / weights.sum()
         if not len(values):
@@ -63,15 +70,19 @@ class NumberColumn(Column):
         centre, scale = centre_and_scale(values, totals)
         if scale < 1 / MAX_MAGNITUDE:
             raise refuse(name, f"varies by less than {1 / MAX_MAGNITUDE:g}; rescale it.")
+        spikes = find_spikes(values, totals)
         lattice = Lattice.of(values, is_single_precision(dtype))
+        grid = number_grid(values, totals, spikes, discrete, atoms)
         # The extremes get their whole share of what rounds to them.
-        margin = lattice.step / lattice.denominator / 2.001 if lattice and len(values) > 1 else 0
+        step = lattice.step / lattice.denominator if lattice and len(values) > 1 else 0
+        below, above = np.maximum(step, spikes[[0, -1]] * (not atoms) * grid.step) / 2.001
         return cls(
             name=name,
             type=type,
             dtype=dtype,
-            grid=number_grid(values, totals, discrete),
-            seen=Region.between(values[0] - margin, values[-1] + margin, discrete),
+            grid=grid,
+            spikes=values[spikes],
+            seen=Region.between(values[0] - below, values[-1] + above, discrete),
             missing_share=missing_share,
             centre=centre,
             scale=scale,
@@ -123,6 +134,26 @@ class NumberColumn(Column):
         pieces = [self._interval(interval) for interval in intervals]
         return Region.union([Region.of_values(points, self.discrete), *pieces])
 
+    def widened(self, values: pd.Series) -> NumberColumn:
+        x = self.encode(values)
+        x = np.unique(x[~np.isnan(x)])
+        lower, upper = self.bounds
+        if len(stray := x[(x < lower) | (x > upper) | (self.discrete & (x != np.round(x)))]):
+            raise self.refuse(f"was fitted as {self.type} and cannot learn the value {stray[0]}.")
+        if self.seen is None or not len(x):
+            return self
+        known = self.repertoire and np.isin(x, self.repertoire.values).all()
+        on_lattice = self.lattice and np.allclose(self.lattice.neighbours(x)[0], x, 1e-7, 0)
+        return replace(
+            self,
+            seen=Region.between(
+                min(self.seen.lo[0], x[0]), max(self.seen.hi[0], x[-1]), self.discrete
+            ),
+            extremes=(min(self.extremes[0], x[0]), max(self.extremes[1], x[-1])),
+            repertoire=self.repertoire if known else None,
+            lattice=self.lattice if on_lattice else None,
+        )
+
     def rounded(self, x: Array, region: Region | None, realistic: bool) -> Array:
         # Each candidate that stays in the region overrules those before it.
         candidates: list[Array] = []
@@ -132,6 +163,11 @@ class NumberColumn(Column):
             candidates += self.lattice.neighbours(x)[::-1]
         if realistic and self.repertoire and self.grid:
             candidates.append(self.repertoire.pick(x, self.grid))
+        if realistic and self.grid and not self.discrete:
+            points = candidates[-1] if candidates else x
+            for spike in self.spikes:
+                points = np.where(np.abs(x - spike) <= self.grid.step / 2, spike, points)
+            candidates.append(points)
         for points in candidates:
             x = points if region is None else np.where(region.contains(points), points, x)
         return x

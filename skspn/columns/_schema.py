@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -39,7 +39,7 @@ class Schema:
     def fit(cls, table: Table, weights: Array, column_types: Any = None) -> Schema:
         """Learn the columns from rows with positive weights."""
         names = table.names
-        declared = _declared_types(column_types, names)
+        declared = declared_types(column_types, names)
         columns = [
             fit_column(name, table.column(j), weights, declared.get(j))
             for j, name in enumerate(names)
@@ -88,11 +88,13 @@ class Schema:
             pending = [(j, j) for j in self._coded]
         for source, j in pending:
             rows[:, j] = self.columns[j].encode(table.column(source))
-        rows, adjustment = self._onto_support(rows)
-        for j, atoms, step in self.spread_atoms:
-            adjustment = np.zeros_like(rows) if adjustment is None else adjustment
-            adjustment[np.isin(rows[:, j], atoms), j] -= np.log(step)
-        return rows, adjustment
+        return self._onto_support(rows)
+
+    def widened(self, table: Table) -> Schema:
+        """Return the schema having seen these rows too."""
+        return replace(
+            self, columns=[c.widened(table.column(j)) for j, c in enumerate(self.columns)]
+        )
 
     def decode(self, rows: Array) -> Any:
         """Return a table of the training table's kind."""
@@ -162,16 +164,6 @@ class Schema:
     def _coded(self) -> list[int]:
         return [j for j, column in enumerate(self.columns) if not column.is_plain]
 
-    @cached_property
-    def spread_atoms(self) -> list[tuple[int, Array, float]]:
-        """The columns declared continuous that have atoms: position, atoms and step."""
-        return [
-            (j, column.atoms, column.grid.step)
-            for j, column in enumerate(self.columns)
-            if isinstance(column, NumberColumn) and column.all_density
-            if column.grid is not None and len(column.atoms)
-        ]
-
 
 @kernel
 def _has_strays(rows: Array, lower: Array, upper: Array, discrete: Array) -> bool:
@@ -192,7 +184,8 @@ def _position(key: Any, names: list[Hashable]) -> int:
     raise ValueError(f"There is no column {key!r}. {suggest(key, names)}")
 
 
-def _declared_types(column_types: Any, names: list[Hashable]) -> dict[int, str]:
+def declared_types(column_types: Any, names: list[Hashable]) -> dict[int, str]:
+    """Return the types that the parameter `column_types` declares, by position."""
     if column_types is None:
         return {}
     if isinstance(column_types, str):

@@ -64,6 +64,10 @@ class Table(ABC):
     def column(self, j: int) -> pd.Series:
         """Return one column."""
 
+    def to_pandas(self) -> pd.DataFrame:
+        """Return the table as a pandas frame."""
+        return write_pandas(pd.Index(self.names), [self.column(j) for j in range(len(self.names))])
+
     def numbers(self) -> Array | None:
         """Return a new float matrix if every column has a NumPy number dtype."""
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
@@ -18,11 +17,11 @@ from skspn.circuit._circuit import Circuit
 from skspn.columns._labels import LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.columns._schema import Schema
-from skspn.columns._table import Table
 from skspn.estimators._describe import name_family, top_labels
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
 from skspn.estimators._questions import Questions
 from skspn.estimators._splitters import resolve_splitters
+from skspn.estimators._updating import Updates
 from skspn.estimators._validation import (
     all_or_nothing,
     check_integer,
@@ -30,7 +29,6 @@ from skspn.estimators._validation import (
     check_option,
     check_real,
     check_table,
-    check_weights,
 )
 from skspn.learn._data import Dataset
 from skspn.learn._learnspn import LearnSPN
@@ -40,23 +38,19 @@ from skspn.learn._stacking import learn_mixture
 _SUMMARY = ["type", "missing", "mean", "std", "top", "family", "parameters", "distance"]
 
 
-class DensityEstimator(CallbackSupportMixin, Questions, ABC):
+class DensityEstimator(CallbackSupportMixin, Updates, Questions):
     """A circuit learned from a table."""
 
     structure: str
     n_estimators: int | str
     column_types: Any
-    min_samples_split: int
+    min_samples_split: int | float
     row_splitter: str | Callable[..., Any]
     column_splitter: str | Callable[..., Any]
     n_latent_states: int | str
     max_iter: int
     alpha: float
     verbose: int
-
-    @abstractmethod
-    def _leaf_kind(self) -> str:
-        """Return the kind of leaves, checking the parameters that only this class has."""
 
     @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -167,18 +161,13 @@ class DensityEstimator(CallbackSupportMixin, Questions, ABC):
         self.column_types_ = {column.name: column.type for column in schema.columns}
         self.circuit_ = circuit
 
-    def _weighted_rows(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Table, Array]:
-        """Return the rows that have a positive weight; the others must leave no trace."""
-        table = check_table(self, X, reset=True) if reset else self._check_table(X)
-        weights = check_weights(sample_weight, len(table))
-        if weights.all():
-            return table, weights
-        return table[np.flatnonzero(weights)], weights[weights > 0]
-
     def _settings(self) -> Settings:
         check_option("structure", self.structure, ("auto", "learnspn", "latent_tree"))
         check_integer("n_estimators", self.n_estimators, 1, also=("auto",))
-        check_integer("min_samples_split", self.min_samples_split, 2)
+        if isinstance(self.min_samples_split, float):
+            check_real("min_samples_split", self.min_samples_split, 0, 1, strict=True)
+        else:
+            check_integer("min_samples_split", self.min_samples_split, 2)
         check_integer("n_latent_states", self.n_latent_states, 1, also=("auto",), most=1024)
         check_integer("max_iter", self.max_iter, 1)
         check_real("alpha", self.alpha, 0, strict=True)

@@ -20,13 +20,14 @@ class MSPNDensityEstimator(DensityEstimator):
         A tree grown by splitting rows and columns; a hidden Chow-Liu tree; or a mixture of both
         and their variants, chosen on held-out rows.
     n_estimators : int or "auto", default="auto"
-        Circuits in the mixture: the one dial for more effort. "auto" is up to 12 for
+        Circuits in the mixture: the one dial for more effort. "auto" is up to 10 for
         ``structure="auto"``, and otherwise one.
     column_types : dict, str or None, default=None
         "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
-        or a dict by name or position. The rest are inferred.
-    min_samples_split : int, default=30
-        A slice with fewer rows is fully factorised.
+        or a dict by name or position. The rest are inferred. A column declared "continuous" has a
+        density everywhere, where an inferred one gives its spikes a mass.
+    min_samples_split : int or float, default=30
+        A slice with fewer rows is fully factorised. A float is a share of all rows.
     rdc_threshold : float, default=0.3
         Two columns are dependent if their :func:`rdc` is above this. Higher values give smaller
         circuits.
@@ -88,7 +89,7 @@ class MSPNDensityEstimator(DensityEstimator):
         structure: str = "auto",
         n_estimators: int | str = "auto",
         column_types: Any = None,
-        min_samples_split: int = 30,
+        min_samples_split: int | float = 30,
         rdc_threshold: float = 0.3,
         row_splitter: str | Callable[..., Any] = "rdc",
         column_splitter: str | Callable[..., Any] = "rdc",

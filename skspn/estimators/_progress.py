@@ -29,26 +29,30 @@ class Progress:
 
     def __init__(self, estimator: Any, X: Any) -> None:
         self._estimator, self._hook = estimator, {"estimator": estimator, "X": X}
-        self._context = None
+        self._context, self._stopped = None, False
         if hasattr(estimator, "set_callbacks"):
             self._context = estimator._init_callback_context(max_subtasks=None)
             self._context.call_on_fit_task_begin(**self._hook)
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         """Yield each task's result, until a callback asks to stop."""
-        estimator = self._estimator
-        results = map_threads(lambda task: task(), tasks, estimator.n_jobs)
-        for _ in tqdm(
-            tasks, type(estimator).__name__, unit="circuit", disable=not estimator.verbose
-        ):
+        estimator, name = self._estimator, type(self._estimator).__name__
+        results = map_threads(self._unless_stopped, tasks, estimator.n_jobs)
+        for _ in tqdm(tasks, name, unit="circuit", disable=not estimator.verbose):
+            if self._stopped:
+                break
             subtask = self._context and self._context.subcontext(task_name="circuit")
             if subtask:
                 subtask.call_on_fit_task_begin(**self._hook)
             yield next(results)
-            if subtask and subtask.call_on_fit_task_end(**self._hook):
-                return
+            self._stopped = bool(subtask and subtask.call_on_fit_task_end(**self._hook))
+        for _ in results:  # lets the threads end
+            pass
 
     def finish(self) -> None:
         """Report the end, when the estimator is fitted."""
         if self._context:
             self._context.call_on_fit_task_end(**self._hook, reconstruction_attributes={})
+
+    def _unless_stopped(self, task: Callable[[], Result]) -> Any:
+        return None if self._stopped else task()

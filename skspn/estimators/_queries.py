@@ -261,7 +261,7 @@ class RowQueries(DensityMixin, BaseEstimator):
         if not hasattr(given, "columns") and np.ndim(given) < 2:
             raise ValueError(f"given must be a dict or a table with two dimensions; got {given!r}.")
         table = read_table(given)
-        if table.has_names and schema.has_names:
+        if table.has_names and (schema.has_names or set(table.names) <= set(schema.names)):
             return table, [schema.position(name) for name in table.names], {}
         return self._check_table(given), None, {}
 

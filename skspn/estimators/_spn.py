@@ -20,13 +20,14 @@ class SPNDensityEstimator(DensityEstimator):
         A tree grown by splitting rows and columns; a hidden Chow-Liu tree; or a mixture of both
         and their variants, chosen on held-out rows.
     n_estimators : int or "auto", default="auto"
-        Circuits in the mixture: the one dial for more effort. "auto" is up to 12 for
+        Circuits in the mixture: the one dial for more effort. "auto" is up to 10 for
         ``structure="auto"``, and otherwise one.
     column_types : dict, str or None, default=None
         "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
-        or a dict by name or position. The rest are inferred.
-    min_samples_split : int, default=50
-        A slice with fewer rows is fully factorised.
+        or a dict by name or position. The rest are inferred. A column declared "continuous" has a
+        density everywhere, where an inferred one gives its spikes a mass.
+    min_samples_split : int or float, default=50
+        A slice with fewer rows is fully factorised. A float is a share of all rows.
     g_threshold : float, default=7.5
         Two binary columns are dependent if half their G statistic is above this; others, at about
         the same significance. Higher values give smaller circuits.
@@ -85,7 +86,7 @@ class SPNDensityEstimator(DensityEstimator):
         structure: str = "auto",
         n_estimators: int | str = "auto",
         column_types: Any = None,
-        min_samples_split: int = 50,
+        min_samples_split: int | float = 50,
         g_threshold: float = 7.5,
         row_splitter: str | Callable[..., Any] = "em",
         column_splitter: str | Callable[..., Any] = "g_test",

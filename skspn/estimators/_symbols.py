@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import sympy
 
 from skspn.circuit._circuit import Circuit
@@ -17,8 +16,4 @@ def density_of(circuit: Circuit, schema: Schema) -> Any:
     for j, column in enumerate(schema.columns):
         symbol = sympy.Symbol(column.name if isinstance(column.name, str) else f"x{j}")
         variables.append(symbol - column.origin / 1e6 if isinstance(column, TimeColumn) else symbol)
-    density = to_expression(circuit, variables)
-    for j, atoms, step in schema.spread_atoms:
-        at_atom = sympy.Or(*(sympy.Eq(variables[j], atom) for atom in np.asarray(atoms).tolist()))
-        density *= sympy.Piecewise((1 / step, at_atom), (1, True))
-    return density
+    return to_expression(circuit, variables)

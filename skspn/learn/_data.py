@@ -76,13 +76,8 @@ class Dataset:
         return replace(self, values=values, cells=cells, weights=weights[kept])
 
     def hold_out(self, share: float, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
-        """Thin the weights into a training and a held-out part.
-
-        Holding out whole distinct rows would hide from the held-out part that rows repeat.
-        """
-        whole = np.minimum(np.floor(self.weights), 2**53)
-        held = rng.binomial(whole.astype(np.int64), share).astype(float)
-        held += (self.weights - whole) * (rng.random(len(self)) < share)
+        """Return a training and a held-out part."""
+        held = thin(self.weights, share, rng)
         return self.reweighted(self.weights - held), self.reweighted(held)
 
     @cached_property
@@ -99,6 +94,16 @@ class Dataset:
     def is_ordered(self) -> Array:
         """Which columns have cells in a meaningful order."""
         return np.array([column.type != "categorical" for column in self.columns])
+
+
+def thin(weights: Array, share: float, rng: np.random.Generator) -> Array:
+    """Return the weights that are left if each repeat of a row is kept with probability `share`.
+
+    Holding out whole distinct rows would hide from the held-out part that rows repeat.
+    """
+    whole = np.minimum(np.floor(weights), 2**53)
+    fractions = (weights - whole) * (rng.random(len(weights)) < share)
+    return rng.binomial(whole.astype(np.int64), share) + fractions
 
 
 def grid_of(column: Column) -> Grid:

@@ -11,6 +11,7 @@ from scipy.special import gammaln, ndtr
 from skspn._typing import Array
 from skspn.circuit._leaves import Gaussians, Leaves, Poissons, Tables
 from skspn.circuit._leaves._poisson import MAX_RATE
+from skspn.columns._column import Column
 from skspn.columns._labels import UNSEEN_MASS, LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.learn._data import Dataset, grid_of
@@ -102,9 +103,7 @@ class HistogramModel(LeafModel):
         super().__init__(data, j, alpha)
         self.kind = kind
         counts, grid = self._marginal_counts(data), self.grid
-        self._spikes = grid.is_atom.copy()
-        if grid.cells.discrete:
-            self._spikes[_count_spikes(counts, grid.cells.width)] = True
+        self._spikes = _spike_cells(data.columns[j], counts)
         # The marginal is smoothed over distance; the leaves, toward the marginal.
         kernels = diffusions(cell_widths(grid), self._spikes)
         marginal = smooth(counts[None], kernels, np.full(len(grid), 1 / len(grid)))[0]
@@ -125,11 +124,13 @@ class HistogramModel(LeafModel):
         return lambda counts: counts @ kernel
 
 
-def _count_spikes(counts: Array, width: Array) -> Array:
-    """Return the single integers that tower over the cells around them."""
-    height = np.pad(counts / width, 1)
+def _spike_cells(column: Column, counts: Array) -> Array:
+    """Mark the cells that are not smoothed: atoms, and spikes that tower over both sides."""
+    assert isinstance(column, NumberColumn)
+    grid = grid_of(column)
+    height = np.pad(counts / cell_widths(grid), 1)
     towers = height[1:-1] >= 8 * np.maximum(height[:-2], height[2:])
-    return np.flatnonzero(towers & (width == 1) & (counts >= max(5, counts.sum() / 50)))
+    return grid.is_atom | (towers & np.isin(np.arange(len(grid)), grid.cells.locate(column.spikes)))
 
 
 class CountModel(HistogramModel):

@@ -22,7 +22,7 @@ from skspn.learn._teacher import smooth_columns, synthesise
 # Rows times cells over the slice size: about half a tree's number of leaf parameters.
 _TREE_SIZE, _DEEP_TREE_SIZE = 7.5e5, 4e6
 # For one latent tree, in the nanoseconds of `_cell_cost`. Counted, not timed, so fits repeat.
-_LATENT_BUDGET = 7e9
+_LATENT_BUDGET = 3.5e9
 _TEACHER_CELLS = 1.5e6
 
 
@@ -50,12 +50,9 @@ Recipe = Callable[[Dataset, np.random.Generator, Dataset | None, int | None], Me
 
 def default_n_circuits(data: Dataset) -> int:
     """Return a mixture size that keeps small fits interactive and large ones near a minute."""
-    n_cells = len(data) * len(data.columns)
-    return int(
-        np.clip(
-            min(len(data) / 20, 6 + len(data) / 400, 4e7 / n_cells), 1 if len(data) < 60 else 4, 12
-        )
-    )
+    if len(data) < 60:
+        return 2
+    return int(np.clip(min(6 + len(data) / 800, 1.2e7 / data.cells.size), 4, 10))
 
 
 def recipes(structure: str, data: Dataset, settings: Settings, mixed: bool) -> dict[str, Recipe]:
@@ -70,16 +67,17 @@ def recipes(structure: str, data: Dataset, settings: Settings, mixed: bool) -> d
     latent = partial(_latent_tree, _size_latent_tree(data, settings))
     if structure == "latent_tree":
         return {"latent_tree": partial(latent, leaves(0.5))}
-    plain = settings.learnspn
+    plain, least = settings.learnspn, settings.learnspn.min_samples_split
+    least *= data.weights.sum() if isinstance(least, float) else 1
     if structure == "learnspn" and not mixed:
-        return {"learnspn": partial(_tree, plain, leaves(1))}
+        return {"learnspn": partial(_tree, replace(plain, min_samples_split=least), leaves(1))}
 
     size = len(data) * data.n_cells.sum()
-    plain = replace(plain, min_samples_split=max(plain.min_samples_split, size / _TREE_SIZE))
-    least = max(
-        min(plain.min_samples_split, settings.learnspn.min_samples_split * 0.6), size / _TREE_SIZE
-    )
-    random = LearnSPN(partial(split_by_g_test, threshold=4.5), _split_on_some_columns, least)
+    if structure == "auto":  # a small table must still be split
+        least = min(least, max(data.weights.sum() / 3, 8))
+    plain = replace(plain, min_samples_split=max(least, size / _TREE_SIZE))
+    g_test = partial(split_by_g_test, threshold=4.5)
+    random = LearnSPN(g_test, _split_on_some_columns, max(0.6 * least, size / _TREE_SIZE))
     found: dict[str, Recipe] = {"learnspn": partial(_tree, plain, leaves(1))}
     if len(data.columns) == 1:
         return found

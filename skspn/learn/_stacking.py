@@ -48,7 +48,7 @@ def learn_mixture(
     counts = _apportion(weights, n_circuits)
     # A recipe's only circuit must have seen all rows; among several, its trial serves as one.
     members = [[trial] if count > 1 else [] for trial, count in zip(trials, counts)]
-    members += [[] for _ in range(len(weights) - len(trials))]
+    members = members or [[]]
     wanted = np.repeat(np.arange(len(weights)), counts - [len(kept) for kept in members])
     tasks = [
         partial(recipes[names[i]], data, _spawn(rng), None, trials[i].n_epochs if trials else None)
@@ -56,6 +56,9 @@ def learn_mixture(
     ]
     for i, member in zip(wanted, list(run(tasks))):
         members[i].append(member)
+    for kept, trial, count in zip(members, trials, counts):
+        if count and not kept:  # stopped early
+            kept.append(trial)
 
     sizes = np.array([len(kept) for kept in members])
     weights = weights * (sizes > 0) / weights[sizes > 0].sum()

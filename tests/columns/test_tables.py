@@ -155,6 +155,21 @@ def test_a_spike_and_its_tail_are_both_kept(Density):
         assert_allclose(drawn[drawn > 0].quantile(levels), np.quantile(tail, levels), rtol=0.25)
 
 
+def test_a_column_declared_continuous_has_a_density_at_its_spike():
+    rng = np.random.default_rng(0)
+    X = rng.gamma(3, size=(2000, 1)) * (rng.random((2000, 1)) < 0.4)
+    model = MSPNDensityEstimator(column_types="continuous", random_state=0).fit(X)
+    assert model.probability({0: 0}) == 0
+    assert model.probability({0: pd.Interval(-0.01, 0.01)}) == pytest.approx(0.6, abs=0.03)
+    assert (model.sample(5000) == 0).mean() == pytest.approx(0.6, abs=0.03)
+
+
+def test_a_column_of_recurring_prices_is_sampled_from_them(Density):
+    prices = np.r_[np.arange(1, 60) + 0.99, np.pi]
+    X = np.random.default_rng(0).choice(prices, (1000, 1))
+    assert np.isin(Density(random_state=0).fit(X).sample(1000), prices).all()
+
+
 def test_an_unseen_label_scores_low_and_is_kept(Density, table):
     model, rows = Density(random_state=0).fit(table), table.iloc[[0, 0, 0]].copy()
     rows["job"], rows["income"] = ["clerk", None, "pilot"], np.nan
@@ -207,7 +222,7 @@ def test_questions_about_times_are_answered_in_times(Density):
 def test_an_identifier_is_named_and_stays_small(Density):
     X = pd.DataFrame({"id": [f"u{i}" for i in range(100_000)], "x": np.arange(100_000) % 7})
     with pytest.warns(UserWarning, match="'id' has 100,000 labels"):
-        model = Density(random_state=0).fit(X)
+        model = Density(n_estimators=1, n_latent_states=8, random_state=0).fit(X)
     assert sum(group.pack()[1].size for group in model.circuit_._groups) < 100_000
     assert model.score(X) == pytest.approx(-np.log(700_000), abs=0.05)
     assert model.sample(100)["id"].isin(X["id"]).all()

@@ -135,7 +135,7 @@ def test_a_stray_value_costs_a_negligible_mass(Density):
                 ("structure", "tree"),
                 ("n_estimators", 0),
                 ("n_estimators", "many"),
-                ("min_samples_split", 0.5),
+                ("min_samples_split", 1.5),
                 ("alpha", 0),
                 ("alpha", np.nan),
                 ("row_splitter", "ward"),

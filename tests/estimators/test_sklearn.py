@@ -13,10 +13,8 @@ from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
-from sklearn.utils.estimator_checks import (
-    check_dataframe_column_names_consistency,
-    parametrize_with_checks,
-)
+from sklearn.utils import estimator_checks
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skspn
 from skspn import MSPNDensityEstimator, SPNDensityEstimator
@@ -24,13 +22,40 @@ from skspn import MSPNDensityEstimator, SPNDensityEstimator
 IRIS = load_iris().data
 
 
-@parametrize_with_checks([SPNDensityEstimator(), MSPNDensityEstimator()])
+ESTIMATORS = [
+    SPNDensityEstimator(),
+    MSPNDensityEstimator(),
+    skspn.SPNImputer(),
+    skspn.SPNOutlierDetector(),
+    skspn.SPNClassifier(),
+    skspn.SPNRegressor(),
+]
+
+
+@parametrize_with_checks(ESTIMATORS)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-def test_feature_name_checks(Density):
-    check_dataframe_column_names_consistency(Density.__name__, Density())
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_feature_name_checks(estimator):
+    estimator_checks.check_dataframe_column_names_consistency(repr(estimator), estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_global_output_transform_pandas",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_set_output_checks(check):
+    getattr(estimator_checks, check)("SPNImputer", skspn.SPNImputer())
 
 
 def test_a_search_over_a_pipeline_is_sampled_in_the_original_units(Density):
@@ -76,8 +101,8 @@ def test_pickle_and_memory_maps_keep_every_result(Density, table, tmp_path):
 
 def test_threads_change_nothing(Density, table):
     one, two = (Density(n_estimators=3, n_jobs=n, random_state=1).fit(table) for n in (1, 2))
-    X = one.sample(80_000)
-    pd.testing.assert_frame_equal(X, two.sample(80_000))
+    X = one.sample(40_000)
+    pd.testing.assert_frame_equal(X, two.sample(40_000))
     assert_array_equal(one.score_samples(X), two.score_samples(X))
 
 

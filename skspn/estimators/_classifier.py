@@ -1,0 +1,118 @@
+"""Classification from a joint model."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from skspn._typing import Array
+from skspn.estimators._predicting import JointPredictor
+from skspn.estimators._validation import all_or_nothing, check_table
+
+
+class SPNClassifier(ClassifierMixin, JointPredictor):
+    """Predict a class from a joint model, with whichever features each row has.
+
+    Parameters
+    ----------
+    estimator : density estimator, default=None
+        By default an :class:`MSPNDensityEstimator`. A fitted one inside
+        :class:`~sklearn.frozen.FrozenEstimator` is used as it is, and must have the target among
+        its columns. Named columns of it that `X` lacks are summed out.
+    target : name or position, default=None
+        The target's column in a frozen model.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the fit.
+
+    Attributes
+    ----------
+    estimator_ : density estimator
+        The joint model of features and target.
+    target_ : name
+        The target's column in it.
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skspn import SPNClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> SPNClassifier(random_state=0).fit(X, y).predict([[float("nan"), 3.4, 1.5, float("nan")]])
+    array([0])
+    """
+
+    def fit(self, X: Any, y: Any = None, privileged: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the joint model of `X` and `y`, unless it is frozen.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Of any types, with missing cells.
+        y : array-like of shape (n_samples,)
+        privileged : table of shape (n_samples, n_extra), default=None
+            Columns known only in training. They shape the model, and are summed out to predict.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
+        with all_or_nothing(self):
+            table = check_table(self, X, reset=True)
+            if self._is_frozen:
+                self._use_frozen(table)
+                self.classes_ = self._frozen_classes()
+                return self
+            y = self._check_y(y, table, dtype=None)
+            check_classification_targets(y)
+            self.classes_, codes = np.unique(y, return_inverse=True)
+            labels = pd.Categorical.from_codes(codes, self.classes_.tolist())
+            self._fit_joint(table, labels, "categorical", privileged, sample_weight)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Compute the probability of each class, given each row's observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+        """
+        given = self._given(X)
+        table = self.estimator_.distribution(self.target_, given)
+        probabilities = table.to_numpy()[:, table.columns.get_indexer(self.classes_)]
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Array:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _frozen_classes(self) -> Array:
+        schema = self.estimator_._schema_
+        column = schema.columns[schema.position(self.target_)]
+        values = self.estimator_.distribution(self.target_).index
+        if not column.discrete or isinstance(values, pd.IntervalIndex):
+            raise column.refuse('is no class; declare it "categorical" in the frozen model.')
+        if column.type == "count" and column.seen is not None:
+            values = values[column.seen.contains(values.to_numpy())]
+        return np.unique(values.to_numpy())

@@ -1,0 +1,116 @@
+"""Imputation as a Pipeline step."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+
+from skspn._random import Seed, as_generator
+from skspn.estimators._queries import STRATEGIES
+from skspn.estimators._validation import all_or_nothing, check_integer, check_option, check_table
+from skspn.estimators._wrapping import OnDensity
+
+
+class SPNImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
+    """Fill missing cells of any type from one joint model of the table.
+
+    Parameters
+    ----------
+    estimator : density estimator, default=None
+        By default an :class:`MSPNDensityEstimator`. A fitted one inside
+        :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
+    strategy : {"auto", "median", "mpe", "sample"}, default="auto"
+        As in :meth:`MSPNDensityEstimator.impute`.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the fit, and the draws of ``strategy="sample"``.
+
+    Attributes
+    ----------
+    estimator_ : density estimator
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> from skspn import SPNImputer
+    >>> from skspn.datasets import make_mixed_table
+    >>> table = make_mixed_table(300, missing=0.2, random_state=0)
+    >>> int(SPNImputer(random_state=0).fit_transform(table).isna().sum().sum())
+    0
+    """
+
+    def __init__(
+        self, estimator: Any = None, *, strategy: str = "auto", random_state: Seed = None
+    ) -> None:
+        self.estimator = estimator
+        self.strategy = strategy
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the model, from all rows, complete or not.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
+        with all_or_nothing(self):
+            check_option("strategy", self.strategy, STRATEGIES)
+            X = check_table(self, X, reset=True).native
+            self.estimator_ = self._density()
+            if self._is_frozen:
+                self.estimator_._check_table(X)
+            else:
+                self.estimator_.fit(X, sample_weight=sample_weight)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Fill the missing cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        X : table of shape (n_samples, n_features)
+            A copy with the same kind, index and observed cells.
+        """
+        X = self._as_in_fit(X)
+        return self.estimator_.impute(X, self.strategy, self.random_state)
+
+    def sample_imputations(
+        self, X: Any, n_imputations: int = 5, random_state: Seed = None
+    ) -> list[Any]:
+        """Draw several completions, for multiple imputation.
+
+        They vary by the uncertainty of the cells, not by that of the model's parameters.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        n_imputations : int, default=5
+        random_state : int, RandomState, Generator or None, default=None
+            None uses the imputer's own ``random_state``.
+
+        Returns
+        -------
+        tables : list of tables of shape (n_samples, n_features)
+        """
+        X = self._as_in_fit(X)
+        check_integer("n_imputations", n_imputations, 1)
+        rng = as_generator(self.random_state if random_state is None else random_state)
+        return [self.estimator_.impute(X, "sample", rng) for _ in range(n_imputations)]
+
+    def _as_in_fit(self, X: Any) -> Any:
+        """Return `X`, without its names if the fit had none: `set_output` names it x0, x1, ..."""
+        table = check_table(self, X, reset=False)
+        return table.native if self.estimator_._schema_.has_names else np.asarray(table.native)

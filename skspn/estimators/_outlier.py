@@ -1,0 +1,173 @@
+"""Outlier detection, with a reason for each cell."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import OutlierMixin
+
+from skspn._random import Seed
+from skspn._typing import Array
+from skspn.circuit._cellwise import cell_conditionals
+from skspn.columns._infer import infer_type
+from skspn.columns._schema import declared_types
+from skspn.columns._table import Table
+from skspn.estimators._density import DensityEstimator
+from skspn.estimators._spn import SPNDensityEstimator
+from skspn.estimators._validation import all_or_nothing, check_real, check_table, check_weights
+from skspn.estimators._wrapping import OnDensity
+
+
+class SPNOutlierDetector(OutlierMixin, OnDensity):
+    """Flag improbable rows of any table, and say which cells make them so.
+
+    Parameters
+    ----------
+    estimator : density estimator, default=None
+        By default a few shallow trees with Gaussian leaves, too coarse to learn the anomalies among
+        their training rows. Numbers count as continuous unless its ``column_types`` says otherwise.
+        A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
+    contamination : float, default=0.1
+        The share of training rows to flag, in (0, 0.5]. It sets the threshold and nothing else.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the fit.
+
+    Attributes
+    ----------
+    estimator_ : density estimator
+    offset_ : float
+        The score below which a row is an outlier.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> from skspn import SPNOutlierDetector
+    >>> from skspn.datasets import make_mixed_table
+    >>> table = make_mixed_table(1000, missing=0, random_state=0)[["age", "job", "plan", "owner"]]
+    >>> detector = SPNOutlierDetector(random_state=0).fit(table)
+    >>> odd = table[table["job"] == "student"].head(1).assign(age=140)
+    >>> detector.predict(odd).item(), detector.explain(odd).idxmin(axis=1).item()
+    (-1, 'age')
+    """
+
+    def __init__(
+        self, estimator: Any = None, *, contamination: float = 0.1, random_state: Seed = None
+    ) -> None:
+        self.estimator = estimator
+        self.contamination = contamination
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the model and the threshold.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            May contain outliers.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
+        with all_or_nothing(self):
+            check_real("contamination", self.contamination, 0, 0.5, strict=True)
+            table = check_table(self, X, reset=True)
+            weights = check_weights(sample_weight, len(table))
+            self.estimator_ = self._density()
+            if not self._is_frozen:
+                self._declare_numbers(table if weights.all() else table[np.flatnonzero(weights)])
+                self.estimator_.fit(table.native, sample_weight=weights)
+            scores = self.estimator_.score_samples(table.native)[weights > 0]
+            self.offset_ = _threshold(scores, weights[weights > 0], self.contamination)
+        return self
+
+    def score_samples(self, X: Any) -> Array:
+        """Compute each row's log-density. The lower, the more abnormal.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
+        X = check_table(self, X, reset=False).native
+        return self.estimator_.score_samples(X)
+
+    def decision_function(self, X: Any) -> Array:
+        """Compute the scores less the threshold, so that outliers are negative.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        margins : ndarray of shape (n_samples,)
+        """
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """Return -1 for each outlier and 1 for each other row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def explain(self, X: Any) -> Any:
+        """Compute the log-probability of each cell, given the rest of its row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_density : DataFrame, or ndarray for an array, of shape (n_samples, n_features)
+            NaN for a missing cell. A continuous column gives a density, which depends on its
+            unit: compare a cell with the same column's in other rows.
+        """
+        table, model = check_table(self, X, reset=False), self.estimator_
+        result = np.empty((len(model._check_table(table.native)), len(table.names)))
+
+        def explain(part: slice) -> None:
+            rows, adjustment = model._schema_.encode(table[part])
+            result[part] = cell_conditionals(model.circuit_, rows)
+            result[part] += 0 if adjustment is None else adjustment
+
+        model._for_chunks(explain, len(table))
+        return pd.DataFrame(result, table.index, table.names) if table.has_names else result
+
+    def _default_estimator(self) -> DensityEstimator:
+        return SPNDensityEstimator(
+            structure="learnspn", n_estimators=8, min_samples_split=0.3, g_threshold=3.0
+        )
+
+    def _declare_numbers(self, table: Table) -> None:
+        """Judge numbers by their distance, and not by how often each exact value occurs."""
+        types = {
+            j: "continuous"
+            for j, name in enumerate(table.names)
+            if infer_type(name, table.column(j)) in ("count", "continuous")
+        }
+        types |= declared_types(self.estimator_.column_types, table.names)
+        self.estimator_.set_params(column_types={table.names[j]: type for j, type in types.items()})
+
+
+def _threshold(scores: Array, weights: Array, share: float) -> float:
+    """Return the weighted quantile of the scores, midway between two where it falls between."""
+    ends = np.clip([share - 1e-9, share + 1e-9], 0, 1)
+    return float(np.quantile(scores, ends, weights=weights, method="inverted_cdf").mean())

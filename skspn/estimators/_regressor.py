@@ -1,0 +1,120 @@
+"""Regression from a joint model."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from skspn._typing import Array
+from skspn.estimators._predicting import JointPredictor
+from skspn.estimators._validation import all_or_nothing, check_real, check_table
+
+
+class SPNRegressor(RegressorMixin, JointPredictor):
+    """Predict a number, its quantiles and intervals, with whichever features each row has.
+
+    Parameters
+    ----------
+    estimator : density estimator, default=None
+        By default an :class:`MSPNDensityEstimator`. A fitted one inside
+        :class:`~sklearn.frozen.FrozenEstimator` is used as it is, and must have the target among
+        its columns. Named columns of it that `X` lacks are summed out.
+    target : name or position, default=None
+        The target's column in a frozen model.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the fit.
+
+    Attributes
+    ----------
+    estimator_ : density estimator
+        The joint model of features and target.
+    target_ : name
+        The target's column in it.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> from skspn import SPNRegressor
+    >>> from skspn.datasets import make_mixed_table
+    >>> X = make_mixed_table(300, random_state=0)
+    >>> age = X.pop("age")
+    >>> SPNRegressor(random_state=0).fit(X, age).predict_interval(X, coverage=0.9).shape
+    (300, 2)
+    """
+
+    def fit(self, X: Any, y: Any = None, privileged: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the joint model of `X` and `y`, unless it is frozen.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Of any types, with missing cells.
+        y : array-like of shape (n_samples,)
+        privileged : table of shape (n_samples, n_extra), default=None
+            Columns known only in training. They shape the model, and are summed out to predict.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
+        with all_or_nothing(self):
+            table = check_table(self, X, reset=True)
+            if self._is_frozen:
+                self._use_frozen(table)
+                self.estimator_.variance(self.target_)  # refuses a column of text
+            else:
+                y = self._check_y(y, table, dtype=float)
+                self._fit_joint(table, y, "continuous", privileged, sample_weight)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Predict the mean, given each row's observed cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+        """
+        given = self._given(X)
+        return self.estimator_.expectation(self.target_, given)
+
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> Array:
+        """Predict quantiles, which never cross.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        quantiles : float or array-like of shape (n_quantiles,), default=(0.05, 0.5, 0.95)
+            Strictly between 0 and 1.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_quantiles)
+        """
+        given = self._given(X)
+        for level in np.ravel(quantiles).tolist():
+            check_real("quantiles", level, 0, 1 - 1e-12, strict=True)
+        return self.estimator_.quantile(self.target_, quantiles, given)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
+        """Predict the central interval that holds a share of the model's probability.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        coverage : float, default=0.9
+
+        Returns
+        -------
+        bounds : ndarray of shape (n_samples, 2)
+        """
+        check_real("coverage", coverage, 0, 1 - 1e-9, strict=True)
+        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])

@@ -1,0 +1,130 @@
+"""How a fitted density estimator's parameters are learned further, by EM."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skspn._random import as_generator
+from skspn._threads import single_threaded_blas
+from skspn._typing import Array
+from skspn.circuit._leaves import Leaves
+from skspn.columns._schema import Schema
+from skspn.columns._table import Table
+from skspn.estimators._queries import RowQueries
+from skspn.estimators._validation import check_integer, check_real, check_table, check_weights
+from skspn.learn._data import Dataset, thin
+from skspn.learn._em import EM, Rows
+from skspn.learn._leaf_fitting import HistogramModel, leaf_models
+
+
+class Updates(RowQueries, ABC):
+    """Methods that change a circuit's parameters and keep its structure."""
+
+    alpha: float
+    max_iter: int
+    _n_rows_: float
+
+    @abstractmethod
+    def _leaf_kind(self) -> str:
+        """Return the kind of leaves, checking the parameters that only this class has."""
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Update the parameters with more rows, which count as much as those seen before.
+
+        The first call is :meth:`fit`, and fixes the structure, the column types and the labels.
+        A later call that brings a new label is refused, and changes nothing: give the column a
+        ``category`` dtype with all its labels from the start.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
+        if not hasattr(self, "circuit_"):
+            return self.fit(X, sample_weight=sample_weight)
+        rows, schema = self._more_rows(X, sample_weight)
+        before = self._n_rows_ if np.isfinite(self._n_rows_) else 0.0  # none if made by hand
+        with single_threaded_blas():
+            em = EM(self.circuit_, self.alpha)
+            totals = [a + b for a, b in zip(em.remember(before), em.expect(self.circuit_, rows))]
+            self.circuit_ = em.maximise(totals)
+        self._schema_, self._n_rows_ = schema, before + float(rows.weights.sum())
+        return self
+
+    def refine(
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        batch_size: int | None = None,
+        validation_fraction: float = 0.1,
+    ) -> Self:
+        """Refit all parameters to these rows by EM, for up to ``max_iter`` epochs.
+
+        This works on any circuit, one made by hand included, and skips missing cells.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        sample_weight : array-like of shape (n_samples,), default=None
+        batch_size : int, default=None
+            Distinct rows in a step of mini-batch EM. None is full-batch EM.
+        validation_fraction : float, default=0.1
+            The share held out, to stop early and keep the best epoch, which may be the start.
+            With zero, or rows that the circuit was fitted to, nothing guards against overfitting.
+
+        Returns
+        -------
+        self : object
+        """
+        check_is_fitted(self)
+        check_integer("batch_size", batch_size, 1, also=(None,))
+        check_integer("max_iter", self.max_iter, 1)
+        check_real("validation_fraction", validation_fraction, 0, 0.9)
+        rng = as_generator(self.random_state)
+        (values, weights), schema = self._more_rows(X, sample_weight)
+        held = thin(weights, validation_fraction, rng)
+        train, held_out = (Rows(values[w > 0], w[w > 0]) for w in (weights - held, held))
+        can_stop = len(train.weights) and len(held_out.weights)
+        train = train if can_stop else Rows(values, weights)
+        with single_threaded_blas():
+            em = EM(self.circuit_, self.alpha, self._smoothers(train))
+            result = em.run(train, held_out if can_stop else None, self.max_iter, batch_size, rng)
+        self._schema_, (self.circuit_, self.n_iter_) = schema, result
+        return self
+
+    def _weighted_rows(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Table, Array]:
+        """Return the rows that have a positive weight; the others must leave no trace."""
+        table = check_table(self, X, reset=True) if reset else self._check_table(X)
+        weights = check_weights(sample_weight, len(table))
+        if weights.all():
+            return table, weights
+        return table[np.flatnonzero(weights)], weights[weights > 0]
+
+    def _more_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, Schema]:
+        """Return the distinct rows in a fixed order, and the schema that has seen them too."""
+        check_real("alpha", self.alpha, 0, strict=True)
+        table, weights = self._weighted_rows(X, sample_weight, reset=False)
+        schema = self._schema_.widened(table)
+        values = np.nan_to_num(schema.encode(table)[0], nan=np.inf)  # NaN equals nothing
+        values, group = np.unique(values, axis=0, return_inverse=True)
+        values[np.isinf(values)] = np.nan
+        return Rows(values, np.bincount(group.ravel(), weights)), schema
+
+    def _smoothers(self, rows: Rows) -> dict[int, Callable[[Array], Leaves]]:
+        """Return how the histograms were smoothed in the fit; a circuit made by hand has none."""
+        columns = self._schema_.columns
+        if any(column.seen is None for column in columns):
+            return {}
+        models = leaf_models(Dataset.of_rows(columns, *rows), self._leaf_kind(), self.alpha)
+        return {model.j: model.fit_counts for model in models if isinstance(model, HistogramModel)}

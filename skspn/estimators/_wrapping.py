@@ -1,0 +1,70 @@
+"""What estimators that are built on a density estimator share."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skspn._random import Seed
+from skspn.estimators._density import DensityEstimator
+from skspn.estimators._mspn import MSPNDensityEstimator
+
+
+class OnDensity(BaseEstimator):
+    """An estimator with the parameter `estimator`: a density estimator, frozen or not, or None."""
+
+    estimator: Any
+    random_state: Seed
+    estimator_: DensityEstimator
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the parameters of this estimator, and of `estimator` as ``estimator__name``.
+
+        Parameters
+        ----------
+        **params : dict
+
+        Returns
+        -------
+        self : object
+        """
+        nested = [name for name in params if name.startswith("estimator__")]
+        if nested and params.get("estimator", self.estimator) is None:
+            raise ValueError(
+                f"Cannot set {nested[0]} while estimator is None. Pass an instance, such as "
+                "estimator=MSPNDensityEstimator(), or use skspn.search_space, which supplies one."
+            )
+        return super().set_params(**params)
+
+    def _default_estimator(self) -> DensityEstimator:
+        return MSPNDensityEstimator()
+
+    @property
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    def _density(self) -> DensityEstimator:
+        """Return the frozen model itself, or else an unfitted copy with our seed."""
+        model = self.estimator.estimator if self._is_frozen else self.estimator
+        model = self._default_estimator() if model is None else model
+        if not isinstance(model, DensityEstimator):
+            raise ValueError(
+                "estimator must be an SPNDensityEstimator or MSPNDensityEstimator, frozen or not; "
+                f"got {self.estimator!r}."
+            )
+        if self._is_frozen:
+            check_is_fitted(model)
+            return model
+        model = clone(model)
+        return (
+            model if self.random_state is None else model.set_params(random_state=self.random_state)
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
