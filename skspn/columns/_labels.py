@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -132,7 +133,8 @@ class LabelColumn(Column):
         """Return each label's code, or -1. Python's equality lets 1, 1.0 and True match."""
         if self.labels.dtype == np.float32:
             labels = [float(np.float32(v)) if isinstance(v, float) else v for v in labels]
-        return np.array([self._code_of.get(label, -1) for label in labels], np.intp)
+        code_of = self._code_of
+        return np.array([code_of.get(v, code_of.get(_respelled(v), -1)) for v in labels], np.intp)
 
     @cached_property
     def _code_of(self) -> dict[Any, int]:
@@ -150,6 +152,13 @@ def suggest(wanted: Any, known: Iterable[Any]) -> str:
         return f"Did you mean {' or '.join(map(repr, near))}?"
     first = ", ".join(map(repr, islice(by_text.values(), 10)))
     return f"Known: {first}{', ...' if len(by_text) > 10 else '.'}"
+
+
+def _respelled(label: Any) -> Any:
+    """Return a number as text, and the reverse: a reader guesses anew for each file."""
+    if isinstance(label, str):
+        return int(label) if re.fullmatch(r"-?[1-9]\d{0,17}|0", label) else label
+    return str(label).removesuffix(".0") if isinstance(label, int | float) else label
 
 
 def _factorize(values: pd.Series) -> tuple[Array, pd.Index, str]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_integer_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 from skspn._typing import Array
 from skspn.circuit._region import Region
@@ -115,6 +115,13 @@ class NumberColumn(Column):
         if is_integer_dtype(self.dtype):
             limits = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
             x = np.clip(np.round(x), limits.min, np.floor(np.nextafter(limits.max + 1.0, 0)))
+        elif isinstance(self.dtype, pd.CategoricalDtype) or is_bool_dtype(self.dtype):
+            # Declared a number, but stored in a dtype that holds only these.
+            allowed = pd.Series(getattr(self.dtype, "categories", [False, True]))
+            allowed = allowed.iloc[np.argsort(self.encode(allowed))]
+            numbers = self.encode(allowed)
+            nearest = np.searchsorted((numbers[1:] + numbers[:-1]) / 2, x)
+            return allowed.iloc[nearest].reset_index(drop=True).astype(self.dtype)
         values = pd.Series(x)
         if self.discrete and not is_numeric_dtype(self.dtype):
             values = values.round().astype(np.int64)

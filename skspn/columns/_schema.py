@@ -176,6 +176,8 @@ def _has_strays(rows: Array, lower: Array, upper: Array, discrete: Array) -> boo
 
 
 def _position(key: Any, names: list[Hashable]) -> int:
+    if isinstance(key, bool | np.bool_):
+        raise ValueError(f"Columns go by name or position, not by a mask; got {key!r}.")
     if isinstance(key, Hashable) and key in names:
         return names.index(key)
     by_position = not any(isinstance(name, Integral) for name in names)

@@ -201,11 +201,11 @@ def write_pandas(names: pd.Index, columns: Sequence[pd.Series]) -> pd.DataFrame:
 
 
 def _write_frame(backend: Any, schema: dict[str, Any], columns: Sequence[pd.Series]) -> Any:
-    series = {
-        name: _new_series(name, values, dtype, backend)
+    first, *rest = (
+        _new_series(name, values, dtype, backend)
         for (name, dtype), values in zip(schema.items(), columns)
-    }
-    return nw.from_dict(series, backend=backend).to_native()
+    )
+    return first.to_frame().with_columns(rest).to_native()  # from_dict would lose an Enum
 
 
 def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Series[Any]:
@@ -235,5 +235,5 @@ def _as_matrix(X: Any) -> Array:
     if isinstance(X, Sequence) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers beside text into text
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

@@ -50,8 +50,18 @@ class TimeColumn(NumberColumn):
             if values.dtype.kind in "mM" and kind != "date"
             else "us"
         )
-        fields = {"origin": origin, "kind": kind, "zone": getattr(times, "tz", None), "unit": unit}
-        return cls.fit(name, "datetime", _seconds(times, origin), values.dtype, weights, **fields)
+        x, zone = _seconds(times, origin), getattr(times, "tz", None)
+        return cls.fit(
+            name,
+            "datetime",
+            x,
+            values.dtype,
+            weights,
+            origin=origin,
+            kind=kind,
+            zone=zone,
+            unit=unit,
+        )
 
     @property
     def is_plain(self) -> bool:

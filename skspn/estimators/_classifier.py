@@ -70,7 +70,7 @@ class SPNClassifier(ClassifierMixin, JointPredictor):
                 self._use_frozen(table)
                 self.classes_ = self._frozen_classes()
                 return self
-            y = self._check_y(y, table, dtype=None)
+            y = self._check_y(y, table, numeric=False)
             check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
             labels = pd.Categorical.from_codes(codes, self.classes_.tolist())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
@@ -71,6 +72,12 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
         with all_or_nothing(self):
             settings, rng = self._settings(), as_generator(self.random_state)
             table, weights = self._weighted_rows(X, sample_weight, reset=True)
+            if weights.sum() < len(weights) / 10:
+                warnings.warn(
+                    f"sample_weight counts rows, so these {len(weights)} rows count as "
+                    f"{weights.sum():.3g}. Divide the weights by their mean to use all the data.",
+                    stacklevel=2,
+                )
             schema = Schema.fit(table, weights, self.column_types)
             data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
             n_circuits, progress = self._n_circuits(data), Progress(self, X)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from skspn._random import Seed
 from skspn._typing import Array
+from skspn.columns._numbers import as_floats
 from skspn.columns._schema import declared_types
 from skspn.columns._table import Table, read_table
 from skspn.estimators._validation import check_table
@@ -28,12 +29,16 @@ class JointPredictor(OnDensity):
         self.target = target
         self.random_state = random_state
 
-    def _check_y(self, y: Any, table: Table, dtype: Any) -> Array:
+    def _check_y(self, y: Any, table: Table, numeric: bool) -> Array:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")
+        y = column_or_1d(y, warn=True)
+        if pd.isna(y).any():
+            raise ValueError("Input y contains NaN or another missing value; drop those rows.")
+        y = as_floats("y", pd.Series(y)) if numeric else y
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         check_consistent_length(table.native, y)
         return y
 

@@ -68,7 +68,7 @@ class SPNRegressor(RegressorMixin, JointPredictor):
                 self._use_frozen(table)
                 self.estimator_.variance(self.target_)  # refuses a column of text
             else:
-                y = self._check_y(y, table, dtype=float)
+                y = self._check_y(y, table, numeric=True)
                 self._fit_joint(table, y, "continuous", privileged, sample_weight)
         return self
 

@@ -25,7 +25,7 @@ _POWERS = np.linspace(0, 2, 9)
 def smooth_columns(data: Dataset) -> Array:
     """Return the columns that a Gaussian can stand for: many values and no spike."""
     found = []
-    for j in np.flatnonzero(data.is_number):
+    for j in np.flatnonzero(data.is_number).tolist():
         counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
         spiked = grid_of(data.columns[j]).is_atom.any() or counts.max() > 0.3 * counts.sum()
         if np.count_nonzero(counts) >= 10 and not spiked:
@@ -34,7 +34,7 @@ def smooth_columns(data: Dataset) -> Array:
 
 
 def synthesise(data: Dataset, smooth: Array, n_rows: int, rng: np.random.Generator) -> Dataset:
-    """Resample the rows, moving their `smooth` columns by a step that keeps the mixture as it is."""
+    """Resample the rows, and move their `smooth` columns by a step that keeps the mixture."""
     if len(data) > _MAX_ROWS:
         data = data.hold_out(_MAX_ROWS / len(data), rng)[1]
     scales = [_PowerScale(data.values[j], data.weights) for j in smooth]

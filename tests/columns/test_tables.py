@@ -1,6 +1,7 @@
 """Tables as users have them, in and out."""
 
 import datetime as dt
+import pickle
 from decimal import Decimal
 
 import numpy as np
@@ -255,3 +256,30 @@ def test_declared_types_read_plain_text_and_refuse_the_rest():
         model.fit(X.assign(n=["1,5", "2"]))
     with pytest.raises(ValueError, match="'day' must hold datetimes"):
         model.fit(X.assign(day=["01/02/2024", "03/02/2024"]))
+
+
+def test_polars_dtypes_survive_a_pickle():
+    X = pl.DataFrame(
+        {
+            "enum": pl.Series(["a", "b", None] * 9, dtype=pl.Enum(["b", "a", "c"])),
+            "single": pl.Series([1.5, None, 2.25] * 9, dtype=pl.Float32),
+            "byte": pl.Series([None, 1, 5] * 9, dtype=pl.UInt8),
+        }
+    )
+    model = pickle.loads(pickle.dumps(MSPNDensityEstimator(random_state=0).fit(X)))
+    assert model.sample(4).schema == model.impute(X).schema == X.schema
+
+
+def test_a_label_is_the_same_whether_it_was_read_as_text_or_as_a_number():
+    text = MSPNDensityEstimator().fit(pd.DataFrame({"room": ["1", "2", "x", "y", "z"]}))
+    assert_allclose(text.score_samples(pd.DataFrame({"room": [1, 2.0]})), np.log(0.2), atol=1e-6)
+    numbers = MSPNDensityEstimator(column_types="categorical").fit([[7], [12]])
+    assert_allclose(numbers.score_samples([["7"], ["12"]]), np.log(0.5), atol=1e-6)
+
+
+@pytest.mark.parametrize("values", [pd.Categorical([1.5, 4, 2.5] * 9), [True, False, False] * 9])
+def test_numbers_in_a_dtype_of_few_values_are_sampled_as_those(Density, values):
+    X = pd.DataFrame({"x": values})
+    drawn = Density(column_types="continuous").fit(X).sample(300, 0, realistic=False)
+    assert drawn["x"].dtype == X["x"].dtype
+    assert set(drawn["x"]) == set(values)

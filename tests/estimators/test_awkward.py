@@ -189,3 +189,21 @@ def test_scoring_memory_does_not_grow_with_the_rows():
 
     model.score(BASE)
     assert overhead(1_500_000) < 1.1 * overhead(300_000)
+
+
+def test_weights_that_sum_to_one_get_a_warning():
+    with pytest.warns(UserWarning, match="sample_weight counts rows"):
+        SPNDensityEstimator().fit(BASE, sample_weight=np.full(300, 1 / 300))
+
+
+def test_intervals_at_the_end_of_the_floats(Density):
+    model = Density(structure="learnspn", random_state=0).fit(BASE)
+    assert model.probability({0: pd.Interval(1e200, 1e300)}) == 0
+    assert model.variance(0, {0: pd.Interval(-1e300, 1e300)}) == pytest.approx(model.variance(0))
+
+
+def test_a_mask_is_not_taken_for_positions():
+    with pytest.raises(ValueError, match="not by a mask"):
+        SPNDensityEstimator(structure="learnspn").fit(BASE).conditional_score_samples(
+            BASE, [True, False]
+        )

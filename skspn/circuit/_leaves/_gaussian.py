@@ -90,19 +90,24 @@ class Gaussians(Leaves):
 
     def _part_quantile(self, leaf: Array, parts: Region, q: Array) -> Array:
         mean, std = self.mean[leaf], self.std[leaf]
-        lo, hi, sign = _mirrored((parts.lo - mean) / std, (parts.hi - mean) / std)
+        lo, hi, sign = _mirrored(_standard(parts.lo, mean, std), _standard(parts.hi, mean, std))
         q = np.clip(np.where(sign < 0, 1 - q, q), np.finfo(float).tiny, 1 - 1e-16)
         log_cdf = np.logaddexp(np.log1p(-q) + log_ndtr(lo), np.log(q) + log_ndtr(hi))
         return mean + std * sign * ndtri_exp(log_cdf)
 
     def _standardise(self, x: Array) -> Array:
-        return (x - self.mean[:, None]) / self.std[:, None]
+        return _standard(x, self.mean[:, None], self.std[:, None])
 
     def _windows(self, parts: Region) -> tuple[Array, Array]:
         """Return the stretch of each part, in standard units, that holds all of its mass."""
         lo, hi = self._standardise(parts.lo), self._standardise(parts.hi)
         reach = np.hypot(np.clip(0, lo, hi), np.sqrt(2 * _NEGLIGIBLE))
         return np.maximum(lo, -reach), np.minimum(hi, reach)
+
+
+def _standard(x: Array, mean: Array, std: Array) -> Array:
+    """Return standard units, cut off where their squares would overflow."""
+    return np.clip(x - mean, -1e150 * std, 1e150 * std) / std
 
 
 def _mirrored(lo: Array, hi: Array) -> tuple[Array, Array, Array]:
