@@ -76,86 +76,68 @@ def upward(
     A leaf whose cell is missing takes its entry of `unobserved`: zero to sum the column out, a
     log-mass to confine it to a region, or the log of its peak to maximise over it.
     """
-    # Products are written out in this one function: numba counts references at every call.
+    # Helpers get single arrays: numba would count a reference to each array of a tuple.
     x, cell, log_shape, position, log_factorial, has_missing = block
     theta, n_rows = leaves.parameters, values.shape[1]
-    bit, slope = np.zeros(len(graph.leaves) + 4, np.uint64), np.empty(len(graph.leaves) + 4)
+    bits, slopes = np.zeros(len(graph.leaves) + 4, np.uint64), np.empty(len(graph.leaves) + 4)
     for u in range(len(graph.is_sum)):
-        node = graph.node_start[u]
-        first, edge = graph.child_start[u], graph.weight_start[u]
-        if graph.is_sum[u] and maximise:
-            _maxima(graph, u, values)
-            continue
-        if graph.weight_start[u + 1] - edge == 2 == graph.child_start[u + 1] - first:
-            # One sum of two children, the commonest unit of a tree, needs one exponential.
-            left, right = graph.children[first], graph.children[first + 1]
-            p, q = graph.weights[edge], graph.weights[edge + 1]
-            for r in range(n_rows):
-                one, other = values[left, r], values[right, r]
-                ratio = exp(-abs(one - other))
-                scratch[0, r] = p + q * ratio if one > other else q + p * ratio
-            for r in range(n_rows):
-                values[node, r] = max(values[left, r], values[right, r]) + log(scratch[0, r])
-            continue
+        node, first, edge = graph.node_start[u], graph.child_start[u], graph.weight_start[u]
+        n_children = graph.child_start[u + 1] - first
         if graph.is_sum[u]:
-            peak, _, sums = mix_children(graph, u, values, scratch)
-            for s in range(graph.node_start[u + 1] - node):
-                for r in range(n_rows):
-                    values[node + s, r] = scratch[peak, r] + log(scratch[sums + s, r])
+            if maximise:
+                _maxima(graph, u, values)
+            elif n_children == 2 == graph.weight_start[u + 1] - edge:
+                left, right = graph.children[first], graph.children[first + 1]
+                _sum_two(
+                    values, node, left, right, graph.weights[edge], graph.weights[edge + 1], scratch
+                )
+            else:
+                peak, _, sums = mix_children(graph, u, values, scratch)
+                for s in range(graph.node_start[u + 1] - node):
+                    for r in range(n_rows):
+                        values[node + s, r] = scratch[peak, r] + log(scratch[sums + s, r])
             continue
 
-        # The log of a Bernoulli leaf is linear in x, so four of them share one loop.
-        intercept, n_bits = 0.0, 0
-        for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
-            leaf = graph.leaves[i]
-            if leaves.family[leaf] == Family.BERNOULLI:
-                intercept += theta[leaves.start[leaf]]
-                bit[n_bits], slope[n_bits] = leaves.column[leaf], theta[leaves.start[leaf] + 1]
-                n_bits += 1
-        for k in range(n_bits, n_bits + 3):
-            bit[k], slope[k] = bit[0], 0.0
         for r in range(n_rows):
-            values[node, r] = intercept
-        for k in range(0, n_bits, 4):
-            a, b, c, d = bit[k], bit[k + 1], bit[k + 2], bit[k + 3]
-            p, q, v, w = slope[k], slope[k + 1], slope[k + 2], slope[k + 3]
-            for r in range(n_rows):
-                pair = p * position[a, r] + q * position[b, r]
-                values[node, r] += pair + v * position[c, r] + w * position[d, r]
-
-        for i in range(graph.child_start[u], graph.child_start[u + 1]):
+            values[node, r] = 0.0
+        for i in range(first, first + n_children):
             child = graph.children[i]
             for r in range(n_rows):
                 values[node, r] += values[child, r]
-
+        intercept, n_bits = 0.0, 0
         for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
             leaf = graph.leaves[i]
-            j, at, blank = leaves.column[leaf], leaves.start[leaf], unobserved[leaf]
-            if leaves.family[leaf] == Family.BERNOULLI:
-                blank -= theta[at]
-            elif leaves.family[leaf] == Family.FLAT_TABLE:
-                for r in range(n_rows):
-                    values[node, r] += theta[np.uint64(at + cell[j, r])] + log_shape[j, r]
-            elif leaves.family[leaf] == Family.SLOPED_TABLE:
-                for r in range(n_rows):
-                    entry = np.uint64(at + 2 * cell[j, r])
-                    values[node, r] += theta[entry] + log_shape[j, r]
-                    scratch[0, r] = 1 + theta[entry + np.uint64(1)] * position[j, r]
-                for r in range(n_rows):
-                    values[node, r] += log(scratch[0, r])
-            elif leaves.family[leaf] == Family.GAUSSIAN:
-                mean, precision, log_peak = theta[at], theta[at + 1], theta[at + 2]
-                for r in range(n_rows):
-                    z = (x[j, r] - mean) * precision
-                    values[node, r] += 0.0 if math.isnan(z) else log_peak - 0.5 * z * z
+            family, j, at = leaves.family[leaf], leaves.column[leaf], leaves.start[leaf]
+            blank = unobserved[leaf]
+            if family == Family.BERNOULLI:
+                intercept, blank = intercept + theta[at], blank - theta[at]
+                bits[n_bits], slopes[n_bits] = j, theta[at + 1]
+                n_bits += 1
+            elif family == Family.FLAT_TABLE:
+                _add_flat_table(values, node, theta, at, cell, log_shape, j)
+            elif family == Family.SLOPED_TABLE:
+                _add_sloped_table(values, node, theta, at, cell, log_shape, position, j, scratch)
+            elif family == Family.GAUSSIAN:
+                _add_gaussian(values, node, theta[at], theta[at + 1], theta[at + 2], x, j)
             else:
-                rate, log_rate = theta[at], theta[at + 1]
-                for r in range(n_rows):
-                    log_mass = x[j, r] * log_rate - rate - log_factorial[j, r]
-                    values[node, r] += 0.0 if math.isnan(x[j, r]) else log_mass
+                _add_poisson(values, node, theta[at], theta[at + 1], x, log_factorial, j)
             if has_missing[j] and blank != 0:
                 for r in range(n_rows):
                     values[node, r] += blank if math.isnan(x[j, r]) else 0.0
+        _add_bernoullis(values, node, intercept, slopes, bits, n_bits, position)
+
+
+@inline
+def _sum_two(
+    values: Array, node: int, left: int, right: int, p: float, q: float, scratch: Array
+) -> None:
+    """Evaluate a sum of two children, the commonest unit of a tree, with one exponential."""
+    for r in range(values.shape[1]):
+        one, other = values[left, r], values[right, r]
+        ratio = exp(-abs(one - other))
+        scratch[0, r] = p + q * ratio if one > other else q + p * ratio
+    for r in range(values.shape[1]):
+        values[node, r] = max(values[left, r], values[right, r]) + log(scratch[0, r])
 
 
 @inline
@@ -200,3 +182,67 @@ def _maxima(graph: Graph, u: int, values: Array) -> None:
             edge += 1
             for r in range(values.shape[1]):
                 values[node, r] = max(values[node, r], log_weight + values[child, r])
+
+
+# Each of these adds leaves' log-values to their product, and zero for a missing cell.
+
+
+@inline
+def _add_bernoullis(
+    values: Array, node: int, intercept: float, slopes: Array, bits: Array, n: int, x: Array
+) -> None:
+    """Add ``intercept + sum(slopes * x[bits])``, four terms to a loop; a missing x is zero."""
+    for k in range(n, n + 3):
+        bits[k], slopes[k] = bits[0], 0.0
+    for k in range(0, n, 4):
+        a, b, c, d = bits[k], bits[k + 1], bits[k + 2], bits[k + 3]
+        p, q, v, w = slopes[k], slopes[k + 1], slopes[k + 2], slopes[k + 3]
+        constant = intercept if k == 0 else 0.0
+        for r in range(values.shape[1]):
+            values[node, r] += constant + p * x[a, r] + q * x[b, r] + v * x[c, r] + w * x[d, r]
+
+
+@inline
+def _add_flat_table(
+    values: Array, node: int, theta: Array, at: int, cell: Array, log_shape: Array, j: int
+) -> None:
+    for r in range(values.shape[1]):
+        values[node, r] += theta[np.uint64(at + cell[j, r])] + log_shape[j, r]
+
+
+@inline
+def _add_sloped_table(
+    values: Array,
+    node: int,
+    theta: Array,
+    at: int,
+    cell: Array,
+    log_shape: Array,
+    position: Array,
+    j: int,
+    scratch: Array,
+) -> None:
+    for r in range(values.shape[1]):
+        entry = np.uint64(at + 2 * cell[j, r])
+        values[node, r] += theta[entry] + log_shape[j, r]
+        scratch[0, r] = 1 + theta[entry + np.uint64(1)] * position[j, r]
+    for r in range(values.shape[1]):
+        values[node, r] += log(scratch[0, r])
+
+
+@inline
+def _add_gaussian(
+    values: Array, node: int, mean: float, inverse_std: float, log_peak: float, x: Array, j: int
+) -> None:
+    for r in range(values.shape[1]):
+        z = (x[j, r] - mean) * inverse_std
+        values[node, r] += 0.0 if math.isnan(z) else log_peak - 0.5 * z * z
+
+
+@inline
+def _add_poisson(
+    values: Array, node: int, rate: float, log_rate: float, x: Array, log_factorial: Array, j: int
+) -> None:
+    for r in range(values.shape[1]):
+        log_mass = x[j, r] * log_rate - rate - log_factorial[j, r]
+        values[node, r] += 0.0 if math.isnan(x[j, r]) else log_mass

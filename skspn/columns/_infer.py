@@ -76,6 +76,8 @@ def _advice_on_labels(column: LabelColumn, values: pd.Series, declared: str | No
             f"has {len(column.labels):,} labels, so the rare ones are modelled in groups. "
             "If it is an identifier, drop it."
         )
+    if is_text and declared is None and len(column.labels) >= max(50, 0.95 * values.count()):
+        return "has a label of its own in nearly every row. If it is an identifier, drop it."
     return None
 
 

@@ -236,6 +236,7 @@ def test_an_identifier_is_named_and_stays_small(Density):
         (["1,5", "2,25", "3,0"], "numbers as text.*decimal"),
         ([" 12 ", "13", " 7"], "numbers as text.*to_numeric"),
         ([1.5, 2, 7, "n/a", "n/a", "n/a", "n/a"], "numbers as text.*'n/a'.*na_values"),
+        ([f"guest {i}" for i in range(60)], "a label of its own"),
         (["$1,200.50", "$3.00", "12%"], "numbers as text"),
         (["2024-01-05 10:00", "2024-02-01 11:30"], "dates as text.*to_datetime"),
     ],
@@ -244,7 +245,7 @@ def test_numbers_and_dates_as_text_are_named(cells, message, recwarn):
     X = pd.DataFrame({"price": cells})
     SPNDensityEstimator(column_types="categorical").fit(X)
     assert not recwarn
-    with pytest.warns(UserWarning, match=f"'price' holds {message}"):
+    with pytest.warns(UserWarning, match=f"'price' (holds|has) {message}"):
         SPNDensityEstimator().fit(X)
 
 
