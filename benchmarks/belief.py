@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from protocol import dequantize, parser, read_table, timed
 from scipy.spatial import KDTree
+from scipy.stats import multivariate_normal
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
@@ -20,14 +21,14 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neighbors import KernelDensity
 from sklearn.preprocessing import StandardScaler
 
+from skspn import CIBPBeliefNetwork
 from skspn.belief._network import Network, propagate
 from skspn.belief._sampler import sweep
 from skspn.belief._state import Cells, make_state, resize
+from skspn.belief._warp import fit_warp
 from skspn.datasets import make_pinwheel, make_ring
-from skspn.estimators._cibp import CIBPBeliefNetwork
 
 SETS = ["ring", "pinwheel", "geyser", "iris", "abalone"]
-METHODS = ["CIBP", "eCIBP", "DP mixture", "KDE"]
 N_FANTASIES = 5000
 
 
@@ -55,8 +56,7 @@ def knn_kl(real, synthetic, k=5):
 
 def run_network(method, train, test, seed):
     model = CIBPBeliefNetwork(extended=method == "eCIBP", random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        _, fit_seconds = timed(model.fit, train)
+    _, fit_seconds = timed(model.fit, train)
     score, score_seconds = timed(model.score, test)
     return {
         "divergence": knn_kl(test, model.sample(N_FANTASIES, random_state=seed)),
@@ -76,13 +76,36 @@ def run_peer(method, train, test, seed):
         model = search.fit(scaler.transform(train)).best_estimator_
         fantasies = model.sample(N_FANTASIES, random_state=seed)
     else:
-        model = BayesianGaussianMixture(n_components=30, max_iter=1000, random_state=seed)
-        fantasies, _ = model.fit(scaler.transform(train)).sample(N_FANTASIES)
+        # The default priors are far too wide for thin clusters.
+        mixture = BayesianGaussianMixture(
+            n_components=30, mean_precision_prior=0.01, max_iter=200, random_state=seed
+        )
+        grid = {"covariance_prior": [size * np.eye(train.shape[1]) for size in (0.02, 0.15, 1)]}
+        model = GridSearchCV(mixture, grid, cv=2).fit(scaler.transform(train)).best_estimator_
+        fantasies, _ = model.sample(N_FANTASIES)
     score = model.score_samples(scaler.transform(test)).mean() - np.log(scaler.scale_).sum()
     return {
         "divergence": knn_kl(test, scaler.inverse_transform(fantasies)),
         "log-likelihood": score,
     }
+
+
+def run_warped_gaussian(method, train, test, seed):
+    """Show how much of a network's result its map of the columns gives alone."""
+    warp = fit_warp(train, np.ones(train.shape[1], bool))
+    model = multivariate_normal(cov=np.cov(warp.forward(train).T))
+    scores = model.logpdf(warp.forward(test)) + warp.log_slope(test).sum(axis=1)
+    fantasies = warp.inverse(model.rvs(N_FANTASIES, random_state=seed))
+    return {"divergence": knn_kl(test, fantasies), "log-likelihood": scores.mean()}
+
+
+METHODS = {
+    "CIBP": run_network,
+    "eCIBP": run_network,
+    "DP mixture": run_peer,
+    "KDE": run_peer,
+    "warped Gaussian": run_warped_gaussian,
+}
 
 
 def print_tables(results):
@@ -91,7 +114,7 @@ def print_tables(results):
         digits = 3 if measure in ("divergence", "log-likelihood") else 1
         summary = cases[measure].agg(["mean", "std", "count"]).query("count > 0")
         cells = [f"{m:.{digits}f} ± {s:.{digits}f} ({n})" for m, s, n in summary.itertuples(False)]
-        table = pd.Series(cells, summary.index).unstack().reindex(index=SETS, columns=METHODS)
+        table = pd.Series(cells, summary.index).unstack().reindex(index=SETS, columns=list(METHODS))
         print(f"\n{measure}: mean ± standard deviation (seeds)")
         print(table.dropna(how="all").dropna(axis=1, how="all").to_string())
 
@@ -118,26 +141,37 @@ def print_scaling():
     print(table.round(1).to_string(index=False))
 
 
+def print_accuracy(data, names):
+    for name in names:
+        train, test = load_continuous(data, name)
+        model = CIBPBeliefNetwork(random_state=0).fit(train)
+        usual = model.score_samples(test[:100])
+        error = usual - model.set_params(n_particles=512).score_samples(test[:100])
+        print(f"{name}: against 512 particles, bias {error.mean():.3f}, spread {error.std():.3f}")
+
+
 def main():
     options = parser(__doc__)
     options.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     options.add_argument("--seeds", nargs="+", type=int, default=range(5))
     options.add_argument("--results", type=Path, default=Path("belief-results.jsonl"))
     options.add_argument("--scaling", action="store_true", help="only time sweeps of growing size")
+    options.add_argument("--accuracy", action="store_true", help="only check the scores' error")
     args = options.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)  # the tables report R-hat
     if args.scaling:
         return print_scaling()
+    if args.accuracy:
+        return print_accuracy(args.data, args.sets or SETS)
 
     # Compile, or load the compiled kernels, before anything is timed.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        CIBPBeliefNetwork(n_iter=2, n_chains=1).fit(make_ring(20)).score(make_ring(2))
+    CIBPBeliefNetwork(n_iter=2, n_chains=1).fit(make_ring(20)).score(make_ring(2))
     args.results.touch()
     results = [json.loads(line) for line in args.results.read_text().splitlines()]
     done = {(result["seed"], result["set"], result["method"]) for result in results}
     for seed, name, method in product(args.seeds, args.sets or SETS, args.methods):
         if (seed, name, method) not in done:
-            run = run_network if "CIBP" in method else run_peer
-            figures = run(method, *load_continuous(args.data, name), seed)
+            figures = METHODS[method](method, *load_continuous(args.data, name), seed)
             results.append({"set": name, "method": method, "seed": seed, **figures})
             with args.results.open("a") as file:
                 print(json.dumps(results[-1]), file=file)

@@ -6,7 +6,7 @@ from skspn._typing import Array
 from skspn.circuit._grid import Grid
 from skspn.circuit._region import Region
 
-MAX_LABEL_CELLS = 512
+MAX_LABEL_CELLS = 1000
 _MAX_CELLS = 256
 # Evenly spaced edges start at an irrational offset, so that rounded data never lies on one.
 _OFFSET = 0.381966
@@ -16,8 +16,8 @@ def label_grid(weights: Array) -> Grid:
     """Give each label a cell. Past the limit, runs of rare labels share one; the last never."""
     if len(weights) <= MAX_LABEL_CELLS:
         return Grid.of_labels(len(weights))
-    common = np.argsort(-weights, kind="stable")[: MAX_LABEL_CELLS // 2 - 1]
-    common = np.append(common[weights[common] > np.median(weights)], len(weights) - 1)
+    common = np.argsort(-weights, kind="stable")[:MAX_LABEL_CELLS]
+    common = np.append(common[weights[common] > 2], len(weights) - 1)
     cells = Region.between(0, len(weights) - 1, discrete=True).split(np.r_[common - 1, common])
     return Grid(cells, np.zeros(len(cells)))
 
@@ -76,7 +76,9 @@ def resolution(values: Array) -> float:
 def centre_and_scale(values: Array, weights: Array) -> tuple[float, float]:
     """Return the median, and a standard deviation that a few wild values do not move."""
     cumulative = np.cumsum(weights) / weights.sum()
-    low, median, high = values[np.searchsorted(cumulative, [0.0099, 0.4999, 0.9899])]
+    # At least one row on each side is cut off, however few there are.
+    tail = np.clip(1.001 / weights.sum(), 0.0099, 0.0999)
+    low, median, high = values[np.searchsorted(cumulative, [tail, 0.4999, 1 - tail])]
     kept = np.clip(values, low, high) if low < high else values
     largest = np.abs(kept - median).max()
     if not largest:
@@ -84,6 +86,15 @@ def centre_and_scale(values: Array, weights: Array) -> tuple[float, float]:
     z = (kept - median) / largest
     variance = np.average((z - np.average(z, weights=weights)) ** 2, weights=weights)
     return float(median), float(largest * np.sqrt(variance))
+
+
+def has_wild_values(values: Array, weights: Array) -> bool:
+    """Say whether some values, such as codes for "unknown", lie very far beyond the bulk."""
+    centre, scale = centre_and_scale(values, weights)
+    low, high = values[np.searchsorted(np.cumsum(weights) / weights.sum(), [0.2499, 0.7499])]
+    return bool(
+        np.abs(values[[0, -1]] - centre).max() > 100 * scale or 0 < high - low < scale / 1e3
+    )
 
 
 def _isolating_edges(values: Array, repeated: Array, step: float) -> Array:
@@ -104,7 +115,10 @@ def _spread_edges(values: Array, weights: Array, n_cells: int, step: float) -> A
     low, high = np.arcsinh((values[[0, -1]] - centre) / (2 * scale))
     even = centre + 2 * scale * np.sinh(low + (high - low) * (np.arange(n_even) + _OFFSET) / n_even)
     gap = np.clip(np.searchsorted(values, even) - 1, 0, len(middles) - 1)
-    return np.r_[at_quantiles, np.where(np.diff(values)[gap] < 3.14 * step, middles[gap], even)]
+    even = np.where(np.diff(values)[gap] < 3.14 * step, middles[gap], even)
+    # A void gets cells of its own, or the mass beside it would be spread all across it.
+    voids = np.flatnonzero(np.diff(values) > 3.14 * max(scale, step))[:8]
+    return np.r_[at_quantiles, even, values[voids] + scale / 2, values[voids + 1] - scale / 2]
 
 
 def _thin(edges: Array, least: float) -> Array:
@@ -120,4 +134,5 @@ def _tail_scale(values: Array, weights: Array, step: float) -> float:
     """Return how far the largest values lie beyond the rest: the right tail's mean length."""
     top = np.searchsorted(np.cumsum(weights) / weights.sum(), 0.9799)
     excess = np.average(values[top:] - values[top], weights=weights[top:])
-    return float(max(excess, centre_and_scale(values, weights)[1] / 2, step))
+    precision = 64 * np.spacing(abs(values[-1]))
+    return float(max(excess, centre_and_scale(values, weights)[1] / 2, step, precision))

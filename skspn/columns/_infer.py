@@ -73,8 +73,8 @@ def _advice_on_labels(column: LabelColumn, values: pd.Series, declared: str | No
             )
     if len(column.labels) >= MAX_LABEL_CELLS:
         return (
-            f"has {len(column.labels):,} labels, so the rare ones are modelled in groups. "
-            "If it is an identifier, drop it."
+            f"has {len(column.labels):,} labels, so all but the {MAX_LABEL_CELLS:,} commonest are "
+            "modelled in groups. If it is an identifier, drop it."
         )
     if is_text and declared is None and len(column.labels) >= max(50, 0.95 * values.count()):
         return "has a label of its own in nearly every row. If it is an identifier, drop it."

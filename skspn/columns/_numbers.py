@@ -13,7 +13,7 @@ from pandas.api.types import is_bool_dtype, is_integer_dtype, is_numeric_dtype
 from skspn._typing import Array
 from skspn.circuit._region import Region
 from skspn.columns._column import Column, refuse, tally
-from skspn.columns._gridding import centre_and_scale, find_spikes, number_grid
+from skspn.columns._gridding import centre_and_scale, find_spikes, has_wild_values, number_grid
 from skspn.columns._precision import MAX_COUNT, Lattice, Repertoire
 
 MAX_MAGNITUDE = 1e100
@@ -38,6 +38,7 @@ class NumberColumn(Column):
     centre: float = 0.0
     scale: float = 1.0
     extremes: tuple[float, float] = (-np.inf, np.inf)
+    has_wild_values: bool = False
     lattice: Lattice | None = None
     repertoire: Repertoire | None = None
     spikes: Array = field(default_factory=lambda: np.empty(0))
@@ -87,6 +88,7 @@ class NumberColumn(Column):
             centre=centre,
             scale=scale,
             extremes=(values[0], values[-1]),
+            has_wild_values=has_wild_values(values, totals),
             lattice=lattice,
             repertoire=Repertoire.of(values, totals),
             **fields,

@@ -130,6 +130,16 @@ class Schema:
             options = list(condition) if is_list_like(condition) else [condition]
             if j in regions:
                 raise column.refuse("is named twice, by its name and by its position.")
+            if not all(isinstance(option, Hashable) for option in options):
+                raise column.refuse(f"takes values and intervals, not {condition!r}.")
+            if (
+                isinstance(column, NumberColumn)
+                and isinstance(condition, tuple)
+                and len(options) == 2
+            ):
+                raise column.refuse(
+                    "needs a pandas.Interval for a range, or a list for two values."
+                )
             if any(pd.isna(option) is True for option in options):
                 if as_evidence and not is_list_like(condition):
                     continue

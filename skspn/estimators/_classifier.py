@@ -67,7 +67,7 @@ class SPNClassifier(ClassifierMixin, JointPredictor):
         with all_or_nothing(self):
             table = check_table(self, X, reset=True)
             if self._is_frozen:
-                self._use_frozen(table)
+                self._use_frozen(table, privileged)
                 self.classes_ = self._frozen_classes()
                 return self
             y = self._check_y(y, table, numeric=False)

@@ -33,7 +33,7 @@ from skspn.estimators._validation import (
 )
 from skspn.learn._data import Dataset
 from skspn.learn._learnspn import LearnSPN
-from skspn.learn._recipes import Settings, default_n_circuits, recipes
+from skspn.learn._recipes import Recipe, Settings, default_n_circuits, recipes
 from skspn.learn._stacking import learn_mixture
 
 _SUMMARY = ["type", "missing", "mean", "std", "top", "family", "parameters", "distance"]
@@ -51,6 +51,7 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
     n_latent_states: int | str
     max_iter: int
     alpha: float
+    device: str
     verbose: int
 
     @with_callbacks
@@ -82,7 +83,7 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
             data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
             n_circuits, progress = self._n_circuits(data), Progress(self, X)
             with single_threaded_blas():
-                candidates = recipes(self.structure, data, settings, mixed=n_circuits > 1)
+                candidates = self._recipes(data, settings, n_circuits)
                 circuit, choices = learn_mixture(data, candidates, n_circuits, rng, progress.run)
             self._adopt(circuit, schema, weights.sum())
             self.structures_ = pd.DataFrame(choices.values(), list(choices))
@@ -139,8 +140,10 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
                 row["top"] = top_labels(self.distribution(column.name))
             elif isinstance(column, NumberColumn) and column.missing_share != 1:
                 row["mean"], std = self.expectation(column.name), self.variance(column.name) ** 0.5
-                row["std"] = pd.Timedelta(std, "s") if column.type == "datetime" else std
-                if column.type != "datetime":
+                if column.type == "datetime":
+                    row["std"] = pd.Timedelta(np.timedelta64(round(std * 1e6), "us"))
+                else:
+                    row["std"] = std
                     n_rows = self._n_rows_ * (1 - np.nan_to_num(column.missing_share))
                     row |= name_family(self.circuit_, j, column, n_rows)
             rows.append(row)
@@ -169,7 +172,7 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
         self.circuit_ = circuit
 
     def _settings(self) -> Settings:
-        check_option("structure", self.structure, ("auto", "learnspn", "latent_tree"))
+        check_option("structure", self.structure, ("auto", "learnspn", "latent_tree", "gradient"))
         check_integer("n_estimators", self.n_estimators, 1, also=("auto",))
         if isinstance(self.min_samples_split, float):
             check_real("min_samples_split", self.min_samples_split, 0, 1, strict=True)
@@ -186,7 +189,15 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
             self.alpha,
             None if isinstance(self.n_latent_states, str) else self.n_latent_states,
             self.max_iter,
+            self.device,
         )
+
+    def _recipes(self, data: Dataset, settings: Settings, n_circuits: int) -> dict[str, Recipe]:
+        if self.structure == "gradient":
+            from skspn.layered._structure import gradient_recipe  # imports torch
+
+            return {"gradient": gradient_recipe(data, settings)}
+        return recipes(self.structure, data, settings, mixed=n_circuits > 1)
 
     def _n_circuits(self, data: Dataset) -> int:
         if not isinstance(self.n_estimators, str):

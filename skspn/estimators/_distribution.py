@@ -23,9 +23,8 @@ def bins_of(column: Column, marginal: Marginal) -> tuple[Region, pd.Index, slice
         integers = np.arange(int(lo), int(hi) + 1)
         return Region.bins(integers[:-1], discrete=True), pd.Index(integers), slice(None)
     edges = _edges(column, marginal)
-    ends = column.express(
-        np.r_[min(lo, 2 * edges[0] - edges[1]), edges, max(hi, 2 * edges[-1] - edges[-2])]
-    )
+    margin = max(np.ptp(edges) / len(edges), column.grid.step if column.grid else 0, 2e-6)
+    ends = column.express(np.r_[min(lo, edges[0] - margin), edges, max(hi, edges[-1] + margin)])
     return Region.bins(edges, column.discrete), pd.IntervalIndex.from_breaks(ends), slice(None)
 
 
@@ -34,7 +33,7 @@ def _edges(column: Column, marginal: Marginal) -> Array:
     if column.grid is not None:
         edges = column.grid.cells.hi[:-1]
         if column.type == "datetime":  # times show nothing finer than a microsecond
-            edges = np.floor(np.nextafter(edges, -np.inf) * 1e6 + 1e-3) / 1e6
+            edges = (np.round(edges * 1e6) - column.grid.is_atom[1:]) / 1e6
         return np.unique(edges)
     edges = np.linspace(*marginal.extent(1e-4), 101)
     return np.unique(np.floor(edges)) if column.discrete else edges

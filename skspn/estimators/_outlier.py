@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from skspn._random import Seed
 from skspn._typing import Array
 from skspn.circuit._cellwise import cell_conditionals
 from skspn.columns._infer import infer_type
-from skspn.columns._schema import declared_types
 from skspn.columns._table import Table
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._validation import all_or_nothing, check_real, check_table, check_weights
 from skspn.estimators._wrapping import OnDensity
+
+_TRIMMED = 0.03
 
 
 class SPNOutlierDetector(OutlierMixin, OnDensity):
@@ -26,8 +28,8 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
     Parameters
     ----------
     estimator : density estimator, default=None
-        By default a few shallow trees with Gaussian leaves, too coarse to learn the anomalies among
-        their training rows. Numbers count as continuous unless its ``column_types`` says otherwise.
+        By default shallow trees with Gaussian leaves, too coarse to learn the anomalies among their
+        training rows, and fitted without the most extreme 3% of those.
         A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     contamination : float, default=0.1
         The share of training rows to flag, in (0, 0.5]. It sets the threshold and nothing else.
@@ -80,8 +82,9 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
             table = check_table(self, X, reset=True)
             weights = check_weights(sample_weight, len(table))
             self.estimator_ = self._density()
-            if not self._is_frozen:
-                self._declare_numbers(table if weights.all() else table[np.flatnonzero(weights)])
+            if self.estimator is None:
+                self._fit_robustly(table[np.flatnonzero(weights)], weights[weights > 0])
+            elif not self._is_frozen:
                 self.estimator_.fit(table.native, sample_weight=weights)
             scores = self.estimator_.score_samples(table.native)[weights > 0]
             self.offset_ = _threshold(scores, weights[weights > 0], self.contamination)
@@ -153,18 +156,27 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
 
     def _default_estimator(self) -> DensityEstimator:
         return SPNDensityEstimator(
-            structure="learnspn", n_estimators=8, min_samples_split=0.3, g_threshold=3.0
+            structure="learnspn",
+            n_estimators=16,
+            min_samples_split=0.1,
+            g_threshold=3.0,
+            alpha=30.0,
         )
 
-    def _declare_numbers(self, table: Table) -> None:
-        """Judge numbers by their distance, and not by how often each exact value occurs."""
+    def _fit_robustly(self, table: Table, weights: Array) -> None:
+        # Numbers are judged by their distance, not by how often each exact value occurs.
         types = {
-            j: "continuous"
+            name: "continuous"
             for j, name in enumerate(table.names)
             if infer_type(name, table.column(j)) in ("count", "continuous")
         }
-        types |= declared_types(self.estimator_.column_types, table.names)
-        self.estimator_.set_params(column_types={table.names[j]: type for j, type in types.items()})
+        self.estimator_.set_params(column_types=types)
+        # Rows that are extreme even for independent columns would stretch the Gaussians.
+        rough = SPNDensityEstimator(structure="learnspn", column_types=types, g_threshold=1e300)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit repeats them
+            scores = rough.fit(table.native, sample_weight=weights).score_samples(table.native)
+        kept = scores >= _threshold(scores, weights, _TRIMMED)
+        self.estimator_.fit(table.native, sample_weight=weights * kept)
 
 
 def _threshold(scores: Array, weights: Array, share: float) -> float:

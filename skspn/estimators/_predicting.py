@@ -43,10 +43,12 @@ class JointPredictor(OnDensity):
         return y
 
     def _fit_joint(
-        self, table: Table, target: Any, type: str, privileged: Any, sample_weight: Any
-    ) -> None:
-        """Fit to the features, the privileged columns and the target, in that order."""
+        self, table: Table, target: Any, type: str | None, privileged: Any, sample_weight: Any
+    ) -> pd.DataFrame:
+        """Fit to the features, the privileged columns and the target; return them in that order."""
         model, joint = self._density(), table.to_pandas().reset_index(drop=True)
+        if self.target is not None and self.target in table.names and table.has_names:
+            raise ValueError(f"X holds the target column {self.target!r}; pass it as y alone.")
         named = isinstance(table.names[0], str)
         if privileged is not None:
             flat = not hasattr(privileged, "columns") and np.ndim(privileged) == 1
@@ -59,13 +61,18 @@ class JointPredictor(OnDensity):
         self.target_ = _free_name(str(self.target or "target"), joint, named)
         joint[self.target_] = target
         declared = declared_types(model.column_types, list(joint))
-        types = {joint.columns[j]: kind for j, kind in declared.items()} | {self.target_: type}
+        types = {joint.columns[j]: kind for j, kind in declared.items()}
+        if type == "categorical" or (type and self.target_ not in types):
+            types[self.target_] = type
         model.set_params(column_types=types)
         self.estimator_ = model.fit(joint, sample_weight=sample_weight)
         self._features_ = table.names
+        return joint
 
-    def _use_frozen(self, table: Table) -> None:
+    def _use_frozen(self, table: Table, privileged: Any) -> None:
         """Find the target and the features among the frozen model's columns."""
+        if privileged is not None:
+            raise ValueError("privileged cannot be learned by a frozen model; fit it with them.")
         model = self._density()
         schema = model._schema_
         if self.target is None:

@@ -245,8 +245,9 @@ class RowQueries(DensityMixin, BaseEstimator):
         schema = self._schema_
         # scikit-learn compares names only when they are strings.
         names = table.names if table.has_names and schema.has_names else schema.names
-        if names != schema.names and set(names) == set(schema.names):
-            raise ValueError(f"X must have its columns in the order of fit: {schema.names}.")
+        unnamed = names == list(range(len(names))) and set(names) != set(schema.names)
+        if names != schema.names and not isinstance(names[0], str) and not unnamed:
+            raise ValueError(f"X must have the columns of fit, in their order: {schema.names}.")
         return table
 
     def _read_given(self, given: Any) -> tuple[Table | None, Sequence[int] | None, Regions]:

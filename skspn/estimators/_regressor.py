@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from skspn._random import Seed, as_generator
 from skspn._typing import Array
+from skspn.columns._column import tally
+from skspn.columns._gridding import find_spikes
+from skspn.estimators._calibration import LEVELS, shares_below
 from skspn.estimators._predicting import JointPredictor
-from skspn.estimators._validation import all_or_nothing, check_real, check_table
+from skspn.estimators._validation import (
+    all_or_nothing,
+    check_option,
+    check_real,
+    check_table,
+    check_weights,
+)
 
 
 class SPNRegressor(RegressorMixin, JointPredictor):
@@ -23,6 +34,9 @@ class SPNRegressor(RegressorMixin, JointPredictor):
         its columns. Named columns of it that `X` lacks are summed out.
     target : name or position, default=None
         The target's column in a frozen model.
+    calibrate : bool, default=True
+        Adjust quantiles and intervals so that they hold on held-out rows. This takes one to three
+        more fits. A frozen model, or one of fewer than 100 rows, is not calibrated.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
@@ -46,6 +60,17 @@ class SPNRegressor(RegressorMixin, JointPredictor):
     (300, 2)
     """
 
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        target: Hashable | None = None,
+        calibrate: bool = True,
+        random_state: Seed = None,
+    ) -> None:
+        super().__init__(estimator, target=target, random_state=random_state)
+        self.calibrate = calibrate
+
     def fit(self, X: Any, y: Any = None, privileged: Any = None, sample_weight: Any = None) -> Self:
         """Learn the joint model of `X` and `y`, unless it is frozen.
 
@@ -63,13 +88,23 @@ class SPNRegressor(RegressorMixin, JointPredictor):
         self : object
         """
         with all_or_nothing(self):
-            table = check_table(self, X, reset=True)
+            check_option("calibrate", self.calibrate, (True, False))
+            table, self._shares_ = check_table(self, X, reset=True), LEVELS
             if self._is_frozen:
-                self._use_frozen(table)
+                self._use_frozen(table, privileged)
                 self.estimator_.variance(self.target_)  # refuses a column of text
             else:
                 y = self._check_y(y, table, numeric=True)
-                self._fit_joint(table, y, "continuous", privileged, sample_weight)
+                weights = check_weights(sample_weight, len(y))
+                # Quantiles between whole numbers calibrate better, but a spike must stay exact.
+                spiked = find_spikes(*tally(y[weights > 0], weights[weights > 0])).any()
+                type = None if spiked else "continuous"
+                joint = self._fit_joint(table, y, type, privileged, weights)
+                if self.calibrate:
+                    model, rng = self.estimator_, as_generator(self.estimator_.random_state)
+                    self._shares_ = shares_below(
+                        model, joint, table.names, self.target_, weights, rng
+                    )
         return self
 
     def predict(self, X: Any) -> Array:
@@ -102,10 +137,11 @@ class SPNRegressor(RegressorMixin, JointPredictor):
         given = self._given(X)
         for level in np.ravel(quantiles).tolist():
             check_real("quantiles", level, 0, 1 - 1e-12, strict=True)
-        return self.estimator_.quantile(self.target_, quantiles, given)
+        levels = np.interp(quantiles, np.r_[0, self._shares_, 1], np.r_[0, LEVELS, 1])
+        return self.estimator_.quantile(self.target_, np.clip(levels, 1e-15, 1 - 1e-15), given)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Predict the central interval that holds a share of the model's probability.
+        """Predict the central interval that holds the target with probability `coverage`.
 
         Parameters
         ----------

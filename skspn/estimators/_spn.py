@@ -16,9 +16,10 @@ class SPNDensityEstimator(DensityEstimator):
 
     Parameters
     ----------
-    structure : {"auto", "learnspn", "latent_tree"}, default="auto"
+    structure : {"auto", "learnspn", "latent_tree", "gradient"}, default="auto"
         A tree grown by splitting rows and columns; a hidden Chow-Liu tree; or a mixture of both
-        and their variants, chosen on held-out rows.
+        and their variants, chosen on held-out rows. "gradient" is experimental, and learns the
+        scopes with the weights; it needs the ``torch`` extra.
     n_estimators : int or "auto", default="auto"
         Circuits in the mixture: the one dial for more effort. "auto" is up to 10 for
         ``structure="auto"``, and otherwise one.
@@ -44,6 +45,8 @@ class SPNDensityEstimator(DensityEstimator):
         The most epochs of EM for a latent tree. It stops earlier by held-out likelihood.
     alpha : float, default=0.1
         Smoothing of the leaves, in pseudo-counts.
+    device : str, default="cpu"
+        The torch device for ``structure="gradient"``. Everything else runs on the CPU.
     n_jobs : int, default=None
         Threads. Results do not depend on it.
     verbose : int, default=0
@@ -93,6 +96,7 @@ class SPNDensityEstimator(DensityEstimator):
         n_latent_states: int | str = "auto",
         max_iter: int = 30,
         alpha: float = 0.1,
+        device: str = "cpu",
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -107,6 +111,7 @@ class SPNDensityEstimator(DensityEstimator):
         self.n_latent_states = n_latent_states
         self.max_iter = max_iter
         self.alpha = alpha
+        self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from skspn._random import as_generator
 from skspn._threads import single_threaded_blas
 from skspn._typing import Array
-from skspn.circuit._leaves import Leaves
+from skspn.circuit._circuit import Circuit
+from skspn.circuit._leaves import Leaves, Tables
 from skspn.columns._schema import Schema
 from skspn.columns._table import Table
 from skspn.estimators._queries import RowQueries
@@ -54,11 +57,14 @@ class Updates(RowQueries, ABC):
             return self.fit(X, sample_weight=sample_weight)
         rows, schema = self._more_rows(X, sample_weight)
         before = self._n_rows_ if np.isfinite(self._n_rows_) else 0.0  # none if made by hand
+        missing = np.nan_to_num([column.missing_share for column in schema.columns])
         with single_threaded_blas():
-            em = EM(self.circuit_, self.alpha)
-            totals = [a + b for a, b in zip(em.remember(before), em.expect(self.circuit_, rows))]
-            self.circuit_ = em.maximise(totals)
-        self._schema_, self._n_rows_ = schema, before + float(rows.weights.sum())
+            em = self._em({})
+            old, new = em.remember(before, missing), em.expect(self.circuit_, rows)
+            circuit = em.maximise([a + b for a, b in zip(old, new)])
+        sizes = before, rows.weights.sum()
+        missing = np.average([missing, rows.missing_shares()], axis=0, weights=sizes)
+        self._update(circuit, schema, sum(sizes), missing)
         return self
 
     def refine(
@@ -98,10 +104,21 @@ class Updates(RowQueries, ABC):
         can_stop = len(train.weights) and len(held_out.weights)
         train = train if can_stop else Rows(values, weights)
         with single_threaded_blas():
-            em = EM(self.circuit_, self.alpha, self._smoothers(train))
-            result = em.run(train, held_out if can_stop else None, self.max_iter, batch_size, rng)
-        self._schema_, (self.circuit_, self.n_iter_) = schema, result
+            em = self._em(self._smoothers(train))
+            judge = held_out if can_stop else None
+            circuit, self.n_iter_ = em.run(train, judge, self.max_iter, batch_size, rng)
+        self._update(circuit, schema, weights.sum(), Rows(values, weights).missing_shares())
         return self
+
+    def _em(self, smoothers: dict[int, Callable[[Array], Leaves]]) -> EM:
+        grids = {j: column.grid for j, column in enumerate(self._schema_.columns) if column.grid}
+        rounding = {j: grid.step / np.sqrt(12) for j, grid in grids.items()}
+        return EM(self.circuit_, self.alpha, smoothers, rounding)
+
+    def _update(self, circuit: Circuit, schema: Schema, n_rows: float, missing: Array) -> None:
+        columns = [replace(c, missing_share=share) for c, share in zip(schema.columns, missing)]
+        self._schema_, self._n_rows_ = replace(schema, columns=columns), float(n_rows)
+        self.circuit_ = circuit
 
     def _weighted_rows(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Table, Array]:
         """Return the rows that have a positive weight; the others must leave no trace."""
@@ -119,7 +136,22 @@ class Updates(RowQueries, ABC):
         values = np.nan_to_num(schema.encode(table)[0], nan=np.inf)  # NaN equals nothing
         values, group = np.unique(values, axis=0, return_inverse=True)
         values[np.isinf(values)] = np.nan
-        return Rows(values, np.bincount(group.ravel(), weights)), schema
+        rows = Rows(values, np.bincount(group.ravel(), weights))
+        self._warn_of_drift(rows)
+        return rows, schema
+
+    def _warn_of_drift(self, rows: Rows) -> None:
+        """Warn where many values lie in a histogram's tails, whose shape EM cannot change."""
+        grids = {g.column: g.grid for g in self.circuit_._groups if isinstance(g, Tables)}
+        for j, grid in grids.items():
+            x = rows.values[:, j]
+            beyond = rows.weights @ (grid.is_tail[grid.cells.locate(x)] & ~np.isnan(x))
+            if beyond > max(5, 0.2 * rows.weights.sum()):
+                warnings.warn(
+                    f"Column {self._schema_.names[j]!r} has many values beyond the range of the "
+                    "first fit, where their shape cannot be learned. Fit again on all the rows.",
+                    stacklevel=4,
+                )
 
     def _smoothers(self, rows: Rows) -> dict[int, Callable[[Array], Leaves]]:
         """Return how the histograms were smoothed in the fit; a circuit made by hand has none."""

@@ -43,6 +43,8 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
         raise ValueError(f"sample_weight must have shape ({n_rows},), and has {weights.shape}.")
     if not np.isfinite(weights).all() or (weights < 0).any():
         raise ValueError("sample_weight must be finite and not negative.")
+    if (weights > 1e15).any():
+        raise ValueError("sample_weight counts rows, and must be at most 1e15; scale it down.")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; one must be non-zero.")
     return np.full(n_rows, weights)

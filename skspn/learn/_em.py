@@ -37,11 +37,16 @@ class Rows(NamedTuple):
         """Return the mean log-likelihood."""
         return float(np.average(log_evidence(circuit, self.values), weights=self.weights))
 
+    def missing_shares(self) -> Array:
+        """Return the share of each column's weight that is missing."""
+        return np.average(np.isnan(self.values), axis=0, weights=self.weights)
+
 
 class EM:
     """Steps from the circuit `start`, which is also the prior: `alpha` rows for every node.
 
     `smoothers` maps columns to functions that make table leaves from counts, in place of that.
+    `min_std` maps columns to a floor for their Gaussians.
     """
 
     def __init__(
@@ -49,8 +54,9 @@ class EM:
         start: Circuit,
         alpha: float,
         smoothers: Mapping[int, Callable[[Array], Leaves]] | None = None,
+        min_std: Mapping[int, float] | None = None,
     ) -> None:
-        self.start, self._smoothers = start, smoothers or {}
+        self.start, self._smoothers, self._min_std = start, smoothers or {}, min_std or {}
         graph = start._graph
         self._n_edges = (np.diff(graph.child_start) * graph.is_sum)[graph.unit]  # of each node
         self._nodes = np.split(graph.owner, starts([len(group) for group in start._groups])[1:-1])
@@ -67,11 +73,13 @@ class EM:
                 total += _leaf_statistics(group, x[~np.isnan(x)], flows[nodes][:, ~np.isnan(x)])
         return totals
 
-    def remember(self, n_rows: float) -> Statistics:
-        """Return the statistics that `n_rows` rows drawn from `start` are expected to have."""
+    def remember(self, n_rows: float, missing_shares: Array) -> Statistics:
+        """Return the expected statistics of so many rows from `start`, with holes."""
         sweep = Pass(self.start)
         next(sweep.up(np.full((1, self.start.n_columns), np.nan)))
-        return self._imagined(sweep.flows(n_rows)[:, 0])
+        edges, *leaves = self._imagined(sweep.flows(n_rows)[:, 0])
+        observed = [1 - missing_shares[group.column] for group in self.start._groups]
+        return [edges, *(share * own for share, own in zip(observed, leaves))]
 
     def maximise(self, statistics: Statistics) -> Circuit:
         """Return the circuit with the parameters that the statistics make most probable."""
@@ -81,7 +89,7 @@ class EM:
         groups = [
             self._smoothers[group.column](own)
             if isinstance(group, Tables) and group.column in self._smoothers
-            else _fit_leaves(group, own + prior)
+            else _fit_leaves(group, own + prior, self._min_std.get(group.column, 0))
             for group, own, prior in zip(self.start._groups, statistics[1:], self._prior[1:])
         ]
         graph = self.start._graph._replace(weights=np.maximum(edges, MIN_WEIGHT))
@@ -98,7 +106,7 @@ class EM:
         """Return the best circuit, by `held_out` or else by `train`, and the epochs that ran."""
         judge, n_rows, total = held_out or train, len(train.weights), train.weights.sum()
         n_batches = -(-n_rows // (batch_size or n_rows))
-        circuit, average = self.start, self.remember(total)
+        circuit, average = self.start, self.remember(total, train.missing_shares())
         best_score, best, best_epoch = judge.score(circuit), circuit, 0
         for epoch in range(1, max_iter + 1):
             step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** ((epoch - 1) / max_iter)
@@ -142,7 +150,7 @@ def _own_statistics(group: Leaves) -> Array:
     return np.array([1.0, 0, 1])
 
 
-def _fit_leaves(group: Leaves, statistics: Array) -> Leaves:
+def _fit_leaves(group: Leaves, statistics: Array, min_std: float) -> Leaves:
     if isinstance(group, Tables):
         return replace(group, mass=statistics / statistics.sum(axis=1, keepdims=True))
     mean = statistics[:, 1] / statistics[:, 0]
@@ -150,4 +158,5 @@ def _fit_leaves(group: Leaves, statistics: Array) -> Leaves:
         return replace(group, rate=np.minimum(mean, MAX_RATE))
     assert isinstance(group, Gaussians)
     variance = np.maximum(statistics[:, 2] / statistics[:, 0] - mean**2, 1e-12)
-    return replace(group, mean=group.mean + group.std * mean, std=group.std * np.sqrt(variance))
+    std = np.maximum(group.std * np.sqrt(variance), min_std)
+    return replace(group, mean=group.mean + group.std * mean, std=std)

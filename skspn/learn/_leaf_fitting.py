@@ -31,11 +31,17 @@ def leaf_models(data: Dataset, kind: str, alpha: float) -> list[LeafModel]:
             models.append(HistogramModel(data, j, alpha, kind))
         elif column.discrete:
             models.append(CountModel(data, j, alpha, "histogram"))
-        elif grid_of(column).is_atom.any():
+        elif defies_gaussians(column):
             models.append(HistogramModel(data, j, alpha, "histogram"))
         else:
             models.append(GaussianModel(data, j, alpha))
     return models
+
+
+def defies_gaussians(column: Column) -> bool:
+    """Say whether a column of numbers has an atom, or values far beyond all the others."""
+    assert isinstance(column, NumberColumn)
+    return column.has_wild_values or bool(grid_of(column).is_atom.any())
 
 
 class LeafModel(ABC):

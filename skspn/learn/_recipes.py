@@ -35,6 +35,7 @@ class Settings:
     alpha: float
     n_latent_states: int | None
     max_iter: int
+    device: str = "cpu"
 
 
 class Member(NamedTuple):

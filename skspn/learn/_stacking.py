@@ -84,7 +84,7 @@ def _try_recipes(
 ) -> tuple[list[Member], Array, Array]:
     """Return a trial of each recipe, its held-out score, and its weight in a mixture of `most`."""
     total = data.weights.sum()
-    nothing_to_choose = len(recipes) == 1 and "latent_tree" not in recipes
+    nothing_to_choose = list(recipes) == ["learnspn"]
     if total >= _MIN_ROWS and not nothing_to_choose:
         train, held_out = data.hold_out(min(0.2 if total < 2500 else 0.1, 5000 / len(data)), rng)
         if len(train) and len(held_out):

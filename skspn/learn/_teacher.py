@@ -12,8 +12,9 @@ from scipy.special import boxcox, inv_boxcox, softmax
 
 from skspn._typing import Array
 from skspn.columns._numbers import NumberColumn
-from skspn.learn._data import MISSING_BIN, Dataset, Slice, grid_of
+from skspn.learn._data import MISSING_BIN, Dataset, Slice
 from skspn.learn._em_split import cluster_rows
+from skspn.learn._leaf_fitting import defies_gaussians
 
 _MAX_COLUMNS, _MAX_ROWS = 40, 6000
 _N_STEPS = 25
@@ -23,11 +24,11 @@ _POWERS = np.linspace(0, 2, 9)
 
 
 def smooth_columns(data: Dataset) -> Array:
-    """Return the columns that a Gaussian can stand for: many values and no spike."""
+    """Return the columns that a Gaussian can stand for: many values, no spike, none wild."""
     found = []
     for j in np.flatnonzero(data.is_number).tolist():
         counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
-        spiked = grid_of(data.columns[j]).is_atom.any() or counts.max() > 0.3 * counts.sum()
+        spiked = defies_gaussians(data.columns[j]) or counts.max() > 0.3 * counts.sum()
         if np.count_nonzero(counts) >= 10 and not spiked:
             found.append(j)
     return np.array(found if 2 <= len(found) <= _MAX_COLUMNS else [], np.intp)

@@ -284,3 +284,31 @@ def test_numbers_in_a_dtype_of_few_values_are_sampled_as_those(Density, values):
     drawn = Density(column_types="continuous").fit(X).sample(300, 0, realistic=False)
     assert drawn["x"].dtype == X["x"].dtype
     assert set(drawn["x"]) == set(values)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2020-01-01"] * 70,
+        [f"2020-03-{day % 28 + 1:02}" for day in range(60)] + ["9999-12-31"] * 10,
+        ["2020-01-01T00:00:00.000001", "2020-01-01T00:00:00.000002"] * 35,
+    ],
+    ids=["constant", "sentinel", "microseconds"],
+)
+def test_awkward_times_are_summarised(Density, times):
+    X = pd.DataFrame({"t": np.array(times, "M8[us]")})
+    model = Density(random_state=0).fit(X)
+    bins, commonest = model.distribution("t"), X["t"].value_counts(normalize=True)
+    assert bins.sum() == pytest.approx(1)
+    assert bins[commonest.index[0]] == pytest.approx(commonest.iloc[0], abs=0.05)
+    assert model.describe().loc["t", "std"] >= pd.Timedelta(0)
+
+
+def test_recurring_labels_past_the_limit_are_still_told_apart():
+    label = np.repeat(np.arange(1020), 6)
+    X = pd.DataFrame({"label": [f"sku {i}" for i in label], "odd": label % 2})
+    with pytest.warns(UserWarning, match="1,020 labels"):
+        model = MSPNDensityEstimator(
+            structure="latent_tree", n_latent_states=4, random_state=0
+        ).fit(X)
+    assert (model.impute(X.assign(odd=np.nan))["odd"] == X["odd"]).mean() > 0.95

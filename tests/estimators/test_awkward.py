@@ -172,8 +172,9 @@ def test_bad_rows_to_score_are_named(Density):
     model = Density(structure="learnspn").fit(X)
     with pytest.raises(ValueError, match="20 contains infinity"):
         model.score_samples(X * [1, np.inf])
-    with pytest.raises(ValueError, match="order of fit"):
-        model.score_samples(X[[20, 10]])
+    for names in [20, 10], [20, 30]:
+        with pytest.raises(ValueError, match="columns of fit"):
+            model.score_samples(X.set_axis(names, axis=1))
 
 
 def test_scoring_memory_does_not_grow_with_the_rows():
@@ -207,3 +208,11 @@ def test_a_mask_is_not_taken_for_positions():
         SPNDensityEstimator(structure="learnspn").fit(BASE).conditional_score_samples(
             BASE, [True, False]
         )
+
+
+@pytest.mark.parametrize(("n_rows", "wild"), [(70, 1e30), (300, 999_999)])
+def test_one_wild_value_leaves_the_bulk_as_it_is(Density, n_rows, wild):
+    X = np.random.default_rng(0).normal(size=(n_rows, 2))
+    X[0, 0] = wild
+    model = Density(random_state=0).fit(X)
+    assert model.probability({0: pd.Interval(-10, 10)}) > 1 - 6 / n_rows

@@ -15,8 +15,8 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
+from skspn import CIBPBeliefNetwork
 from skspn.datasets import make_ring
-from skspn.estimators._cibp import CIBPBeliefNetwork
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

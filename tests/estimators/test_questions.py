@@ -211,6 +211,8 @@ def test_sympy_refuses_a_large_model():
         (lambda m: m.probability({"age": None}), "'age' cannot"),
         (lambda m: m.probability({"job": pd.Interval(0, 1)}), "'job' has labels"),
         (lambda m: m.probability({"joined": 3}), "'joined' must hold datetimes"),
+        (lambda m: m.probability({"job": [["student"]]}), "'job' takes values"),
+        (lambda m: m.probability({"age": (20, 30)}), "'age' needs a pandas.Interval"),
         (lambda m: m.probability(["age"]), "event must"),
         (lambda m: m.expectation("job"), "'job' holds labels"),
         (lambda m: m.quantile("job", 0.5), "'job' has labels without an order"),

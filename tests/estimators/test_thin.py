@@ -191,3 +191,20 @@ def test_search_space_leaves_frozen_and_foreign_estimators_alone(joint):
     assert set(search_space(CIBPBeliefNetwork())) <= set(CIBPBeliefNetwork().get_params())
     with pytest.raises(ValueError, match="no skspn estimator"):
         search_space(StandardScaler())
+
+
+def test_the_regressor_keeps_a_spike_in_its_target():
+    model = SPNRegressor(ONE_TREE).fit(TRAIN[["age", "owner"]], TRAIN["claims"])
+    assert_array_equal(model.predict_quantiles(TEST[["age", "owner"]], [0.05, 0.3]), 0)
+
+
+def test_a_wild_training_value_does_not_blind_the_detector():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    X[0, 0] = 999_999
+    detector = SPNOutlierDetector(random_state=0).fit(X)
+    assert detector.predict([[0, 0], [50, 0], [5000, 0]]).tolist() == [1, -1, -1]
+
+
+def test_a_target_left_among_the_features_is_refused():
+    with pytest.raises(ValueError, match="X holds the target column 'owner'"):
+        SPNClassifier(ONE_TREE, target="owner").fit(TRAIN, TRAIN["owner"])

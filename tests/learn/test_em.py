@@ -104,3 +104,29 @@ def test_partial_fit_learns_a_declared_label_and_refuses_any_other(table):
     drawn = model.partial_fit(table.assign(job="pilot", age=120)).sample(2000)
     assert (drawn["job"] == "pilot").mean() == pytest.approx(0.5, abs=0.05)
     assert drawn["age"].max() > table["age"].max()
+
+
+def test_partial_fit_weighs_earlier_rows_by_their_observed_cells():
+    first = pd.DataFrame({"c": pd.Categorical(["b"] * 10 + [None] * 990, ["a", "b"])})
+    model = SPNDensityEstimator().partial_fit(first).partial_fit(first[:300].assign(c="a"))
+    assert model.probability({"c": "a"}) == pytest.approx(300 / 310, abs=0.002)
+    assert model.describe().loc["c", "missing"] == pytest.approx(990 / 1300)
+
+
+def test_refined_rows_count_in_a_later_partial_fit():
+    b, X = CircuitBuilder(), np.random.default_rng(0).normal(5, 1, (999, 1))
+    model = SPNDensityEstimator.from_circuit(b.build(b.gaussian(0, 0, 1)))
+    model.refine(X, validation_fraction=0).partial_fit([[0.0]])
+    assert model.expectation(0) == pytest.approx(X.sum() / 1000, abs=0.002)
+
+
+def test_em_keeps_gaussians_as_wide_as_the_rounding():
+    X = np.tile([[1.5], [2.5]], (50, 1))
+    model = SPNDensityEstimator(column_types="continuous").fit(X)
+    assert model.refine(X[::2], validation_fraction=0).variance(0) == pytest.approx(1 / 12)
+
+
+def test_a_column_that_leaves_its_grid_is_named(table):
+    model = MSPNDensityEstimator(structure="learnspn").fit(table)
+    with pytest.warns(UserWarning, match="'joined' has many values beyond"):
+        model.partial_fit(table.assign(joined=table["joined"] + pd.Timedelta(days=9000)))
