@@ -1,0 +1,12 @@
+"""A circuit as a neural network of sum and product layers. Needs the ``torch`` extra."""
+
+from importlib.util import find_spec
+
+if find_spec("torch") is None:
+    raise ImportError(
+        'skspn.layered and structure="gradient" need PyTorch: install the extra "skspn[torch]".'
+    )
+
+from skspn.layered._module import LayeredCircuit
+
+__all__ = ["LayeredCircuit"]

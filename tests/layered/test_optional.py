@@ -1,0 +1,25 @@
+"""torch is an extra. These tests run with and without it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from skspn import SPNDensityEstimator
+
+
+def test_the_package_does_not_import_torch():
+    script = "import sys, skspn; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_without_torch_the_error_names_the_extra(monkeypatch):
+    with monkeypatch.context() as patch:
+        for name in [name for name in sys.modules if name.startswith("skspn.layered")]:
+            patch.delitem(sys.modules, name)
+        # Other libraries look into sys.modules["torch"], so only the search for it is made to fail.
+        patch.setattr("importlib.util.find_spec", lambda name, package=None: None)
+        with pytest.raises(ImportError, match=r"skspn\[torch\]"):
+            import skspn.layered  # noqa: F401
+        with pytest.raises(ImportError, match=r"skspn\[torch\]"):
+            SPNDensityEstimator(structure="gradient").fit([[0, 1], [1, 0], [1, 1]])
