@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint doc
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -13,6 +13,10 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+doc: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[doc]"
+	$(BIN)/sphinx-build --fail-on-warning --builder html doc doc/_build/html
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

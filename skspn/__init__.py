@@ -2,6 +2,7 @@
 
 from skspn import belief, datasets
 from skspn._dependence import rdc
+from skspn._reconstruction import reconstruction_score
 from skspn._sample import sample
 from skspn._search import search_space
 from skspn.circuit import Circuit, CircuitBuilder
@@ -11,6 +12,8 @@ from skspn.estimators._imputer import SPNImputer
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._outlier import SPNOutlierDetector
 from skspn.estimators._regressor import SPNRegressor
+from skspn.estimators._spae import SPAETransformer
+from skspn.estimators._spae_classifier import SPAEClassifier
 from skspn.estimators._spn import SPNDensityEstimator
 
 __version__ = "0.1.0"
@@ -20,6 +23,8 @@ __all__ = [
     "Circuit",
     "CircuitBuilder",
     "MSPNDensityEstimator",
+    "SPAEClassifier",
+    "SPAETransformer",
     "SPNClassifier",
     "SPNDensityEstimator",
     "SPNImputer",
@@ -28,6 +33,7 @@ __all__ = [
     "belief",
     "datasets",
     "rdc",
+    "reconstruction_score",
     "sample",
     "search_space",
 ]

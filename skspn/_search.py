@@ -10,6 +10,8 @@ from skspn.estimators._cibp import CIBPBeliefNetwork
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._imputer import SPNImputer
 from skspn.estimators._mspn import MSPNDensityEstimator
+from skspn.estimators._spae import SPAETransformer
+from skspn.estimators._spae_classifier import SPAEClassifier
 from skspn.estimators._validation import check_option
 from skspn.estimators._wrapping import OnDensity
 
@@ -69,6 +71,10 @@ def _own_space(estimator: Any) -> dict[str, _Range]:
     if isinstance(estimator, CIBPBeliefNetwork):
         return {"extended": _either(True, False)}
     space = {}
+    if isinstance(estimator, SPAEClassifier) and not isinstance(estimator.features, BaseEstimator):
+        space["features"] = _either(None, "act")
+    if isinstance(estimator, SPAETransformer):
+        space["max_features"] = _either(None, 100)
     if isinstance(estimator, SPNImputer):
         space["strategy"] = _either("auto", "median")
     if isinstance(estimator, OnDensity) and estimator.estimator is None:

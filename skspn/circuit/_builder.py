@@ -213,7 +213,7 @@ class CircuitBuilder:
                 node_of[names[0]] = assembler.product(
                     inner, leaves if children else [leaf_of[names[0]]]
                 )
-        return Circuit(assembler.graph(), groups, np.array(list(node_of)))
+        return Circuit(assembler.graph(), groups, np.array([*node_of, *leaf_of]))
 
     def _leaf(self, kind: str, column: int, parameters: Any) -> int:
         valid = isinstance(column, Integral) and column >= 0

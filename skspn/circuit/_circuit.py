@@ -46,8 +46,8 @@ class Circuit:
     def __init__(self, graph: Graph, groups: Sequence[Leaves], names: Array | None = None) -> None:
         self._graph = frozen(graph)
         self._groups = tuple(groups)
-        # The numbers under which the user knows the inner nodes.
-        self._names = np.arange(len(graph.unit)) if names is None else names
+        # The numbers under which the user knows the inner nodes, and then the leaves.
+        self._names = np.arange(len(graph.unit) + len(graph.leaves)) if names is None else names
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -138,6 +138,16 @@ class Circuit:
     @cached_property
     def _grid_arrays(self) -> GridArrays:
         return pack_grids(self._groups, self.n_columns)
+
+    @cached_property
+    def _log_graph(self) -> Graph:
+        """The graph with the logarithms of its weights, for max-product."""
+        return frozen(self._graph._replace(weights=np.log(self._graph.weights)))
+
+    @cached_property
+    def _modes(self) -> Array:
+        """Each leaf's most likely value, and below it the log-density there."""
+        return np.hstack([group.mode() for group in self._groups])
 
     @cached_property
     def _widest_block(self) -> int:

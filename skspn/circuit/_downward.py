@@ -99,7 +99,7 @@ def _best(odds: Array, n: int) -> int:
 def _draw(odds: Array, n: int, key: np.uint64, node: int) -> int:
     for c in range(1, n):
         odds[c] += odds[c - 1]
-    target = _uniform(key, node) * odds[n - 1]
+    target = uniform(key, node) * odds[n - 1]
     pick = 0
     while pick < n - 1 and odds[pick] <= target:
         pick += 1
@@ -107,7 +107,7 @@ def _draw(odds: Array, n: int, key: np.uint64, node: int) -> int:
 
 
 @inline
-def _uniform(key: np.uint64, counter: int) -> float:
+def uniform(key: np.uint64, counter: int) -> float:
     """Return draw number `counter` of the SplitMix64 stream `key`, in [0, 1).
 
     Without a state to share, a path is the same whichever thread or block it is in.

@@ -45,8 +45,7 @@ def log_evidence(circuit: Circuit, rows: Array, regions: Regions | None = None) 
 def most_probable(circuit: Circuit, rows: Array) -> Array:
     """Complete the rows by max-product, which is exact if the circuit is selective."""
     chosen = _paths(Pass(circuit, maximise=True), rows, np.zeros(len(rows), np.uint64))
-    modes = np.concatenate([group.mode()[0] for group in circuit._groups])
-    return np.where(np.isnan(rows), modes[chosen], rows)
+    return np.where(np.isnan(rows), circuit._modes[0][chosen], rows)
 
 
 def sample(

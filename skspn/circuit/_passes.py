@@ -38,7 +38,7 @@ class Pass:
         self.values = np.empty((0, 0))
         self._unobserved = np.zeros(len(circuit._graph.leaves))
         if maximise:
-            self._unobserved = np.concatenate([group.mode()[1] for group in circuit._groups])
+            self._unobserved = circuit._modes[1].copy()
         for column, region in (regions or {}).items():
             for group, leaves in circuit._by_column[column]:
                 self._unobserved[leaves] = group.log_mass(region)
@@ -55,7 +55,7 @@ class Pass:
                 self._allocate(part.stop - first)
             load(circuit._grid_arrays, rows[part], self.block)
             upward(
-                circuit._graph,
+                circuit._log_graph if self.maximise else circuit._graph,
                 circuit._leaf_arrays,
                 self.block,
                 self._unobserved,

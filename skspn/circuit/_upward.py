@@ -74,7 +74,8 @@ def upward(
     """Fill `values`, of shape (n_inner_nodes, n_rows).
 
     A leaf whose cell is missing takes its entry of `unobserved`: zero to sum the column out, a
-    log-mass to confine it to a region, or the log of its peak to maximise over it.
+    log-mass to confine it to a region, or the log of its peak to maximise over it. To
+    `maximise`, the graph must hold the logarithms of its weights.
     """
     # Helpers get single arrays: numba would count a reference to each array of a tuple.
     x, cell, log_shape, position, log_factorial, has_missing = block
@@ -173,15 +174,36 @@ def mix_children(graph: Graph, u: int, values: Array, scratch: Array) -> tuple[i
 
 @inline
 def _maxima(graph: Graph, u: int, values: Array) -> None:
-    edge = graph.weight_start[u]
+    """Evaluate block `u` by max-product, four children to a loop; the last may be repeated."""
+    children, log_weights = graph.children, graph.weights
+    first, n_children = graph.child_start[u], graph.child_start[u + 1] - graph.child_start[u]
     for node in range(graph.node_start[u], graph.node_start[u + 1]):
+        edge = graph.weight_start[u] + (node - graph.node_start[u]) * n_children
         for r in range(values.shape[1]):
             values[node, r] = -np.inf
-        for i in range(graph.child_start[u], graph.child_start[u + 1]):
-            child, log_weight = graph.children[i], math.log(graph.weights[edge])
-            edge += 1
+        for i in range(0, n_children, 4):
+            j, k, m = (
+                min(i + 1, n_children - 1),
+                min(i + 2, n_children - 1),
+                min(i + 3, n_children - 1),
+            )
+            a, b, c, d = (
+                children[first + i],
+                children[first + j],
+                children[first + k],
+                children[first + m],
+            )
+            p, q, v, w = (
+                log_weights[edge + i],
+                log_weights[edge + j],
+                log_weights[edge + k],
+                log_weights[edge + m],
+            )
             for r in range(values.shape[1]):
-                values[node, r] = max(values[node, r], log_weight + values[child, r])
+                best = max(
+                    max(p + values[a, r], q + values[b, r]), max(v + values[c, r], w + values[d, r])
+                )
+                values[node, r] = max(values[node, r], best)
 
 
 # Each of these adds leaves' log-values to their product, and zero for a missing cell.

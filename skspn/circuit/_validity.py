@@ -66,6 +66,11 @@ def find_unselective(circuit: Circuit) -> str | None:
     return None
 
 
+def unit_scopes(circuit: Circuit) -> list[int]:
+    """Return the columns of each unit, as a bit set."""
+    return [reduce(or_, scopes) for _, scopes in _gather(circuit, _leaf_scopes(circuit))]
+
+
 def _gather(circuit: Circuit, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
     """Yield each unit with a bit set for each child: the union of those of the child's leaves."""
     graph, unions = circuit._graph, list[int]()

@@ -19,6 +19,7 @@ from skspn.columns._labels import LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.columns._schema import Schema
 from skspn.estimators._describe import name_family, top_labels
+from skspn.estimators._embeds import Embeds
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
 from skspn.estimators._questions import Questions
 from skspn.estimators._splitters import resolve_splitters
@@ -39,7 +40,7 @@ from skspn.learn._stacking import learn_mixture
 _SUMMARY = ["type", "missing", "mean", "std", "top", "family", "parameters", "distance"]
 
 
-class DensityEstimator(CallbackSupportMixin, Updates, Questions):
+class DensityEstimator(CallbackSupportMixin, Embeds, Updates, Questions):
     """A circuit learned from a table."""
 
     structure: str
@@ -91,6 +92,20 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
             self.n_iter_ = max(choice.n_epochs for choice in choices.values())
             progress.finish()
         return self
+
+    def transform(self, X: Any) -> Array:
+        """Embed the rows by the circuit's activations, as :class:`SPAETransformer` does by default.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        embedded : ndarray of shape (n_samples, n_components)
+            A default mixture can have tens of thousands. :class:`SPAETransformer` can bound them.
+        """
+        return self._embed(self, self._check_table(X))
 
     @classmethod
     def from_circuit(cls, circuit: Circuit, columns: Sequence[Hashable] | None = None) -> Self:
@@ -165,11 +180,6 @@ class DensityEstimator(CallbackSupportMixin, Updates, Questions):
         except ImportError as error:
             raise ImportError('to_sympy needs sympy: install the extra "skspn[sympy]".') from error
         return density_of(self.circuit_, self._schema_)
-
-    def _adopt(self, circuit: Circuit, schema: Schema, n_rows: float | Array) -> None:
-        self._schema_, self._n_rows_ = schema, float(n_rows)
-        self.column_types_ = {column.name: column.type for column in schema.columns}
-        self.circuit_ = circuit
 
     def _settings(self) -> Settings:
         check_option("structure", self.structure, ("auto", "learnspn", "latent_tree", "gradient"))

@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from skspn._random import as_generator
 from skspn._threads import single_threaded_blas
 from skspn._typing import Array
+from skspn.autoencoding._activations import Activations
+from skspn.autoencoding._embedding import Embedding
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._leaves import Leaves, Tables
 from skspn.columns._schema import Schema
@@ -117,7 +119,12 @@ class Updates(RowQueries, ABC):
 
     def _update(self, circuit: Circuit, schema: Schema, n_rows: float, missing: Array) -> None:
         columns = [replace(c, missing_share=share) for c, share in zip(schema.columns, missing)]
-        self._schema_, self._n_rows_ = replace(schema, columns=columns), float(n_rows)
+        self._adopt(circuit, replace(schema, columns=columns), n_rows)
+
+    def _adopt(self, circuit: Circuit, schema: Schema, n_rows: float | Array) -> None:
+        self._schema_, self._n_rows_ = schema, float(n_rows)
+        self._embedding_: Embedding = Activations(circuit)
+        self.column_types_ = {column.name: column.type for column in schema.columns}
         self.circuit_ = circuit
 
     def _weighted_rows(self, X: Any, sample_weight: Any, reset: bool) -> tuple[Table, Array]:

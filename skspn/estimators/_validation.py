@@ -1,16 +1,20 @@
 """Checks of parameters, weights and tables that all estimators share."""
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skspn._typing import Array
 from skspn.columns._table import Table, read_table
+
+_MAX_SPARSE_CELLS = 500_000_000
 
 
 @contextmanager
@@ -31,6 +35,18 @@ def check_table(estimator: BaseEstimator, X: Any, reset: bool) -> Table:
     table = read_table(X)
     validate_data(estimator, table.native, reset=reset, skip_check_array=True)
     return table
+
+
+def densify(X: Any) -> Any:
+    """Return a sparse matrix as an array, and any other table as it is."""
+    if not issparse(X):
+        return X
+    if (size := math.prod(X.shape)) > _MAX_SPARSE_CELLS:
+        raise ValueError(
+            f"X has {size:,} cells, zeros included, and a circuit reads every one. The limit for a "
+            f"sparse matrix is {_MAX_SPARSE_CELLS:,}: keep fewer columns or pass fewer rows."
+        )
+    return X.toarray()
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
@@ -84,6 +100,17 @@ def check_real(
     valid = isinstance(value, Real) and np.isfinite(float(value)) and lo <= float(value) <= hi
     rule = f"a number in {'(' if strict else '['}{lo:g}, {hi:g}{']' if hi < np.inf else ')'}"
     _require(name, value, valid and not (strict and value == lo), rule, also)
+
+
+def check_nested(estimator: BaseEstimator, params: dict[str, Any], part: str, example: str) -> None:
+    """Refuse parameters of a part that is only a default, and so has none."""
+    value = params.get(part, getattr(estimator, part))
+    for name in params:
+        if name.startswith(f"{part}__") and (value is None or isinstance(value, str)):
+            raise ValueError(
+                f"Cannot set {name} while {part} is {value!r}. Pass an instance, such as "
+                f"{part}={example}, or use skspn.search_space, which supplies what it needs."
+            )
 
 
 def check_n_jobs(n_jobs: Any) -> None:

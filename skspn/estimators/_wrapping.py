@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skspn._random import Seed
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._mspn import MSPNDensityEstimator
+from skspn.estimators._validation import check_nested
 
 
 class OnDensity(BaseEstimator):
@@ -32,12 +33,7 @@ class OnDensity(BaseEstimator):
         -------
         self : object
         """
-        nested = [name for name in params if name.startswith("estimator__")]
-        if nested and params.get("estimator", self.estimator) is None:
-            raise ValueError(
-                f"Cannot set {nested[0]} while estimator is None. Pass an instance, such as "
-                "estimator=MSPNDensityEstimator(), or use skspn.search_space, which supplies one."
-            )
+        check_nested(self, params, "estimator", "MSPNDensityEstimator()")
         return super().set_params(**params)
 
     def _default_estimator(self) -> DensityEstimator:

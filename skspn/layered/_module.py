@@ -243,7 +243,8 @@ class LayeredCircuit(nn.Module):
             if isinstance(blocks, SumBlocks):
                 weights[blocks.edges] = np.maximum(blocks.weights(), MIN_WEIGHT)
         groups = [leaves.group() for leaves in self.leaves if isinstance(leaves, LeafLayer)]
-        estimator.circuit_ = Circuit(start._graph._replace(weights=weights), groups, start._names)
+        circuit = Circuit(start._graph._replace(weights=weights), groups, start._names)
+        estimator._adopt(circuit, estimator._schema_, estimator._n_rows_)
         return estimator
 
     def _upward(self, rows: Tensor) -> Tensor:

@@ -29,6 +29,9 @@ ESTIMATORS = [
     skspn.SPNOutlierDetector(),
     skspn.SPNClassifier(),
     skspn.SPNRegressor(),
+    skspn.SPAETransformer(),
+    skspn.SPAETransformer(embedding="cat"),
+    skspn.SPAEClassifier(n_estimators=2),
 ]
 
 
@@ -54,8 +57,9 @@ def test_feature_name_checks(estimator):
         "check_transformer_get_feature_names_out_pandas",
     ],
 )
-def test_set_output_checks(check):
-    getattr(estimator_checks, check)("SPNImputer", skspn.SPNImputer())
+@pytest.mark.parametrize("estimator", [e for e in ESTIMATORS if hasattr(e, "transform")], ids=repr)
+def test_set_output_checks(check, estimator):
+    getattr(estimator_checks, check)(repr(estimator), estimator)
 
 
 def test_a_search_over_a_pipeline_is_sampled_in_the_original_units(Density):

@@ -1,0 +1,1 @@
+"""Sum-product autoencoding: embeddings of rows, and circuits conditioned on features."""

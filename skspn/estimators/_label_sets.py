@@ -1,0 +1,71 @@
+"""The targets of a multi-label classifier, in whatever form they come, as a 0/1 matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skspn._typing import Array
+from skspn.columns._table import read_table
+from skspn.estimators._validation import densify
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSets:
+    """How the targets came. One class a row is a label for each class, or one label for two."""
+
+    classes: Array | None  # of a 1-D target
+    dtype: Any
+    sparse_type: type | None = None
+
+    @classmethod
+    def read(cls, y: Any) -> tuple[LabelSets, Any]:
+        """Return the form, and the labels as a 0/1 array, or as the frame that they came in."""
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None.")
+        sparse_type, y = type(y) if sparse.issparse(y) else None, densify(y)
+        shape = np.asarray(y).shape
+        if len(shape) != 2 or shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
+            check_classification_targets(y)
+            classes, codes = np.unique(y, return_inverse=True)
+            Y = codes[:, None] == np.arange(len(classes) == 2, len(classes))
+            return cls(classes, y.dtype), Y.astype(np.uint8)
+        table = read_table(y)
+        for j, name in enumerate(table.names):
+            values = table.column(j).astype(object)
+            if len(other := values[~values.isin([0, 1])]):
+                raise ValueError(
+                    f"Column {name!r} of y holds {other.iloc[0]!r}, but labels must be 0 or 1. "
+                    "MultiLabelBinarizer makes such columns."
+                )
+        dtype = np.asarray(y).dtype
+        form = cls(None, dtype if dtype.kind in "biuf" else np.dtype(int), sparse_type)
+        Y = np.asarray(y).astype(np.uint8)
+        return form, pd.DataFrame(Y, columns=table.names) if table.has_names else Y
+
+    def write(self, Y: Array) -> Any:
+        """Return label sets in the form of the targets; for one class a row, the heaviest."""
+        if self.classes is not None:
+            return self.classes[self.per_class(Y).argmax(axis=1)]
+        Y = Y.astype(self.dtype)
+        return Y if self.sparse_type is None else self.sparse_type(Y)
+
+    def probabilities(self, marginals: Array) -> Any:
+        """Return the labels' probabilities as scikit-learn's classifiers do."""
+        if self.classes is None:
+            return [np.column_stack([1 - p, p]) for p in marginals.T]
+        weights = self.per_class(marginals)
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def per_class(self, Y: Array) -> Array:
+        """Return a column for each class of a 1-D target."""
+        is_binary = self.classes is not None and len(self.classes) == 2
+        return np.column_stack([1.0 - Y, Y]) if is_binary else Y

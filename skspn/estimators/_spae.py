@@ -1,0 +1,323 @@
+"""Sum-product autoencoding as a transformer."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import get_config
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted
+
+from skspn._random import Seed
+from skspn._typing import Array
+from skspn.autoencoding._activations import Activations
+from skspn.autoencoding._codes import Codes, OneHotCodes
+from skspn.autoencoding._embedding import Embedding
+from skspn.circuit._circuit import Circuit
+from skspn.columns._table import Table, write_pandas
+from skspn.estimators._density import DensityEstimator
+from skspn.estimators._embeds import Embeds, require_room
+from skspn.estimators._spn import SPNDensityEstimator
+from skspn.estimators._validation import (
+    all_or_nothing,
+    check_integer,
+    check_option,
+    check_table,
+    densify,
+)
+from skspn.estimators._wrapping import OnDensity
+
+_NODE_KINDS = ("inner", "sum", "product", "all", "scope")
+
+
+class SPAETransformer(Embeds, OnDensity):
+    """Embed any table by the nodes of a sum-product network, and decode it again.
+
+    Parameters
+    ----------
+    estimator : density estimator, default=None
+        By default one LearnSPN tree. A fitted one inside :class:`~sklearn.frozen.FrozenEstimator`
+        is used as it is.
+    embedding : {"act", "cat"}, default="act"
+        The nodes' log activations in the max-product circuit, shifted and scaled to suit a linear
+        model; or for each sum, which of its children is best.
+    nodes : {"inner", "sum", "product", "all", "scope"} or (int, int), default="inner"
+        For "act". "inner" is the sums, the products and any leaf directly under a sum: all that
+        decoding needs. A pair takes the nodes that cover from so many to so many columns. "scope"
+        gives the log of the mean activation of the nodes of each scope.
+    codes : {"path", "all"}, default="path"
+        For "cat": -1 at the sums off the row's induced tree, or the best child at every sum.
+    encode : {"ordinal", "onehot"}, default="ordinal"
+        For "cat": a column for each sum, or for each child of each sum. The latter is sparse,
+        unless ``set_output`` asks for a frame.
+    decode : {"mode", "nearest"}, default="mode"
+        Each leaf of the induced tree gives its mode. With "nearest", a label or count leaf whose
+        activation is among the components gives the value that matches it best.
+    max_features : int, default=None
+        Keep at most so many components, those that the most rows depend on. The rest are decoded
+        as missing. An output of more than 500 million cells is refused.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the fit.
+
+    Attributes
+    ----------
+    estimator_ : density estimator
+    components_ : DataFrame with a row for each component
+        Its ``node``, and that node's ``kind``, ``scope`` and ``depth``. A log activation is
+        ``offset + scale * component``. Ordinal codes have ``n_codes``, one-hot ones ``code``.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Defined if the columns' names are all strings.
+
+    Examples
+    --------
+    >>> from skspn import SPAETransformer
+    >>> from skspn.datasets import make_mixed_table
+    >>> table = make_mixed_table(300, random_state=0)
+    >>> spae = SPAETransformer(max_features=10, random_state=0).fit(table)
+    >>> embedded = spae.transform(table)
+    >>> embedded.shape
+    (300, 10)
+    >>> spae.inverse_transform(embedded).dtypes.equals(table.dtypes)
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        embedding: str = "act",
+        nodes: str | tuple[int, int] = "inner",
+        codes: str = "path",
+        encode: str = "ordinal",
+        decode: str = "mode",
+        max_features: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.embedding = embedding
+        self.nodes = nodes
+        self.codes = codes
+        self.encode = encode
+        self.decode = decode
+        self.max_features = max_features
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the model, unless it is frozen, and choose the components.
+
+        Parameters
+        ----------
+        X : table or sparse matrix of shape (n_samples, n_features)
+            Of any types, with missing cells.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
+        with all_or_nothing(self):
+            self._check_parameters()
+            self._sparse_type_ = type(X) if sparse.issparse(X) else None
+            X = check_table(self, densify(X), reset=True).native
+            self.estimator_ = self._density()
+            if self._is_frozen:
+                self.estimator_._check_table(X)
+            else:
+                self.estimator_.fit(X, sample_weight=sample_weight)
+            self._embedding_ = self._embedding_of(self.estimator_.circuit_)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Embed the rows. A missing cell takes its best value in each leaf.
+
+        Parameters
+        ----------
+        X : table or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        embedded : ndarray or sparse matrix of shape (n_samples, n_components)
+        """
+        table, embedding = self._check_table(X), self._embedding_
+        if not isinstance(embedding, OneHotCodes) or self._wants_frame():
+            return self._embed(self.estimator_, table)
+        if not embedding.on_path:
+            require_room(len(table), len(embedding.sums))
+        blocks = {}
+
+        def embed(part: slice) -> None:
+            rows = self.estimator_._schema_.encode(table[part])[0]
+            blocks[part.start] = embedding.encode_sparse(rows)
+
+        self.estimator_._for_chunks(embed, len(table))
+        return sparse.vstack([blocks[first] for first in sorted(blocks)], "csr")
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Decode embeddings, which may be partial or noisy.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_components)
+            A NaN, or the code -1, is filled by max-product on that node's sub-circuit, from the
+            components that are known there. A fractional code goes to the nearest valid one.
+
+        Returns
+        -------
+        X : table of shape (n_samples, n_features)
+            Of the kind that ``fit`` saw, with its dtypes and without missing cells.
+        """
+        check_is_fitted(self)
+        table = self.estimator_._schema_.decode(self._embedding_.decode(self._check_embedded(X)))
+        if isinstance(X, pd.DataFrame) and isinstance(table, pd.DataFrame):
+            table = table.set_axis(X.index)
+        return self._as_in_fit(table)
+
+    @property
+    def components_(self) -> pd.DataFrame:
+        """A description of each component."""
+        check_is_fitted(self)
+        embedding, names = self._embedding_, self.estimator_._schema_.names
+        nodes, owners = embedding.nodes, embedding.owners
+        scopes = dict(zip(nodes.scope[owners], owners))
+        named = {s: tuple(names[j] for j in nodes.columns(node)) for s, node in scopes.items()}
+        described = {
+            "node": embedding.circuit._names[owners],
+            "kind": nodes.kind[owners],
+            "scope": [named[scope] for scope in nodes.scope[owners]],
+            "depth": nodes.depth[owners],
+        }
+        return pd.DataFrame(described | embedding.details, embedding.names)
+
+    def filters(self) -> Any:
+        """Compute the mode of each component's node, by max-product.
+
+        Returns
+        -------
+        modes : DataFrame of shape (n_components, n_features), or ndarray for a numeric array
+            Missing outside the node's scope. A one-hot component gives the mode of its child.
+        """
+        check_is_fitted(self)
+        schema = self.estimator_._schema_
+        require_room(self._embedding_.width, len(schema.names))
+        modes = []
+        for column, x in zip(schema.columns, self._embedding_.filters().T):
+            inside = np.flatnonzero(~np.isnan(x))
+            modes.append(pd.Series(column.express(x[inside]), inside).reindex(range(len(x))))
+        table = write_pandas(pd.Index(schema.names), modes).set_axis(self._embedding_.names)
+        is_numeric = all(pd.api.types.is_numeric_dtype(column.dtype) for column in schema.columns)
+        return table.to_numpy(float) if is_numeric and not schema.has_names else table
+
+    def score_samples(self, X: Any) -> Array:
+        """Compute each row's log-probability under the wrapped model.
+
+        Parameters
+        ----------
+        X : table or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_samples,)
+        """
+        X = self._check_table(X).native
+        return self.estimator_.score_samples(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Compute the mean of :meth:`score_samples`. See also :func:`reconstruction_score`.
+
+        Parameters
+        ----------
+        X : table or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        log_likelihood : float
+        """
+        X = self._check_table(X).native
+        return self.estimator_.score(X, sample_weight=sample_weight)
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        random_state: Seed = None,
+        *,
+        given: Any = None,
+        realistic: bool = True,
+    ) -> Any:
+        """Draw rows from the wrapped model.
+
+        Parameters
+        ----------
+        n_samples, random_state, given, realistic
+            As in :meth:`SPNDensityEstimator.sample`.
+
+        Returns
+        -------
+        X : table of shape (n_samples, n_features)
+        """
+        check_is_fitted(self)
+        seed = self.random_state if random_state is None else random_state
+        rows = self.estimator_.sample(n_samples, seed, given=given, realistic=realistic)
+        return self._as_in_fit(rows)
+
+    def _default_estimator(self) -> DensityEstimator:
+        return SPNDensityEstimator(structure="learnspn", min_samples_split=20, g_threshold=5.0)
+
+    def _check_parameters(self) -> None:
+        check_option("embedding", self.embedding, ("act", "cat"))
+        check_option("codes", self.codes, ("path", "all"))
+        check_option("encode", self.encode, ("ordinal", "onehot"))
+        check_option("decode", self.decode, ("mode", "nearest"))
+        check_integer("max_features", self.max_features, 1, also=(None,))
+        sizes = list(self.nodes) if isinstance(self.nodes, tuple | list) else []
+        is_range = len(sizes) == 2 and all(isinstance(size, Integral) for size in sizes)
+        if not (is_range and 1 <= sizes[0] <= sizes[1]) and str(self.nodes) not in _NODE_KINDS:
+            raise ValueError(
+                f"nodes must be one of {', '.join(map(repr, _NODE_KINDS))}, or the least and the "
+                f"greatest scope size, such as (2, 10); got {self.nodes!r}."
+            )
+
+    def _embedding_of(self, circuit: Circuit) -> Embedding:
+        if self.embedding == "cat":
+            kind = OneHotCodes if self.encode == "onehot" else Codes
+            return kind(circuit, self.codes == "path", self.max_features)
+        return Activations(circuit, self.nodes, self.max_features, self.decode == "nearest")
+
+    def _check_table(self, X: Any) -> Table:
+        table = check_table(self, densify(X), reset=False)
+        return self.estimator_._check_table(table.native)
+
+    def _check_embedded(self, X: Any) -> Any:
+        embedding = self._embedding_
+        embedded = check_array(X, "csr", dtype=float, ensure_all_finite=False, input_name="X")
+        if embedded.shape[1] != embedding.width:
+            raise ValueError(
+                f"X has {embedded.shape[1]} components, but the embedding has {embedding.width}."
+            )
+        names = list(getattr(X, "columns", ()))
+        if names and isinstance(names[0], str) and names != embedding.names:
+            raise ValueError("X must have the columns of get_feature_names_out(), in their order.")
+        for k in (abs(embedded) == np.inf).nonzero()[1][:1]:
+            raise ValueError(
+                f"Component {k} ({embedding.names[k]!r}) holds infinity. Use NaN for unknown."
+            )
+        return embedded
+
+    def _as_in_fit(self, table: Any) -> Any:
+        return table if self._sparse_type_ is None else self._sparse_type_(table)
+
+    def _wants_frame(self) -> bool:
+        own = getattr(self, "_sklearn_output_config", {})  # set_output has no public getter
+        return own.get("transform", get_config()["transform_output"]) != "default"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,149 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_iris, make_multilabel_classification
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_validate
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVR, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from skspn import SPAEClassifier, SPAETransformer, SPNDensityEstimator, search_space
+
+X, Y = make_multilabel_classification(240, 12, n_classes=4, length=200, random_state=0)
+QUICK = SPAEClassifier(n_estimators=2, random_state=0)
+
+
+def quick(**params):
+    return clone(QUICK).set_params(**params)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"features": "act"},
+        {"features": "cat", "decoding": "hard"},
+        {"features": "act", "labels": None},
+        {"labels": None, "decoding": "hard"},
+        {"labels": "act"},
+        {"labels": "act", "predictor": SVR()},
+        {"labels": SPAETransformer(nodes="all", decode="nearest"), "predictor": Ridge()},
+        {"labels": SPAETransformer(embedding="cat", encode="onehot"), "decoding": "hard"},
+        {"predictor": LinearSVC()},
+        {"predictor": KNeighborsClassifier(25)},
+        {"predictor": DecisionTreeClassifier(max_depth=3)},
+    ],
+    ids=str,
+)
+def test_every_scenario_beats_the_commonest_values(params):
+    guess = quick(**params).fit(X[:180], Y[:180]).predict(X[180:])
+    assert guess.dtype == Y.dtype
+    assert (guess == Y[180:]).mean() > np.maximum(Y.mean(axis=0), 1 - Y.mean(axis=0)).mean() + 0.05
+
+
+def test_dependent_labels_are_predicted_together():
+    # Each label alone is more often 0, but the empty set never occurs.
+    rng = np.random.default_rng(0)
+    noise, labels = (
+        rng.normal(size=(400, 2)),
+        np.eye(3, dtype=int)[rng.choice(3, 400, p=[0.44, 0.28, 0.28])],
+    )
+    model = quick().fit(noise, labels)
+    assert_array_equal(model.predict([[0, 0]]), [[1, 0, 0]])
+    assert_array_equal(model.set_params(objective="hamming").predict([[0, 0]]), [[0, 0, 0]])
+
+
+def test_leaves_depend_on_the_features():
+    features = np.random.default_rng(0).normal(size=(300, 3))
+    model = quick(labels=SPAETransformer(embedding="cat")).fit(features, features > 0)
+    assert all(t.estimator_.circuit_.depth == 1 for t in model.label_transformers_)
+    assert accuracy_score(features > 0, model.predict(features)) > 0.9
+
+
+def test_every_form_of_the_targets_gives_the_same():
+    expected = quick().fit(X, Y).predict(X)
+    for form in pd.DataFrame(Y > 0).add_prefix("l"), Y.astype(float), Y.tolist():
+        assert_array_equal(quick().fit(X, form).predict(X), expected)
+    guess = quick(n_jobs=2).fit(X, sparse.csr_array(Y)).predict(X)
+    assert_array_equal(guess.toarray(), expected)
+    assert_array_equal(quick().fit(X, Y).predict(X[5:6]), expected[5:6])
+
+
+@pytest.mark.parametrize("params", [{}, {"decoding": "hard"}, {"labels": "act"}], ids=str)
+def test_constant_labels_and_rows_without_any(params):
+    labels = np.column_stack([Y, np.zeros(len(Y), int), np.ones(len(Y), int)])
+    assert not Y.any(axis=1).all()
+    assert_array_equal(quick(**params).fit(X, labels).predict(X)[:, 4:], labels[:, 4:])
+    assert not quick(**params).fit(X, 0 * Y).predict(X).any()
+
+
+def test_one_class_a_row():
+    iris = load_iris()
+    names = iris.target_names[iris.target]
+    model = quick().fit(iris.data, names)
+    assert model.score(iris.data, names) > 0.93
+    assert_allclose(model.predict_proba(iris.data).sum(axis=1), 1)
+    assert quick(decoding="hard").fit(iris.data, names).score(iris.data, names) > 0.9
+
+
+@pytest.mark.parametrize("features", [None, "act"])
+def test_a_mixed_table_with_holes(table, features):
+    labels = np.column_stack([table["job"] == "retired", table["age"].fillna(0) > 40])
+    assert quick(features=features).fit(table, labels).score(table, labels) > 0.8
+
+
+def test_sparse_features_and_units_do_not_matter_much():
+    dense = np.array(quick().fit(X, Y).predict_proba(X))
+    assert_allclose(quick().fit(X * 1e6, Y).predict_proba(X * 1e6), dense, atol=1e-3)
+    matrix = sparse.csc_matrix(X)
+    assert np.abs(quick().fit(matrix, Y).predict_proba(matrix) - dense).mean() < 0.06
+
+
+def test_a_frozen_model_of_the_labels_is_used_once():
+    frozen = FrozenEstimator(SPNDensityEstimator(n_estimators=2, random_state=0).fit(Y))
+    model = quick(labels=SPAETransformer(frozen, embedding="cat")).fit(X, Y)
+    assert [t.estimator_ for t in model.label_transformers_] == [frozen.estimator]
+    assert model.score(X, Y) > 0.5
+
+
+def test_scorers_and_cross_validation():
+    rare = np.column_stack([Y, np.arange(len(Y)) == 0])  # constant in one fold
+    probabilities = cross_val_predict(QUICK, X, rare, cv=2, method="predict_proba")
+    assert [p.shape for p in probabilities] == [(240, 2)] * 5
+    scorers = ["accuracy", "f1_micro", "roc_auc", "average_precision"]
+    result = cross_validate(QUICK, X, Y, cv=2, scoring=scorers, error_score="raise")
+    assert all(result[f"test_{name}"].mean() > 0.4 for name in scorers)
+
+
+def test_nested_searches():
+    model = quick(predictor=LogisticRegression(max_iter=500), n_estimators=1)
+    space = search_space(model) | {"predictor__C": [1e-9, 1]}
+    assert GridSearchCV(model, space, cv=2).fit(X, Y).best_params_["predictor__C"] == 1
+    nested = search_space(quick(labels=SPAETransformer(embedding="cat")))
+    assert "labels__estimator__min_samples_split" in nested
+
+
+@pytest.mark.parametrize(
+    ("params", "labels", "message"),
+    [
+        ({}, pd.DataFrame(Y * [1, 1, 2, 1], columns=list("abcd")), "Column 'c' of y holds 2"),
+        ({}, np.where(Y, np.nan, 0), "Column 0 of y holds nan"),
+        ({}, Y[:-1], "inconsistent numbers of samples"),
+        ({"predictor": Ridge()}, Y, "predictor must be a classifier"),
+        ({"predictor": LinearSVC(), "labels": "act"}, Y, "predictor must be a regressor"),
+        ({"predictor": LinearSVC(C=-1)}, Y, "'C' parameter"),
+        ({"objective": "f1"}, Y, "objective must"),
+        ({"features": "pca"}, Y, "features must"),
+        ({"predictor__C": 1}, Y, "while predictor is None"),
+        ({"labels__codes": "all"}, Y, "while labels is 'cat'"),
+    ],
+)
+def test_bad_input_is_named(params, labels, message):
+    with pytest.raises(ValueError, match=message):
+        quick(**params).fit(X, labels)
