@@ -38,12 +38,13 @@ from skspn.estimators._validation import (
     check_table,
     check_weights,
 )
+from skspn.storage._pickling import Versioned
 
 _MAX_R_HAT = 1.2
 
 
 class CIBPBeliefNetwork(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, BaseEstimator
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Versioned, BaseEstimator
 ):
     """A belief network that learns its own depth and width.
 

@@ -33,9 +33,10 @@ from skspn.estimators._validation import (
     check_table,
     densify,
 )
+from skspn.storage._pickling import Versioned
 
 
-class SPAEClassifier(ClassifierMixin, BaseEstimator):
+class SPAEClassifier(ClassifierMixin, Versioned, BaseEstimator):
     """Predict sets of labels through a sum-product network over the labels.
 
     By default each sum's choice and each leaf's value is predicted as a probability, from the rows

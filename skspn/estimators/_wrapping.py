@@ -13,9 +13,10 @@ from skspn._random import Seed
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._validation import check_nested
+from skspn.storage._pickling import Versioned
 
 
-class OnDensity(BaseEstimator):
+class OnDensity(Versioned, BaseEstimator):
     """An estimator with the parameter `estimator`: a density estimator, frozen or not, or None."""
 
     estimator: Any
