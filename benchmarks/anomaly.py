@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from protocol import parser, timed
+from protocol import cpu_timed, parser
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
@@ -16,7 +16,7 @@ def evaluate(path):
     )
     X, X_test, y, y_test = parts
     for training, rows in {"unlabelled": X, "clean": X[y == 0]}.items():
-        detector, seconds = timed(SPNOutlierDetector(random_state=0).fit, rows)
+        detector, seconds = cpu_timed(SPNOutlierDetector(random_state=0).fit, rows)
         result[training] = roc_auc_score(y_test, -detector.score_samples(X_test))
     return result | {"seconds": seconds}
 

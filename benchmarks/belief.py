@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from protocol import dequantize, parser, read_table, timed
+from protocol import cpu_timed, dequantize, parser, read_table
 from scipy.spatial import KDTree
 from scipy.stats import multivariate_normal
 from sklearn.datasets import load_iris
@@ -56,8 +56,8 @@ def knn_kl(real, synthetic, k=5):
 
 def run_network(method, train, test, seed):
     model = CIBPBeliefNetwork(extended=method == "eCIBP", random_state=seed)
-    _, fit_seconds = timed(model.fit, train)
-    score, score_seconds = timed(model.score, test)
+    _, fit_seconds = cpu_timed(model.fit, train)
+    score, score_seconds = cpu_timed(model.score, test)
     return {
         "divergence": knn_kl(test, model.sample(N_FANTASIES, random_state=seed)),
         "log-likelihood": score,
@@ -130,7 +130,7 @@ def time_sweep(n_rows, n_copies):
     network = Network(sizes, weights != 0, weights, np.zeros(n_units), np.full(n_units, 4.0))
     x = propagate(network, rng.standard_normal((n_units, n_rows)))
     start, cells = make_state(network, x, n_units, extended=True), Cells(x[:first], x[:first])
-    seconds = [timed(sweep, rng, resize(start, n_units), cells)[1] for _ in range(21)]
+    seconds = [cpu_timed(sweep, rng, resize(start, n_units), cells)[1] for _ in range(21)]
     return {"rows": n_rows, "edges": network.n_edges, "ms": 1000 * np.median(seconds)}
 
 

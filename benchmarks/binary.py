@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from protocol import gap, load_binary, parser, reference, timed
+from protocol import cpu_timed, gap, load_binary, parser, reference
 
 from skspn import SPNDensityEstimator
 
@@ -15,7 +15,7 @@ if __name__ == "__main__":
     model.fit(load_binary(args.data, "nltcs")[1])  # compile before timing
     for name in args.sets or best.index:
         train, valid, test = load_binary(args.data, name)
-        seconds = timed(model.fit, np.vstack([train, valid]))[1]
+        seconds = cpu_timed(model.fit, np.vstack([train, valid]))[1]
         score = model.score(test)
         rows[name] = {"test": score, "gap": gap(score, best[name]), "seconds": seconds}
         chosen = model.structures_.query("n_circuits > 0")["weight"].round(2).to_dict()

@@ -7,7 +7,7 @@ All four kinds learn from the training rows, and EM stops by the validation rows
 
 import numpy as np
 import pandas as pd
-from protocol import load_binary, parser, timed
+from protocol import cpu_timed, load_binary, parser
 
 from skspn import SPNDensityEstimator
 from skspn.layered._structure import gradient_recipe
@@ -31,7 +31,7 @@ def compare(data, name, seed):
         circuit = learner.finish(start, rows, rng, held_out, None).circuit
         return SPNDensityEstimator.from_circuit(circuit), regions
 
-    (learned, regions), seconds = timed(learn)
+    (learned, regions), seconds = cpu_timed(learn)
     shuffled = learn(rng.permutation(regions))[0]
     balanced = learn(rng.permutation(len(regions)) % 2**learner.depth)[0]
     assert repr(shuffled.circuit_) == repr(learned.circuit_)

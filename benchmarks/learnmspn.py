@@ -1,7 +1,7 @@
 """One LearnMSPN: beside deeprob-kit's likelihoods, and on the hybrid sets by splitter and leaf."""
 
 import pandas as pd
-from protocol import TABLES, dequantize, load_hybrid, load_table, parser, reference, timed
+from protocol import TABLES, cpu_timed, dequantize, load_hybrid, load_table, parser, reference
 from sklearn.model_selection import ParameterGrid
 
 from skspn import MSPNDensityEstimator
@@ -16,7 +16,7 @@ def one_tree(**options):
 
 def on_table(data, name):
     train, test = dequantize(*load_table(data, name))
-    model, seconds = timed(one_tree().fit, train)
+    model, seconds = cpu_timed(one_tree().fit, train)
     return {"skspn": model.score(test), "seconds": seconds}
 
 

@@ -1,7 +1,7 @@
 """One LearnSPN on the binary sets, with its parameters chosen on the validation rows."""
 
 import pandas as pd
-from protocol import gap, load_binary, parser, reference, timed
+from protocol import cpu_timed, gap, load_binary, parser, reference
 from sklearn.model_selection import ParameterGrid
 
 from skspn import SPNDensityEstimator
@@ -14,7 +14,7 @@ def tuned(data, name):
     trials = []
     for options in ParameterGrid(GRID):
         model = SPNDensityEstimator(structure="learnspn", n_estimators=1, random_state=0, **options)
-        seconds = timed(model.fit, train)[1]
+        seconds = cpu_timed(model.fit, train)[1]
         trials.append({"valid": model.score(valid), "model": model, "seconds": seconds} | options)
     best = max(trials, key=lambda trial: trial["valid"])
     return {"test": best.pop("model").score(test)} | best

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from protocol import parser, reference, timed
+from protocol import cpu_timed, parser, reference
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
@@ -79,7 +79,7 @@ def tuned(make, penalties, X, Y, X_test):
 
 
 def ours(X, Y, X_test, Y_test):
-    model, seconds = timed(SPAEClassifier(random_state=0).fit, X, Y)
+    model, seconds = cpu_timed(SPAEClassifier(random_state=0).fit, X, Y)
     result = {
         score: scores(Y_test, model.set_params(objective=objective).predict(X_test))[score]
         for score, objective in OBJECTIVES.items()

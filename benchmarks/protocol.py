@@ -3,6 +3,7 @@
 import json
 import time
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,14 +26,18 @@ def reference(data, name):
     return pd.read_csv(data.parent / "reference" / f"{name}.csv", index_col=0)
 
 
-def timed(function, *args, repeat=1, **kwargs):
+def timed(function, *args, repeat=1, clock=time.perf_counter, **kwargs):
     """Return the result and the least of `repeat` durations."""
     seconds = []
     for _ in range(repeat):
-        start = time.perf_counter()
+        start = clock()
         result = function(*args, **kwargs)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return result, min(seconds)
+
+
+# For the fit times beside accuracy figures: one thread's work, whatever else the machine runs.
+cpu_timed = partial(timed, clock=time.process_time)
 
 
 def load_binary(data, name):

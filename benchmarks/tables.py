@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from protocol import TABLES, dequantize, load_table, parser, reference, timed
+from protocol import TABLES, cpu_timed, dequantize, load_table, parser, reference
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -67,7 +67,7 @@ def imputation_error(train, test, filled):
 
 
 def fitted(table):
-    return timed(MSPNDensityEstimator(random_state=0).fit, table)
+    return cpu_timed(MSPNDensityEstimator(random_state=0).fit, table)
 
 
 def likelihood(name, train, test):
@@ -95,7 +95,7 @@ def imputation(name, train, test):
 
 def intervals(name, train, test):
     y, y_test = train.pop(TARGETS[name]), test.pop(TARGETS[name])
-    model, seconds = timed(SPNRegressor(random_state=0).fit, train, y)
+    model, seconds = cpu_timed(SPNRegressor(random_state=0).fit, train, y)
     low, high = model.predict_interval(test, coverage=0.9).T
     coverage = y_test.between(low, high).mean()
     return {"coverage": coverage, "r2": model.score(test, y_test), "seconds": seconds}

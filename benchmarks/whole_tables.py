@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from protocol import parser, timed
+from protocol import cpu_timed, parser
 from scipy import stats
 
 from skspn import MSPNDensityEstimator
@@ -26,10 +26,10 @@ def exercise(path):
     table = pd.read_csv(path)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model, fit = timed(MSPNDensityEstimator(random_state=0).fit, table)
-    scores, score = timed(model.score_samples, table)
-    drawn, sample = timed(model.sample, len(table))
-    filled, impute = timed(model.impute, table)
+        model, fit = cpu_timed(MSPNDensityEstimator(random_state=0).fit, table)
+    scores, score = cpu_timed(model.score_samples, table)
+    drawn, sample = cpu_timed(model.sample, len(table))
+    filled, impute = cpu_timed(model.impute, table)
     sound = np.isfinite(scores).all() and all(
         result.dtypes.equals(table.dtypes) and result.notna().all(axis=None)
         for result in (drawn, filled)

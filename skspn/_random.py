@@ -17,3 +17,8 @@ def as_generator(random_state: Seed) -> np.random.Generator:
     except ValueError as error:
         raise ValueError(f"random_state is not valid: {error}") from None
     return np.random.default_rng(legacy.randint(2**31 - 1, size=4))
+
+
+def spawn(rng: np.random.Generator) -> np.random.Generator:
+    """Return a generator for one task. ``Generator.spawn`` refuses one made from a RandomState."""
+    return np.random.default_rng(rng.integers(2**63))

@@ -1,33 +1,113 @@
-"""Threads that do not fight BLAS."""
+"""Parallel work that fights neither BLAS nor an outer search, and stops when its caller does."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from threading import Lock
+from typing import TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
+import numba
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread: our matrices are small, and results must not depend on cores."""
-    return _controller().limit(limits=1, user_api="blas")
+@dataclass
+class Jobs:
+    """Long tasks, such as the circuits of a mixture, on joblib's backend: by default, threads."""
+
+    n_jobs: int | None
+    stopped: bool = False
+    threads_each: int = 1
+
+    def map(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result | None]:
+        """Yield the results in order, and None for each task that was stopped."""
+        n_threads = count_threads(self.n_jobs)
+        self.threads_each = max(n_threads // max(len(tasks), 1), 1)
+        parallel = Parallel(self.n_jobs and n_threads, prefer="threads", return_as="generator")
+        yield from parallel(delayed(self._run)(task) for task in tasks)
+
+    def _run(self, task: Callable[[], Result]) -> Result | None:
+        token = _running.set(self)
+        try:
+            with single_threaded_blas(), suppress(CancelledError):
+                checkpoint()
+                return task()
+            return None
+        finally:
+            _running.reset(token)
+
+
+_running: ContextVar[Jobs | None] = ContextVar("running", default=None)
+
+
+def checkpoint() -> None:
+    """End the current job if its fit was interrupted; only the main thread hears Ctrl-C."""
+    if (jobs := _running.get()) and jobs.stopped:
+        raise CancelledError
+
+
+def spare_threads() -> int:
+    """Return how many threads the current job may use itself."""
+    return jobs.threads_each if (jobs := _running.get()) else 1
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does, for this process alone."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    with parallel_config(require="sharedmem"):
+        # In each worker of an outer search, joblib sets numba's limit to the worker's share.
+        return min(effective_n_jobs(n_jobs), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def map_threads(
     function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
 ) -> Iterator[Result]:
-    """Yield the results in order. The kernels release the GIL."""
+    """Yield the results of short tasks in order. The kernels release the GIL.
+
+    joblib looks for results every 10 ms, which is longer than most queries take.
+    """
     tasks = list(tasks)
-    if len(tasks) <= 1 or effective_n_jobs(n_jobs) == 1:
+    if len(tasks) <= 1 or (n_threads := count_threads(n_jobs)) == 1:
         yield from map(function, tasks)
         return
+    pool = ThreadPoolExecutor(n_threads, initializer=_running.set, initargs=(_running.get(),))
     with single_threaded_blas():
-        parallel = Parallel(n_jobs, require="sharedmem", return_as="generator")
-        yield from parallel(delayed(function)(task) for task in tasks)
+        try:
+            yield from pool.map(function, tasks)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+_blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS to one thread: our matrices are small, and results must not depend on cores.
+
+    The limit belongs to the process, so the last thread to leave is the one that lifts it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 @cache

@@ -15,14 +15,14 @@ from skspn.circuit._layout import (
     GridArrays,
     LeafArrays,
     frozen,
+    lay_out,
     pack_grids,
-    pack_leaves,
     starts,
 )
 from skspn.circuit._leaves import Leaves
-
-# Raise this, and migrate in `__setstate__`, whenever the stored state changes.
-_FORMAT_VERSION = 1
+from skspn.circuit._linear import pack_masses
+from skspn.circuit._slots import recycled_slots
+from skspn.storage._pickling import FORMAT_VERSION, refuse_newer
 
 
 class Circuit:
@@ -51,15 +51,14 @@ class Circuit:
 
     def __getstate__(self) -> dict[str, Any]:
         return {
-            "version": _FORMAT_VERSION,
+            "version": FORMAT_VERSION,
             "graph": self._graph._asdict(),
             "groups": self._groups,
             "names": self._names,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _FORMAT_VERSION:
-            raise ValueError("This circuit was stored by a newer skspn; upgrade to open it.")
+        refuse_newer(state["version"], "This circuit")
         Circuit.__init__(self, Graph(**state["graph"]), state["groups"], state["names"])
 
     def __repr__(self) -> str:
@@ -73,7 +72,7 @@ class Circuit:
         """The number of columns."""
         return 1 + max(group.column for group in self._groups)
 
-    @property
+    @cached_property
     def n_nodes(self) -> int:
         """The number of sums, products and leaves."""
         return len(self._graph.unit) + len(self._graph.leaves) - int(self._is_lone_leaf.sum())
@@ -133,7 +132,11 @@ class Circuit:
 
     @cached_property
     def _leaf_arrays(self) -> LeafArrays:
-        return pack_leaves(self._groups)
+        return lay_out(self._groups, [group.pack() for group in self._groups])
+
+    @cached_property
+    def _mass_arrays(self) -> LeafArrays | None:
+        return pack_masses(self._groups)
 
     @cached_property
     def _grid_arrays(self) -> GridArrays:
@@ -143,6 +146,16 @@ class Circuit:
     def _log_graph(self) -> Graph:
         """The graph with the logarithms of its weights, for max-product."""
         return frozen(self._graph._replace(weights=np.log(self._graph.weights)))
+
+    @cached_property
+    def _own_slots(self) -> Array:
+        return np.arange(len(self._graph.unit))
+
+    @cached_property
+    def _recycled(self) -> tuple[Graph, Array]:
+        """The graph over as few slots as reach the root, and each node's slot."""
+        slots = recycled_slots(self._graph)
+        return frozen(self._graph._replace(children=slots[self._graph.children])), slots
 
     @cached_property
     def _modes(self) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._leaves import Leaves
-from skspn.circuit._passes import Pass
+from skspn.circuit._passes import LinearPass, Pass
 from skspn.circuit._region import Region
 
 Regions = Mapping[int, Region]
@@ -36,9 +36,18 @@ def require_possible(log_evidence: Array, first_row: int = 0) -> None:
 
 def log_evidence(circuit: Circuit, rows: Array, regions: Regions | None = None) -> Array:
     """Return the log-density of each row's observed cells, the others being in `regions`."""
-    sweep, result = Pass(circuit, regions), np.empty(len(rows))
+    if regions or circuit._mass_arrays is None:
+        return _roots(Pass(circuit, regions, root_only=True), rows)
+    result = _roots(LinearPass(circuit, circuit._mass_arrays), rows)
+    if (too_small := np.isnan(result)).any():
+        result[too_small] = _roots(Pass(circuit, root_only=True), rows[too_small])
+    return result
+
+
+def _roots(sweep: Pass, rows: Array) -> Array:
+    result = np.empty(len(rows))
     for part in sweep.up(rows):
-        result[part] = sweep.values[-1]
+        result[part] = sweep.root
     return result
 
 
@@ -80,7 +89,7 @@ def sample(
 def _paths(sweep: Pass, rows: Array, keys: Array) -> Array:
     chosen = np.empty((len(keys), sweep.circuit.n_columns), np.int64)
     for part in sweep.up(rows):
-        require_possible(sweep.values[-1], part.start)
+        require_possible(sweep.root, part.start)
         paths = slice(None) if len(rows) == 1 else part
         chosen[paths] = sweep.paths(keys[paths])
     return chosen

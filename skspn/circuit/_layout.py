@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from skspn._typing import Array
-from skspn.circuit._leaves import Leaves, Tables
+from skspn.circuit._leaves import Family, Leaves, Tables
 
 # With every weight above this, a sum scaled by its largest child cannot underflow.
 MIN_WEIGHT = 1e-200
@@ -72,9 +72,9 @@ def starts(lengths: Sequence[int] | Array) -> Array:
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
 
 
-def pack_leaves(groups: Sequence[Leaves]) -> LeafArrays:
-    """Lay the leaves' parameters end to end."""
-    families, parameters = zip(*(group.pack() for group in groups))
+def lay_out(groups: Sequence[Leaves], packed: Sequence[tuple[Family, Array]]) -> LeafArrays:
+    """Lay the groups' packed parameters end to end."""
+    families, parameters = zip(*packed)
     sizes = [len(group) for group in groups]
     return frozen(
         LeafArrays(

@@ -22,7 +22,7 @@ def posteriors(circuit: Circuit, rows: Array, regions: Regions) -> Iterator[tupl
     """Yield each block of rows with its flows, of shape (n_inner_nodes, n_block_rows)."""
     sweep = Pass(circuit, regions)
     for part in sweep.up(rows):
-        require_possible(sweep.values[-1], part.start)
+        require_possible(sweep.root, part.start)
         yield part, sweep.flows()
 
 

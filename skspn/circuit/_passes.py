@@ -9,13 +9,16 @@ import numpy as np
 
 from skspn._typing import Array
 from skspn.circuit._downward import descend, downward
+from skspn.circuit._layout import LeafArrays
+from skspn.circuit._linear import finish, upward_linear
 from skspn.circuit._region import Region
 from skspn.circuit._upward import Block, load, upward
 
 if TYPE_CHECKING:
     from skspn.circuit._circuit import Circuit
 
-_MAX_BLOCK_ROWS, _MIN_BLOCK_ROWS = 256, 32
+# Powers of two, so that a row lands in the same block however whole blocks are shared out.
+BLOCK_ROWS, _MIN_BLOCK_ROWS = 256, 32
 _MAX_BLOCK_VALUES = 2**22
 
 
@@ -28,13 +31,25 @@ class Pass:
         Where a row's missing cells must lie.
     maximise : bool
         Take maxima in place of sums, over the missing cells too.
+    root_only : bool
+        Let nodes overwrite each other's `values`. No pass can then go down.
     """
 
     def __init__(
-        self, circuit: Circuit, regions: Mapping[int, Region] | None = None, maximise: bool = False
+        self,
+        circuit: Circuit,
+        regions: Mapping[int, Region] | None = None,
+        maximise: bool = False,
+        root_only: bool = False,
     ) -> None:
         self.circuit = circuit
         self.maximise = maximise
+        if root_only:
+            self._graph, self._slots = circuit._recycled
+        else:
+            self._graph = circuit._log_graph if maximise else circuit._graph
+            self._slots = circuit._own_slots
+        self._n_slots = int(self._slots.max()) + 1
         self.values = np.empty((0, 0))
         self._unobserved = np.zeros(len(circuit._graph.leaves))
         if maximise:
@@ -45,25 +60,21 @@ class Pass:
 
     def up(self, rows: Array) -> Iterator[slice]:
         """Fill `values` for one block after another, and yield which rows it holds."""
-        circuit = self.circuit
         rows = np.require(rows, np.float64, ["C", "W"])
-        size = _MAX_BLOCK_VALUES // len(circuit._graph.unit) // _MIN_BLOCK_ROWS * _MIN_BLOCK_ROWS
-        size = min(max(size, _MIN_BLOCK_ROWS), _MAX_BLOCK_ROWS)
+        halvings = (self._n_slots * BLOCK_ROWS // _MAX_BLOCK_VALUES).bit_length()
+        size = max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
         for first in range(0, len(rows), size):
             part = slice(first, min(first + size, len(rows)))
             if part.stop - first != self.values.shape[1]:
                 self._allocate(part.stop - first)
-            load(circuit._grid_arrays, rows[part], self.block)
-            upward(
-                circuit._log_graph if self.maximise else circuit._graph,
-                circuit._leaf_arrays,
-                self.block,
-                self._unobserved,
-                self.maximise,
-                self.values,
-                self._scratch,
-            )
+            load(self.circuit._grid_arrays, rows[part], self.block)
+            self._evaluate()
             yield part
+
+    @property
+    def root(self) -> Array:
+        """The log-density of each row of the current block."""
+        return self.values[self._slots[-1]]
 
     def flows(self, weights: Array | float = 1.0, edge_flows: Array | None = None) -> Array:
         """Return the flow through each node for the current block, times each row's weight."""
@@ -81,10 +92,34 @@ class Pass:
         descend(circuit._graph, columns, self.values, keys, self.maximise, chosen)
         return chosen
 
+    def _evaluate(self) -> None:
+        upward(
+            self._graph,
+            self._slots,
+            self.circuit._leaf_arrays,
+            self.block,
+            self._unobserved,
+            self.maximise,
+            self.values,
+            self._scratch,
+        )
+
     def _allocate(self, n_rows: int) -> None:
         shape = self.circuit.n_columns, n_rows
         x, log_shape, position, log_factorial = np.empty((4, *shape))
         cell, has_missing = np.empty(shape, np.int32), np.empty(len(x), bool)
         self.block = Block(x, cell, log_shape, position, log_factorial, has_missing)
-        self.values = np.empty((len(self.circuit._graph.unit), n_rows))
+        self.values = np.empty((self._n_slots, n_rows))
         self._scratch = np.empty((1 + 3 * self.circuit._widest_block, n_rows))
+
+
+class LinearPass(Pass):
+    """The quicker way to the `root` alone, which is NaN where this pass cannot vouch for it."""
+
+    def __init__(self, circuit: Circuit, masses: LeafArrays) -> None:
+        super().__init__(circuit, root_only=True)
+        self._masses = masses
+
+    def _evaluate(self) -> None:
+        upward_linear(self._graph, self._slots, self._masses, self.block, self.values)
+        finish(self.circuit._grid_arrays.start, self.block.log_shape, self.root)

@@ -64,6 +64,7 @@ def load(grids: GridArrays, rows: Array, block: Block) -> None:
 @kernel
 def upward(
     graph: Graph,
+    slots: Array,
     leaves: LeafArrays,
     block: Block,
     unobserved: Array,
@@ -71,7 +72,7 @@ def upward(
     values: Array,
     scratch: Array,
 ) -> None:
-    """Fill `values`, of shape (n_inner_nodes, n_rows).
+    """Fill `values`, of shape (n_slots, n_rows); the graph names its children by their slots.
 
     A leaf whose cell is missing takes its entry of `unobserved`: zero to sum the column out, a
     log-mass to confine it to a region, or the log of its peak to maximise over it. To
@@ -82,7 +83,7 @@ def upward(
     theta, n_rows = leaves.parameters, values.shape[1]
     bits, slopes = np.zeros(len(graph.leaves) + 4, np.uint64), np.empty(len(graph.leaves) + 4)
     for u in range(len(graph.is_sum)):
-        node, first, edge = graph.node_start[u], graph.child_start[u], graph.weight_start[u]
+        node, first, edge = slots[graph.node_start[u]], graph.child_start[u], graph.weight_start[u]
         n_children = graph.child_start[u + 1] - first
         if graph.is_sum[u]:
             if maximise:
@@ -94,7 +95,7 @@ def upward(
                 )
             else:
                 peak, _, sums = mix_children(graph, u, values, scratch)
-                for s in range(graph.node_start[u + 1] - node):
+                for s in range(graph.node_start[u + 1] - graph.node_start[u]):
                     for r in range(n_rows):
                         values[node + s, r] = scratch[peak, r] + log(scratch[sums + s, r])
             continue
@@ -174,7 +175,7 @@ def mix_children(graph: Graph, u: int, values: Array, scratch: Array) -> tuple[i
 
 @inline
 def _maxima(graph: Graph, u: int, values: Array) -> None:
-    """Evaluate block `u` by max-product, four children to a loop; the last may be repeated."""
+    """Evaluate block `u` by max-product, four children to a loop. Each node is its own slot."""
     children, log_weights = graph.children, graph.weights
     first, n_children = graph.child_start[u], graph.child_start[u + 1] - graph.child_start[u]
     for node in range(graph.node_start[u], graph.node_start[u + 1]):

@@ -1,11 +1,11 @@
 """Report a fit's progress to a bar, and to scikit-learn's callbacks where it has them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from tqdm.auto import tqdm
 
-from skspn._threads import map_threads
+from skspn._threads import Jobs
 
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -25,11 +25,11 @@ Result = TypeVar("Result")
 
 
 class Progress:
-    """Runs the circuits of one fit on threads, as one subtask each."""
+    """Runs the circuits of one fit in parallel, as one subtask each."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
         self._estimator, self._hook = estimator, {"estimator": estimator, "X": X}
-        self._context, self._stopped = None, False
+        self._context, self._jobs = None, Jobs(estimator.n_jobs)
         if hasattr(estimator, "set_callbacks"):
             self._context = estimator._init_callback_context(max_subtasks=None)
             self._context.call_on_fit_task_begin(**self._hook)
@@ -37,15 +37,19 @@ class Progress:
     def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         """Yield each task's result, until a callback asks to stop."""
         estimator, name = self._estimator, type(self._estimator).__name__
-        results = map_threads(self._unless_stopped, tasks, estimator.n_jobs)
-        for _ in tqdm(tasks, name, unit="circuit", disable=not estimator.verbose):
-            if self._stopped:
-                break
-            subtask = self._context and self._context.subcontext(task_name="circuit")
-            if subtask:
-                subtask.call_on_fit_task_begin(**self._hook)
-            yield next(results)
-            self._stopped = bool(subtask and subtask.call_on_fit_task_end(**self._hook))
+        jobs, results = self._jobs, self._jobs.map(tasks)
+        try:
+            for _ in tqdm(tasks, name, unit="circuit", disable=not estimator.verbose):
+                if jobs.stopped:
+                    break
+                subtask = self._context and self._context.subcontext(task_name="circuit")
+                if subtask:
+                    subtask.call_on_fit_task_begin(**self._hook)
+                yield cast(Result, next(results))
+                jobs.stopped = bool(subtask and subtask.call_on_fit_task_end(**self._hook))
+        except BaseException:
+            jobs.stopped = True
+            raise
         for _ in results:  # lets the threads end
             pass
 
@@ -53,6 +57,3 @@ class Progress:
         """Report the end, when the estimator is fitted."""
         if self._context:
             self._context.call_on_fit_task_end(**self._hook, reconstruction_attributes={})
-
-    def _unless_stopped(self, task: Callable[[], Result]) -> Any:
-        return None if self._stopped else task()

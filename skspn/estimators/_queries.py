@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,22 +14,26 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._random import Seed, as_generator
-from skspn._threads import map_threads
+from skspn._threads import count_threads, map_threads
 from skspn._typing import Array
 from skspn.circuit import _inference
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._inference import ImpossibleEvidenceError, Regions, log_evidence
 from skspn.circuit._marginal import Marginal, posteriors
+from skspn.circuit._passes import BLOCK_ROWS
 from skspn.columns._labels import LabelColumn
 from skspn.columns._schema import Schema
 from skspn.columns._table import Table, read_table
 from skspn.estimators._validation import check_integer, check_option, check_table, check_weights
+from skspn.storage._pickling import Versioned
 
 STRATEGIES = ("auto", "mpe", "median", "sample")
-_CHUNK_CELLS = 2**18
+_CHUNK_CELLS, _SAMPLE_ROWS = 2**18, 8192
+# Rows times nodes: about half a millisecond, below which a thread costs more than it saves.
+_THREAD_WORK = 2**19
 
 
-class RowQueries(DensityMixin, BaseEstimator):
+class RowQueries(DensityMixin, Versioned, BaseEstimator):
     """Methods of a fitted density estimator that take or return tables."""
 
     circuit_: Circuit
@@ -199,7 +204,7 @@ class RowQueries(DensityMixin, BaseEstimator):
             size = part.stop - part.start
             drawn[part] = _inference.sample(self.circuit_, given, size, own_rng, regions, preferred)
 
-        self._for_chunks(draw, n, least=8192)
+        self._for_chunks(draw, n, _SAMPLE_ROWS)  # a fixed size, as each chunk has its own seed
         for j, column in enumerate(schema.columns):
             drawn[:, j] = column.rounded(drawn[:, j], regions.get(j), realistic)
         return np.where(np.isnan(rows), drawn, rows)
@@ -229,9 +234,9 @@ class RowQueries(DensityMixin, BaseEstimator):
         self._for_chunks(fill, len(rows))
         return filled
 
-    def _for_chunks(self, work: Callable[[slice], None], n_rows: int, least: int = 256) -> None:
-        """Call `work` on slices whose size depends on neither the rows nor the threads."""
-        size = max(_CHUNK_CELLS // self.circuit_.n_columns // 256 * 256, least)
+    def _for_chunks(self, work: Callable[[slice], None], n_rows: int, size: int = 0) -> None:
+        """Call `work` on slices of the rows; by default whole blocks, shared among the threads."""
+        size = size or self._chunk_size(n_rows)
 
         def run(first: int) -> None:
             with naming_rows(range(first, n_rows)):
@@ -239,6 +244,17 @@ class RowQueries(DensityMixin, BaseEstimator):
 
         for _ in map_threads(run, range(0, n_rows, size), self.n_jobs):
             pass
+
+    def _chunk_size(self, n_rows: int) -> int:
+        if n_rows <= BLOCK_ROWS:
+            return BLOCK_ROWS
+        n_threads = min(
+            count_threads(self.n_jobs), 1 + n_rows * self.circuit_.n_nodes // _THREAD_WORK
+        )
+        n_chunks = n_threads * math.ceil(
+            n_rows * self.circuit_.n_columns / _CHUNK_CELLS / n_threads
+        )
+        return BLOCK_ROWS * math.ceil(n_rows / n_chunks / BLOCK_ROWS)
 
     def _check_table(self, X: Any) -> Table:
         table = check_table(self, X, reset=False)

@@ -129,10 +129,18 @@ class Slice:
     columns: Array
     weights: Array  # of those rows
 
-    @cached_property
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return len(self.rows) * len(self.columns)
+
+    @property
     def bins(self) -> Bins:
         """Bins coarse enough for a test of independence on these rows."""
-        return self.binned(int(min(max(np.sqrt(self.weights.sum() / 10), 2), 5)))
+        # Before Python 3.12, cached_property has one lock for all slices, which stalls threads.
+        if "_bins" not in vars(self):
+            vars(self)["_bins"] = self.binned(int(min(max((self.weights.sum() / 10) ** 0.5, 2), 5)))
+        return vars(self)["_bins"]
 
     def binned(self, n_quantiles: int) -> Bins:
         """Return quantile bins for ordered columns, and the commonest labels for the others."""

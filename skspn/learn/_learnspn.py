@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from skspn._random import spawn
+from skspn._threads import checkpoint, map_threads, spare_threads
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._layout import Assembler
@@ -18,16 +21,27 @@ from skspn.learn._leaf_fitting import LeafModel
 # Returns a label for each row, or for each column, of a slice.
 Splitter: TypeAlias = Callable[[Slice, np.random.Generator], Array]
 
+# Slices above this share of the table are split one by one; each of the rest is a task in itself.
+_LARGE = 1 / 16
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, slots=True)
 class _Node:
     """A node while the tree grows. A product has leaves for `columns`, fitted to `rows`."""
 
-    is_sum: bool
-    rows: Array
     weight: float
-    children: list[_Node] = field(default_factory=list)
+    is_sum: bool = False
+    rows: Array | None = None
     columns: list[int] = field(default_factory=list)
+    children: list[_Node] = field(default_factory=list)
+
+
+class _Work(NamedTuple):
+    """A slice that is still to become `node`."""
+
+    node: _Node
+    part: Slice
+    is_connected: bool  # as under a product, where the columns are known to hang together
 
 
 @dataclass(frozen=True)
@@ -41,55 +55,79 @@ class LearnSPN:
     def __call__(
         self, data: Dataset, leaf_models: list[LeafModel], rng: np.random.Generator
     ) -> Circuit:
-        """Return the circuit."""
-        return _assemble(self._grow(data, rng), data, leaf_models)
+        """Return the circuit. Each task has its own generator, so threads change nothing."""
 
-    def _grow(self, data: Dataset, rng: np.random.Generator) -> list[_Node]:
-        """Return the tree's nodes, parents first."""
-        nodes: list[_Node] = []
+        def run(step: Callable[..., list[_Work]], queue: list[_Work]) -> list[_Work]:
+            tasks = [(work, spawn(rng)) for work in queue]
+            found = map_threads(lambda task: step(*task), tasks, spare_threads())
+            return list(chain.from_iterable(found))
 
-        def node_for(part: Slice, is_sum: bool, parent: _Node | None) -> _Node:
-            if parent is not None and parent.is_sum == is_sum:
-                return parent  # nested nodes of one kind are one node
-            nodes.append(_Node(is_sum, part.rows, part.weights.sum()))
-            if parent is not None:
-                parent.children.append(nodes[-1])
-            return nodes[-1]
-
-        queue: list[tuple[Slice, _Node | None]] = [(data.whole(), None)]
+        root, small = _Node(data.weights.sum()), []
+        queue, limit = [_Work(root, data.whole(), False)], _LARGE * data.cells.size
         while queue:
-            part, parent = queue.pop()
-            n_rows, n_columns = len(part.rows), len(part.columns)
-            splittable = min(n_rows, n_columns) > 1 and part.weights.sum() >= self.min_samples_split
-            # Under a product, the columns are known to hang together.
-            if splittable and (parent is None or parent.is_sum):
-                labels = self.split_columns(part, rng)
-                sizes = np.bincount(labels)
-                if sizes.max() < n_columns:
-                    node = node_for(part, False, parent)
-                    node.columns += part.columns[sizes[labels] == 1].tolist()
-                    for label in np.flatnonzero(sizes > 1):
-                        queue.append((replace(part, columns=part.columns[labels == label]), node))
-                    continue
-            if splittable:
-                labels = self.split_rows(part, rng)
-                sizes = np.bincount(labels)
-                if sizes.max() < n_rows:
-                    node = node_for(part, True, parent)
-                    for label in np.flatnonzero(sizes):
-                        rows = labels == label
-                        cluster = Slice(data, part.rows[rows], part.columns, part.weights[rows])
-                        queue.append((cluster, node))
-                    continue
-            node_for(part, False, parent).columns += part.columns.tolist()
-        return nodes
+            found = run(self._split, queue)
+            small += [work for work in found if work.part.size <= limit]
+            queue = [work for work in found if work.part.size > limit]
+        run(self._grow, small)
+        return _assemble(_merged(root), data, leaf_models)
+
+    def _grow(self, work: _Work, rng: np.random.Generator) -> list[_Work]:
+        queue = [work]
+        while queue:
+            queue += self._split(queue.pop(), rng)
+        return queue
+
+    def _split(self, work: _Work, rng: np.random.Generator) -> list[_Work]:
+        """Settle one node, and return the work that its children are."""
+        checkpoint()
+        node, part, is_connected = work
+        n_rows, n_columns = len(part.rows), len(part.columns)
+        splittable = min(n_rows, n_columns) > 1 and node.weight >= self.min_samples_split
+        if splittable and not is_connected:
+            labels = self.split_columns(part, rng)
+            sizes = np.bincount(labels)
+            if np.count_nonzero(sizes) > 1:
+                node.rows, node.columns = part.rows, part.columns[sizes[labels] == 1].tolist()
+                groups = (part.columns[labels == label] for label in np.nonzero(sizes > 1)[0])
+                parts = [Slice(part.data, part.rows, own, part.weights) for own in groups]
+                node.children = [_Node(node.weight) for _ in parts]
+                return [_Work(child, own, True) for child, own in zip(node.children, parts)]
+        if splittable:
+            labels = self.split_rows(part, rng)
+            clusters = [labels == label for label in np.bincount(labels).nonzero()[0]]
+            if len(clusters) > 1:
+                parts = [
+                    Slice(part.data, part.rows[c], part.columns, part.weights[c]) for c in clusters
+                ]
+                node.is_sum, node.children = True, [_Node(own.weights.sum()) for own in parts]
+                return [_Work(child, own, False) for child, own in zip(node.children, parts)]
+        node.rows, node.columns = part.rows, part.columns.tolist()
+        return []
+
+
+def _merged(root: _Node) -> list[_Node]:
+    """Make nested nodes of one kind into one, and return all depth first, parents first."""
+    nodes, stack = [], [root]
+    while stack:
+        node = stack.pop()
+        pending, node.children = node.children[::-1], []
+        while pending:
+            child = pending.pop()
+            if child.is_sum == node.is_sum:
+                node.columns += child.columns
+                pending += child.children[::-1]
+            else:
+                node.children.append(child)
+        nodes.append(node)
+        stack += node.children
+    return nodes
 
 
 def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -> Circuit:
     """Fit all of a column's leaves at once, which partition the rows, and flatten the tree."""
     leaf_of_row = np.empty(data.cells.shape, np.int32)
     n_leaves, ranks = np.zeros(len(data.columns), np.int64), {}
-    for node in nodes:
+    for node in (node for node in nodes if not node.is_sum):
         columns = np.array(node.columns, np.intp)
         ranks[node] = columns, n_leaves[columns]
         leaf_of_row[columns[:, None], node.rows] = n_leaves[columns, None]
@@ -97,8 +135,12 @@ def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -
 
     groups: list[Leaves] = []
     first_leaf, numbers = np.cumsum(n_leaves) - n_leaves, np.empty(n_leaves.sum(), np.int64)
-    for j, model in enumerate(leaf_models):
-        fitted, order = model.fit_partition(data, leaf_of_row[j], n_leaves[j])
+
+    def fit(model: LeafModel) -> tuple[list[Leaves], Array]:
+        checkpoint()
+        return model.fit_partition(data, leaf_of_row[model.j], n_leaves[model.j])
+
+    for j, (fitted, order) in enumerate(map_threads(fit, leaf_models, spare_threads())):
         numbers[first_leaf[j] + order] = first_leaf[j] + np.arange(n_leaves[j])
         groups += fitted
 

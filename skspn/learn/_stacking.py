@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skspn._random import spawn
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._inference import log_evidence
@@ -51,7 +52,7 @@ def learn_mixture(
     members = members or [[]]
     wanted = np.repeat(np.arange(len(weights)), counts - [len(kept) for kept in members])
     tasks = [
-        partial(recipes[names[i]], data, _spawn(rng), None, trials[i].n_epochs if trials else None)
+        partial(recipes[names[i]], data, spawn(rng), None, trials[i].n_epochs if trials else None)
         for i in wanted
     ]
     for i, member in zip(wanted, list(run(tasks))):
@@ -88,7 +89,7 @@ def _try_recipes(
     if total >= _MIN_ROWS and not nothing_to_choose:
         train, held_out = data.hold_out(min(0.2 if total < 2500 else 0.1, 5000 / len(data)), rng)
         if len(train) and len(held_out):
-            tasks = [partial(make, train, _spawn(rng), held_out, None) for make in recipes.values()]
+            tasks = [partial(make, train, spawn(rng), held_out, None) for make in recipes.values()]
             trials = list(run(tasks))
             rows = np.ascontiguousarray(held_out.values.T)
             scores = np.column_stack([log_evidence(trial.circuit, rows) for trial in trials])
@@ -125,7 +126,3 @@ def _apportion(weights: Array, total: int) -> Array:
     for _ in range(total - counts.sum()):
         counts[np.argmax(weights / (counts + 0.5))] += 1
     return counts
-
-
-def _spawn(rng: np.random.Generator) -> np.random.Generator:
-    return np.random.default_rng(rng.integers(2**63))

@@ -44,7 +44,7 @@ def test_edge_flows_are_derivatives_by_the_log_weights():
     X, memo, graph = model.sample(50, 0), {}, model.circuit_._graph
     base = root.log_value(X, memo=memo)
     expected = []
-    for name in model.circuit_._names[graph.is_sum[graph.unit]]:
+    for name in model.circuit_._names[np.flatnonzero(graph.is_sum[graph.unit])]:
         node = next(node for node in memo if node.name == name)
         for child in range(len(node.weights)):
             node.weights[child] *= 2

@@ -62,6 +62,16 @@ class Tables(Leaves):
         entries = np.pad(entries, [(0, 0), (0, 1), (0, 0)]).reshape(len(self), -1)
         return Family.FLAT_TABLE if self.tilt is None else Family.SLOPED_TABLE, entries
 
+    def pack_masses(self) -> tuple[Family, Array]:
+        """Pack for the pass without logarithms. A missing value looks up a last mass of one."""
+        if self.is_bernoulli:
+            return Family.BERNOULLI, self.mass
+        mass = np.pad(self.mass, [(0, 0), (0, 1)], constant_values=1)
+        if self.tilt is None:
+            return Family.FLAT_TABLE, mass
+        slope = mass * np.pad(self.tilt, [(0, 0), (0, 1)])
+        return Family.SLOPED_TABLE, np.dstack([mass, slope]).reshape(len(self), -1)
+
     def log_density(self, x: Array) -> Array:
         cell = self.grid.cells.locate(x)
         inside = self.grid.cells.contains(x)
