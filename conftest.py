@@ -1,13 +1,26 @@
-"""Leave out what needs torch where it is not installed."""
+"""Leave out generated pages and what needs torch where it is missing, and open no windows."""
 
+import os
+import sys
 from importlib.util import find_spec
 
-collect_ignore = []
+import pytest
+
+os.environ["MPLBACKEND"] = "agg"
+
+collect_ignore = ["doc/_build", "doc/conf.py", "doc/gallery", "doc/generated"]
 if find_spec("torch") is None:
-    collect_ignore = [
+    collect_ignore += [
         "doc/layers.md",
         "skspn/layered",
         "tests/layered/test_module.py",
         "tests/layered/test_structure.py",
         "tests/layered/test_training.py",
     ]
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
