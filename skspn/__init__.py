@@ -15,6 +15,7 @@ from skspn.estimators._regressor import SPNRegressor
 from skspn.estimators._spae import SPAETransformer
 from skspn.estimators._spae_classifier import SPAEClassifier
 from skspn.estimators._spn import SPNDensityEstimator
+from skspn.storage._files import load, save
 
 __version__ = "0.1.0"
 
@@ -32,8 +33,10 @@ __all__ = [
     "SPNRegressor",
     "belief",
     "datasets",
+    "load",
     "rdc",
     "reconstruction_score",
     "sample",
+    "save",
     "search_space",
 ]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import _safe_indexing
 
@@ -53,6 +53,40 @@ class Logistic:
         logits += self.intercepts
         odds = np.exp(logits - np.repeat(np.maximum.reduceat(logits, first, 1), sizes, 1))
         return odds / np.repeat(np.add.reduceat(odds, first, 1), sizes, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """A default predictor of components, as plain arrays that can be stored.
+
+    With `classes`, it has a column for each and predicts the one whose column is largest.
+    """
+
+    slopes: Array
+    intercepts: Array
+    classes: Array | None = None
+
+    @classmethod
+    def regressor(cls, X: Any, Y: Array) -> Linear:
+        """Fit a ridge regression to each column of `Y`, with one cross-validated penalty."""
+        ridge = RidgeCV(np.logspace(-2, 4, 7)).fit(X, Y)
+        return cls(np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_))
+
+    @classmethod
+    def classifier(cls, X: Any, y: Array) -> Linear:
+        """Fit a logistic regression, unless `y` is constant."""
+        classes = np.unique(y)
+        # With one class or two, the first keeps its column of zeros.
+        both = np.zeros((X.shape[1] + 1, len(classes)))
+        if len(classes) > 1:
+            model = LogisticRegression(max_iter=1000).fit(X, y)
+            both[:, -len(model.coef_) :] = np.vstack([model.coef_.T, model.intercept_])
+        return cls(both[:-1], both[-1], classes)
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's values, or its class."""
+        values = X @ self.slopes + self.intercepts
+        return values if self.classes is None else self.classes[values.argmax(axis=1)]
 
 
 @dataclass(frozen=True, eq=False)

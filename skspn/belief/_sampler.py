@@ -16,7 +16,7 @@ from skspn.belief._network import Network
 from skspn.belief._parameters import update_buffet, update_parameters
 from skspn.belief._predict import infer
 from skspn.belief._start import fill_cells, start_state
-from skspn.belief._state import Cells, State, make_state, residuals, resize, to_network
+from skspn.belief._state import Cells, State, activate, make_state, residuals, resize, to_network
 
 # Each of these, and update_rows, keeps the posterior on its own.
 NETWORK_MOVES = (
@@ -93,6 +93,8 @@ def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
         state = start_state(chain.rng, plan.cells, plan.max_hidden_units, plan.extended)
     else:
         state = resize(chain.state, plan.max_hidden_units)
+        for k in range(1, state.size[0]):  # a loaded chain's activations are only nearly these
+            activate(state, k)
     trace, networks = np.empty((len(kept), len(TRACED))), list(chain.networks)
     for i, keep in enumerate(kept):
         sweep(chain.rng, state, plan.cells)

@@ -1,10 +1,10 @@
 """The belief network as a scikit-learn estimator."""
 
+import hashlib
 import warnings
 from collections.abc import Hashable
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import (
@@ -25,7 +25,6 @@ from skspn.belief._encoding import Encoding
 from skspn.belief._network import Network, sample_visible
 from skspn.belief._predict import infer, log_predictive
 from skspn.belief._sampler import TRACED, Chain, Plan, move_to_rows, run_chains
-from skspn.belief._state import Cells
 from skspn.columns._column import refuse
 from skspn.columns._infer import infer_type
 from skspn.columns._schema import Schema
@@ -161,19 +160,18 @@ class CIBPBeliefNetwork(
         with all_or_nothing(self), threadpool_limits(1, user_api="blas"):
             self._check_parameters()
             resumed = self.warm_start and hasattr(self, "networks_")
-            chains, cells, n_done = self._resume(X) if resumed else self._begin(X)
-            self.n_iter_ = n_done + self.n_iter
-            n_usable = min(self.n_iter, self.n_iter_ - self.n_iter_ // 2)
+            chains, rows, n_done = self._resume(X) if resumed else self._begin(X)
+            n_usable = min(self.n_iter, (n_done + self.n_iter + 1) // 2)
             keep = self.n_iter - 1 - np.arange(self.n_networks) * n_usable // self.n_networks
-            plan = Plan(cells, self.extended, self.max_hidden_units)
+            plan = Plan(self._encoding.training_cells(rows), self.extended, self.max_hidden_units)
             self._chains = run_chains(
                 chains, plan, self.n_iter, keep, self.n_jobs, self.verbose > 0
             )
-            self._rows_hash = joblib.hash(cells)
+            self._rows_digest = _digest(rows)
 
-            self.networks_ = [network for chain in self._chains for network in chain.networks]
+            self._summarise_chains()
             self.network_ = _representative(self.networks_)
-            self._diagnose()
+            self._warn_of_chains()
         return self
 
     def score_samples(self, X: Any) -> Array:
@@ -305,7 +303,7 @@ class CIBPBeliefNetwork(
         table = check_table(self, X, reset=False)
         return self._schema.encode(table)
 
-    def _begin(self, X: Any) -> tuple[list[Chain], Cells, int]:
+    def _begin(self, X: Any) -> tuple[list[Chain], Array, int]:
         """Learn the columns, and return new chains, their rows and their length."""
         table = check_table(self, X, reset=True)
         _require_numbers(table)
@@ -318,22 +316,25 @@ class CIBPBeliefNetwork(
         self._encoding: Encoding = Encoding.fit(rng, rows, whole, bounds)
         self._seed, *seeds = rng.integers(2**63, size=1 + self.n_chains).tolist()
         chains = [Chain(np.random.default_rng(seed)) for seed in seeds]
-        return chains, self._encoding.training_cells(rows), 0
+        return chains, rows, 0
 
-    def _resume(self, X: Any) -> tuple[list[Chain], Cells, int]:
+    def _resume(self, X: Any) -> tuple[list[Chain], Array, int]:
         """Return the chains of the last fit, their rows and their length."""
         states = [chain.state for chain in self._chains if chain.state is not None]
         if len(states) != self.n_chains or states[0].extended != self.extended:
             raise ValueError("With warm_start=True, n_chains and extended must not change.")
         if (n_hidden := max(s.size[0] - s.first_hidden for s in states)) > self.max_hidden_units:
             raise ValueError(f"With warm_start=True, max_hidden_units must be {n_hidden} or more.")
-        cells = self._encoding.training_cells(self._read(X)[0])
-        if joblib.hash(cells) == self._rows_hash:
-            return self._chains, cells, self.n_iter_
-        return [move_to_rows(chain, cells) for chain in self._chains], cells, 0
+        rows, _ = self._read(X)
+        if _digest(rows) == self._rows_digest and all(s.x.shape[1] == len(rows) for s in states):
+            return self._chains, rows, self.n_iter_
+        cells = self._encoding.training_cells(rows)
+        return [move_to_rows(chain, cells) for chain in self._chains], rows, 0
 
-    def _diagnose(self) -> None:
+    def _summarise_chains(self) -> None:
+        self.networks_ = [network for chain in self._chains for network in chain.networks]
         traces = np.array([np.vstack(chain.trace) for chain in self._chains])
+        self.n_iter_ = traces.shape[1]
         index = pd.MultiIndex.from_product(map(range, traces.shape[:2]), names=["chain", "sweep"])
         trace = pd.DataFrame(traces.reshape(len(index), -1), index, list(TRACED))
         self.trace_ = trace.astype(dict.fromkeys(TRACED[1:], int)).reset_index()
@@ -344,6 +345,9 @@ class CIBPBeliefNetwork(
             index=list(settled),
             columns=["r_hat", "ess"],
         )
+
+    def _warn_of_chains(self) -> None:
+        settled = self.trace_[self.trace_["sweep"] >= self.n_iter_ // 2]
         if settled["n_units"].max() - self.network_.layer_sizes[0] >= self.max_hidden_units:
             _warn(f"A chain reached max_hidden_units={self.max_hidden_units}. Raise that limit.")
         if len(apart := self.diagnostics_.query(f"r_hat > {_MAX_R_HAT}").r_hat):
@@ -368,6 +372,12 @@ def _require_numbers(table: Table) -> None:
                 f"holds {values.dtype} values, but CIBPBeliefNetwork needs numbers or booleans. "
                 "Convert it, for text with pandas.get_dummies or OneHotEncoder, or drop it.",
             )
+
+
+def _digest(rows: Array) -> str:
+    """Return what tells rows apart, and is the same in every release and on every machine."""
+    cells = np.where(np.isnan(rows), np.inf, rows)  # NaN has many bit patterns
+    return hashlib.sha256(cells.astype("<f8").tobytes()).hexdigest()
 
 
 def _representative(networks: list[Network]) -> Network:

@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import Tags, check_consistent_length, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -19,7 +18,7 @@ from skspn._random import Seed, as_generator
 from skspn._threads import map_threads, single_threaded_blas
 from skspn._typing import Array
 from skspn.autoencoding._conditional import ConditionalCircuit
-from skspn.autoencoding._predictors import Classifiers, Logistic
+from skspn.autoencoding._predictors import Classifiers, Linear, Logistic
 from skspn.estimators._design import Design
 from skspn.estimators._label_sets import LabelSets
 from skspn.estimators._spae import SPAETransformer
@@ -212,13 +211,15 @@ class SPAEClassifier(ClassifierMixin, Versioned, BaseEstimator):
             Y = densify(transformer.transform(Y))
         Y, predictor = np.asarray(Y), self.predictor
         if self._regresses():
-            predictor = RidgeCV(np.logspace(-2, 4, 7)) if predictor is None else clone(predictor)
+            if predictor is None:
+                return [Linear.regressor(X, Y)]
             if not get_tags(predictor).target_tags.multi_output:
                 predictor = MultiOutputRegressor(predictor)
-            return [predictor.fit(X, Y)]
-        predictor = LogisticRegression(max_iter=1000) if predictor is None else predictor
+            return [clone(predictor).fit(X, Y)]
 
         def fit_one(codes: Array) -> Any:
+            if predictor is None:
+                return Linear.classifier(X, codes)
             return clone(predictor if np.ptp(codes) else DummyClassifier()).fit(X, codes)
 
         return list(map_threads(fit_one, Y.T.astype(int), self.n_jobs))

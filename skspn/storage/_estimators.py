@@ -1,0 +1,188 @@
+"""Forms of the estimators: their parameters and settings, and what each has learned.
+
+A form's fields are the constructor's parameters, and those whose names end in an underscore.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from sklearn import config_context
+from sklearn.frozen import FrozenEstimator
+
+from skspn.autoencoding._activations import Activations
+from skspn.autoencoding._conditional import ConditionalCircuit
+from skspn.autoencoding._embedding import Embedding
+from skspn.autoencoding._predictors import Linear
+from skspn.belief._encoding import Encoding
+from skspn.belief._sampler import Chain
+from skspn.circuit._circuit import Circuit
+from skspn.columns._schema import Schema
+from skspn.estimators._calibration import LEVELS
+from skspn.estimators._cibp import CIBPBeliefNetwork
+from skspn.estimators._classifier import SPNClassifier
+from skspn.estimators._density import DensityEstimator
+from skspn.estimators._design import Design
+from skspn.estimators._imputer import SPNImputer
+from skspn.estimators._label_sets import LabelSets
+from skspn.estimators._mspn import MSPNDensityEstimator
+from skspn.estimators._outlier import SPNOutlierDetector
+from skspn.estimators._regressor import SPNRegressor
+from skspn.estimators._spae import SPAETransformer
+from skspn.estimators._spae_classifier import SPAEClassifier, _split_at_random
+from skspn.estimators._spn import SPNDensityEstimator
+from skspn.storage._autoencoding import check_sparse_type
+from skspn.storage._checks import instance, instances, optional, reals, require
+from skspn.storage._codec import Fields, Form, attributes
+from skspn.storage._columns import check_match
+
+# Each maps the fields of a fitted estimator to its attributes.
+_INPUTS = {"n_features_in_": "n_features_in_", "feature_names_in_": "feature_names_in_"}
+_WRAPPER = {"estimator_": "estimator_"}
+_PREDICTOR = _WRAPPER | {"target_": "target_", "features_": "_features_"}
+_DENSITY = {
+    "circuit_": "circuit_",
+    "schema_": "_schema_",
+    "n_rows_": "_n_rows_",
+    "embedding_": "_embedding_",
+    "structures_": "structures_",
+    "n_estimators_": "n_estimators_",
+    "n_iter_": "n_iter_",
+}
+_SPAE = _WRAPPER | {"embedding_": "_embedding_", "sparse_type_": "_sparse_type_"}
+_SPAE_CLASSIFIER = {
+    "classes_": "classes_",
+    "label_sets_": "_form_",
+    "feature_transformer_": "feature_transformer_",
+    "design_": "_design_",
+    "label_transformers_": "label_transformers_",
+    "circuit_": "_circuit_",
+    "predictors_": "_predictors_",
+}
+_BELIEF = {
+    "schema_": "_schema",
+    "visible_units_": "_encoding",
+    "seed_": "_seed",
+    "rows_digest_": "_rows_digest",
+    "chains_": "_chains",
+    "network_": "network_",
+}
+# A name is not always text, and a circuit made by hand was never fitted.
+_MAY_BE_ABSENT = {"feature_names_in_", "structures_", "n_estimators_", "n_iter_"}
+_ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
+
+
+def _write(fitted: Mapping[str, str], model: Any) -> Fields:
+    fields, own = model.get_params(deep=False), vars(model)
+    if output := own.get("_sklearn_output_config"):  # set_output has no public getter
+        fields["output_"] = output["transform"]
+    if "_metadata_request" in own:
+        routing = model.get_metadata_routing()
+        requests = {method: getattr(routing, method).requests for method in _ROUTED_METHODS}
+        fields["requests_"] = {method: asked for method, asked in requests.items() if asked}
+    if "n_features_in_" not in own:
+        return fields
+    if isinstance(model, SPAETransformer):
+        model._embedding_.details  # noqa: B018 (settles the components, which are chosen lazily)
+    return fields | {field: own[name] for field, name in fitted.items() if name in own}
+
+
+def _read(
+    kind: type, fitted: Mapping[str, str], finish: Callable[[Any], None], /, **fields: Any
+) -> Any:
+    # A parameter that is newer than the file takes its default.
+    model = kind(**{name: fields.pop(name) for name in list(fields) if not name.endswith("_")})
+    if output := fields.pop("output_", None):
+        model.set_output(transform=output)
+    with config_context(enable_metadata_routing=True):
+        for method, asked in fields.pop("requests_", {}).items():
+            require(method in _ROUTED_METHODS, f"{method!r} takes no requests")
+            getattr(model, f"set_{method}_request")(**asked)
+    if fields:
+        wrong = (fields.keys() ^ fitted.keys()) - (_MAY_BE_ABSENT & fitted.keys())
+        require(not wrong, f"these fields are missing or unknown: {', '.join(sorted(wrong))}")
+        vars(model).update({fitted[field]: value for field, value in fields.items()})
+        instance("n_features_in_", model.n_features_in_, int)
+        finish(model)
+    return model
+
+
+def _check_width(model: Any, schema: Any) -> None:
+    width = len(instance("schema_", schema, Schema).columns)
+    require(model.n_features_in_ == width, "n_features_in_ must count its columns")
+
+
+def _check_embedding(embedding: Any, schema: Schema) -> None:
+    # It may be of an earlier circuit than the schema's, if a frozen model has learned more since.
+    n_columns = instance("embedding_", embedding, Embedding).circuit.n_columns
+    require(n_columns == len(schema.columns), "its embedding is about other columns")
+
+
+def _finish_density(model: Any) -> None:
+    schema, embedding = model._schema_, model._embedding_
+    _check_width(model, schema)
+    check_match(schema, instance("circuit_", model.circuit_, Circuit))
+    _check_embedding(instance("embedding_", embedding, Activations), schema)
+    model._adopt(model.circuit_, schema, model._n_rows_)
+    model._embedding_ = embedding
+
+
+def _finish_wrapper(model: Any) -> None:
+    instance("estimator_", model.estimator_, DensityEstimator)
+
+
+def _finish_regressor(model: Any) -> None:
+    _finish_wrapper(model)
+    reals("shares_", model._shares_, len(LEVELS))
+
+
+def _finish_spae(model: Any) -> None:
+    _finish_wrapper(model)
+    _check_embedding(model._embedding_, model.estimator_._schema_)
+    check_sparse_type(model._sparse_type_)
+
+
+def _finish_spae_classifier(model: Any) -> None:
+    instance("label_sets_", model._form_, LabelSets)
+    optional("feature_transformer_", model.feature_transformer_, SPAETransformer)
+    optional("design_", model._design_, Design)
+    instances("label_transformers_", model.label_transformers_, SPAETransformer)
+    optional("circuit_", model._circuit_, ConditionalCircuit)
+    instances("predictors_", model._predictors_, Linear)
+
+
+def _finish_belief(model: Any) -> None:
+    _check_width(model, model._schema)
+    varies = instance("visible_units_", model._encoding, Encoding).varies
+    require(len(varies) == model.n_features_in_, "its visible units are about other columns")
+    chains = instances("chains_", model._chains, Chain)
+    networks = [network for chain in chains for network in chain.networks]
+    widths = {network.layer_sizes[0] for network in networks}
+    widths |= {chain.state.first_hidden - 1 for chain in chains}
+    require(widths == {varies.sum()}, "each network must have a unit for each column that varies")
+    require(model.network_ in networks, "network_ must be one of the chains' networks")
+    instance("seed_", model._seed, int)
+    model._summarise_chains()
+
+
+def _form(name: str, kind: type, fitted: dict[str, str], finish: Callable[[Any], None]) -> Form:
+    fitted = _INPUTS | fitted
+    return Form(name, kind, partial(_write, fitted), partial(_read, kind, fitted, finish), True)
+
+
+CONSTANTS = {"split_at_random": _split_at_random}
+
+FORMS = [
+    _form("SPNDensityEstimator", SPNDensityEstimator, _DENSITY, _finish_density),
+    _form("MSPNDensityEstimator", MSPNDensityEstimator, _DENSITY, _finish_density),
+    _form("SPAETransformer", SPAETransformer, _SPAE, _finish_spae),
+    _form("SPAEClassifier", SPAEClassifier, _SPAE_CLASSIFIER, _finish_spae_classifier),
+    _form("CIBPBeliefNetwork", CIBPBeliefNetwork, _BELIEF, _finish_belief),
+    _form("SPNImputer", SPNImputer, _WRAPPER, _finish_wrapper),
+    _form(
+        "SPNOutlierDetector", SPNOutlierDetector, _WRAPPER | {"offset_": "offset_"}, _finish_wrapper
+    ),
+    _form("SPNClassifier", SPNClassifier, _PREDICTOR | {"classes_": "classes_"}, _finish_wrapper),
+    _form("SPNRegressor", SPNRegressor, _PREDICTOR | {"shares_": "_shares_"}, _finish_regressor),
+    Form("FrozenEstimator", FrozenEstimator, attributes("estimator"), FrozenEstimator, shared=True),
+]
