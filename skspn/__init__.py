@@ -1,6 +1,6 @@
 """Sum-product networks for scikit-learn: learn one model of a table, then ask it anything."""
 
-from skspn import belief, datasets
+from skspn import belief, datasets, plot
 from skspn._dependence import rdc
 from skspn._reconstruction import reconstruction_score
 from skspn._sample import sample
@@ -34,6 +34,7 @@ __all__ = [
     "belief",
     "datasets",
     "load",
+    "plot",
     "rdc",
     "reconstruction_score",
     "sample",

@@ -7,12 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    DensityMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
@@ -29,6 +24,7 @@ from skspn.columns._column import refuse
 from skspn.columns._infer import infer_type
 from skspn.columns._schema import Schema
 from skspn.columns._table import Table
+from skspn.estimators._notebook import Estimator
 from skspn.estimators._validation import (
     all_or_nothing,
     check_integer,
@@ -37,14 +33,11 @@ from skspn.estimators._validation import (
     check_table,
     check_weights,
 )
-from skspn.storage._pickling import Versioned
 
 _MAX_R_HAT = 1.2
 
 
-class CIBPBeliefNetwork(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Versioned, BaseEstimator
-):
+class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Estimator):
     """A belief network that learns its own depth and width.
 
     Each unit is a sigmoid of a weighted sum of its parents plus Gaussian noise. The graph has the

@@ -21,6 +21,7 @@ from skspn.autoencoding._conditional import ConditionalCircuit
 from skspn.autoencoding._predictors import Classifiers, Linear, Logistic
 from skspn.estimators._design import Design
 from skspn.estimators._label_sets import LabelSets
+from skspn.estimators._notebook import Estimator
 from skspn.estimators._spae import SPAETransformer
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._validation import (
@@ -32,10 +33,9 @@ from skspn.estimators._validation import (
     check_table,
     densify,
 )
-from skspn.storage._pickling import Versioned
 
 
-class SPAEClassifier(ClassifierMixin, Versioned, BaseEstimator):
+class SPAEClassifier(ClassifierMixin, Estimator):
     """Predict sets of labels through a sum-product network over the labels.
 
     By default each sum's choice and each leaf's value is predicted as a probability, from the rows

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from skspn._random import Seed
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._mspn import MSPNDensityEstimator
+from skspn.estimators._notebook import Estimator
 from skspn.estimators._validation import check_nested
-from skspn.storage._pickling import Versioned
 
 
-class OnDensity(Versioned, BaseEstimator):
+class OnDensity(Estimator):
     """An estimator with the parameter `estimator`: a density estimator, frozen or not, or None."""
 
     estimator: Any
