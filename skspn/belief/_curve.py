@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.cluster import kmeans_plusplus
 
+from skspn._threads import checkpoint
 from skspn._typing import Array
 
 # With this standard deviation, the top unit's activation is nearly uniform.
@@ -118,6 +119,7 @@ def _fit(rows: Array, node: Array, candidates: Array, max_sigmoids: int) -> _Fit
     # The evidence for a sigmoid must pay for its slope, its centre and a weight to each column.
     price = (rows.shape[1] + 2) * np.log(len(rows)) / 2
     for _ in range(3):
+        checkpoint()
         chosen, points, covariance = _regress(rows, shares, candidates, max_sigmoids, price)
         whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
         shares, log_likelihood = _locate(rows, points, whitener)

@@ -8,17 +8,19 @@ Every row sees the same random numbers, so its result does not depend on its bat
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy.special import log_expit, logsumexp, ndtri
 from scipy.stats import qmc
 
 from skspn._compile import kernel
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.belief._activations import Block, draw_cells, empty_block, move_block
+from skspn.belief._jobs import run_jobs
 from skspn.belief._network import Network, propagate
 from skspn.belief._scalar import LOG_2PI, draw_index, log_normal_cdf, log_normal_mass
 from skspn.belief._state import Cells, make_state
@@ -41,9 +43,8 @@ def log_predictive(
     networks: list[Network], cells: Cells, seed: int, n_particles: int, n_jobs: int | None
 ) -> Array:
     """Estimate each row's log-density under the even mixture of the networks and a background."""
-    results = Parallel(n_jobs, prefer="threads")(
-        delayed(infer)(network, cells, seed + i, n_particles) for i, network in enumerate(networks)
-    )
+    tasks = [partial(infer, own, cells, seed + i, n_particles) for i, own in enumerate(networks)]
+    results = run_jobs(tasks, n_jobs)
     average = logsumexp([result.log_density for result in results], axis=0) - np.log(len(networks))
     return np.logaddexp(
         np.log1p(-_BACKGROUND_SHARE) + average, np.log(_BACKGROUND_SHARE) + _log_background(cells)
@@ -69,6 +70,7 @@ def infer(network: Network, cells: Cells, seed: int, n_particles: int) -> Poster
     log_density, (activations, draws) = np.empty(n_rows), np.empty((2, n_rows, n_hidden))
     start = rng.bit_generator.state
     for i, (lower, upper) in enumerate(zip(cells.lower.T.copy(), cells.upper.T.copy())):
+        checkpoint()
         rng.bit_generator.state = start
         log_density[i] = _infer_row(
             rng, pool, lower, upper, int(n_particles), log_step, activations[i], draws[i]

@@ -1,17 +1,20 @@
 """The sweep, and the running of several chains."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.random import Generator
 from tqdm.auto import tqdm
 
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.belief._activations import update_rows
 from skspn.belief._births import add_or_remove_units, split_or_merge_noise
 from skspn.belief._edges import reshape_units, update_edges
+from skspn.belief._jobs import run_jobs
 from skspn.belief._network import Network
 from skspn.belief._parameters import update_buffet, update_parameters
 from skspn.belief._predict import infer
@@ -29,7 +32,7 @@ NETWORK_MOVES = (
 )
 TRACED = ("log_likelihood", "n_units", "n_edges", "depth")
 
-# Chains report back this often, for the progress bar and so that an interrupt is heard.
+# Chains report back this often, for the progress bar and so that a lost worker loses little.
 _SWEEPS_PER_TASK = 100
 
 
@@ -43,7 +46,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Chain:
-    """A chain between two sweeps."""
+    """A chain between two sweeps. Advancing it makes a new one, with a generator of its own."""
 
     rng: Generator
     state: State | None = None  # without spare slots; None until the chain has started
@@ -55,6 +58,7 @@ def sweep(rng: Generator, state: State, cells: Cells) -> None:
     """Apply every move once."""
     for move in NETWORK_MOVES:
         move(rng, state)
+        checkpoint()
     update_rows(rng, state, cells)
 
 
@@ -68,13 +72,10 @@ def run_chains(
 ) -> list[Chain]:
     """Advance the chains, and give each the networks that it has at the sweeps in `keep`."""
     chains = [replace(chain, networks=()) for chain in chains]
-    with (
-        Parallel(n_jobs, prefer="threads") as parallel,
-        tqdm(total=n_sweeps, unit="sweep", disable=not verbose) as bar,
-    ):
+    with tqdm(total=n_sweeps, unit="sweep", disable=not verbose) as bar:
         for first in range(0, n_sweeps, _SWEEPS_PER_TASK):
             kept = np.isin(np.arange(first, min(first + _SWEEPS_PER_TASK, n_sweeps)), keep)
-            chains = parallel(delayed(_advance)(chain, plan, kept) for chain in chains)
+            chains = run_jobs([partial(_advance, chain, plan, kept) for chain in chains], n_jobs)
             bar.update(len(kept))
     return chains
 
@@ -82,27 +83,29 @@ def run_chains(
 def move_to_rows(chain: Chain, cells: Cells) -> Chain:
     """Keep a chain's network, and draw activations for other rows from about their posterior."""
     assert chain.state is not None
-    network = to_network(chain.state)
-    hidden = infer(network, cells, int(chain.rng.integers(2**32)), n_particles=32).draws
-    x = np.vstack([fill_cells(chain.rng, cells), hidden.T])
-    return Chain(chain.rng, make_state(network, x, hidden.shape[1], chain.state.extended))
+    rng, network = deepcopy(chain.rng), to_network(chain.state)
+    hidden = infer(network, cells, int(rng.integers(2**32)), n_particles=32).draws
+    x = np.vstack([fill_cells(rng, cells), hidden.T])
+    return Chain(rng, make_state(network, x, hidden.shape[1], chain.state.extended))
 
 
 def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
+    # Another process may get the cells read-only, for which every move would compile again.
+    rng, cells = deepcopy(chain.rng), Cells(*map(np.array, plan.cells))
     if chain.state is None:
-        state = start_state(chain.rng, plan.cells, plan.max_hidden_units, plan.extended)
+        state = start_state(rng, cells, plan.max_hidden_units, plan.extended)
     else:
         state = resize(chain.state, plan.max_hidden_units)
         for k in range(1, state.size[0]):  # a loaded chain's activations are only nearly these
             activate(state, k)
     trace, networks = np.empty((len(kept), len(TRACED))), list(chain.networks)
     for i, keep in enumerate(kept):
-        sweep(chain.rng, state, plan.cells)
+        sweep(rng, state, cells)
         trace[i] = summarise(state)
         if keep:
             networks.append(to_network(state))
     state = resize(state, state.size[0] - state.first_hidden)
-    return Chain(chain.rng, state, (*chain.trace, trace), tuple(networks))
+    return Chain(rng, state, (*chain.trace, trace), tuple(networks))
 
 
 def summarise(state: State) -> tuple[float, int, int, int]:

@@ -5,6 +5,7 @@ from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 from sklearn.impute import KNNImputer
 
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.belief._curve import TOP_SCALE, find_curve
 from skspn.belief._network import Network
@@ -85,6 +86,7 @@ def _find_factors(rng: Generator, noise: Array, max_factors: int) -> Array:
     for n_factors in range(1, min(max_factors, n_visible - 1, n_rows - 2) + 1):
         trial_unique = unique
         for _ in range(20):
+            checkpoint()
             root = np.sqrt(trial_unique)
             values, vectors = np.linalg.eigh(covariance / np.outer(root, root))
             excess = np.sqrt(np.maximum(values[-n_factors:] - 1, 0))

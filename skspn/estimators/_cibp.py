@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Hashable
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from skspn._random import Seed, as_generator
+from skspn._threads import single_threaded_blas
 from skspn._typing import Array
 from skspn.belief._diagnostics import effective_size, r_hat
 from skspn.belief._encoding import Encoding
@@ -35,6 +36,9 @@ from skspn.estimators._validation import (
 )
 
 _MAX_R_HAT = 1.2
+# A network is a dense matrix over its units, and a chain holds each unit's value in each row.
+_MAX_COLUMNS, _MAX_HIDDEN_UNITS, _MAX_VALUES = 2_000, 1_000, 25_000_000
+_MAX_PARTICLES = 100_000
 
 
 class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Estimator):
@@ -45,6 +49,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     parameters and the hyperparameters, and predictions average over the sampled networks.
 
     Columns may hold real numbers, whole numbers, booleans or one constant, and missing cells.
+    There may be 2,000 of them, with ``n_samples * (n_features + max_hidden_units)`` of at most
+    25 million.
 
     Parameters
     ----------
@@ -65,9 +71,11 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         has no such limit, and a chain that reaches it after burn-in causes a warning.
     warm_start : bool, default=False
         Whether :meth:`fit` continues the chains for `n_iter` more sweeps. With other rows it keeps
-        the networks and the columns' scales, and starts a new trace and a new burn-in.
+        the networks and the columns' scales, and starts a new trace and a new burn-in. If that
+        fit fails or is interrupted, the model stays as it was.
     n_jobs : int or None, default=None
-        Threads for the chains and for scoring. Results do not depend on it.
+        Chains, or networks in scoring, to run at once: in threads, or on the backend that
+        :class:`joblib.parallel_config` sets. Results do not depend on it.
     verbose : int, default=0
         Any positive value shows a progress bar.
     random_state : int, RandomState, Generator or None, default=None
@@ -149,10 +157,10 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         ConvergenceWarning
             If the chains disagree, or one of them reached `max_hidden_units`.
         """
+        resumed = self.warm_start and hasattr(self, "networks_")
         # One BLAS thread makes every sum, and so every chain, the same for any n_jobs.
-        with all_or_nothing(self), threadpool_limits(1, user_api="blas"):
+        with nullcontext() if resumed else all_or_nothing(self), single_threaded_blas():
             self._check_parameters()
-            resumed = self.warm_start and hasattr(self, "networks_")
             chains, rows, n_done = self._resume(X) if resumed else self._begin(X)
             n_usable = min(self.n_iter, (n_done + self.n_iter + 1) // 2)
             keep = self.n_iter - 1 - np.arange(self.n_networks) * n_usable // self.n_networks
@@ -285,9 +293,10 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     def _check_parameters(self) -> None:
         for name in ("extended", "warm_start"):
             check_option(name, getattr(self, name), (True, False))
-        for name in ("n_iter", "n_chains", "n_networks", "max_hidden_units"):
+        for name in ("n_iter", "n_chains", "n_networks"):
             check_integer(name, getattr(self, name), 1)
-        check_integer("n_particles", self.n_particles, 2)
+        check_integer("max_hidden_units", self.max_hidden_units, 1, most=_MAX_HIDDEN_UNITS)
+        check_integer("n_particles", self.n_particles, 2, most=_MAX_PARTICLES)
         check_integer("verbose", self.verbose, 0)
         check_n_jobs(self.n_jobs)
 
@@ -299,6 +308,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     def _begin(self, X: Any) -> tuple[list[Chain], Array, int]:
         """Learn the columns, and return new chains, their rows and their length."""
         table = check_table(self, X, reset=True)
+        _require_room(table, self.max_hidden_units)
         _require_numbers(table)
         self._schema: Schema = Schema.fit(table, np.ones(len(table)))
         rows, _ = self._schema.encode(table)
@@ -318,7 +328,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             raise ValueError("With warm_start=True, n_chains and extended must not change.")
         if (n_hidden := max(s.size[0] - s.first_hidden for s in states)) > self.max_hidden_units:
             raise ValueError(f"With warm_start=True, max_hidden_units must be {n_hidden} or more.")
-        rows, _ = self._read(X)
+        table = check_table(self, X, reset=False)
+        _require_room(table, self.max_hidden_units)
+        rows, _ = self._schema.encode(table)
         if _digest(rows) == self._rows_digest and all(s.x.shape[1] == len(rows) for s in states):
             return self._chains, rows, self.n_iter_
         cells = self._encoding.training_cells(rows)
@@ -349,6 +361,20 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
                 f"{apart.max():.2f}). Predictions average over them, but do not read networks_ as "
                 "the exact posterior. Raise n_iter, or continue with warm_start=True."
             )
+
+
+def _require_room(table: Table, max_hidden_units: int) -> None:
+    if (n_columns := len(table.names)) > _MAX_COLUMNS:
+        raise ValueError(
+            f"X has {n_columns:,} columns, past CIBPBeliefNetwork's limit of {_MAX_COLUMNS:,}. "
+            "Select some, or reduce them with PCA."
+        )
+    if len(table) > (most := _MAX_VALUES // (n_columns + max_hidden_units)):
+        raise ValueError(
+            f"X has {len(table):,} rows, past CIBPBeliefNetwork's limit of {most:,} for "
+            f"{n_columns:,} columns and max_hidden_units={max_hidden_units}. Fit it to a sample of "
+            "the rows, or lower max_hidden_units."
+        )
 
 
 def _require_numbers(table: Table) -> None:

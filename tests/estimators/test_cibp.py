@@ -1,5 +1,6 @@
 import pickle
 import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -234,6 +235,27 @@ def test_a_warm_start_on_other_rows_keeps_what_was_learned(ring):
     assert model.score(ring[:100]) == pytest.approx(before, abs=0.15)
     with pytest.raises(ValueError, match="n_chains"):
         model.set_params(n_chains=2).fit(ring)
+
+
+def test_a_failed_warm_start_loses_nothing(ring, monkeypatch):
+    model = quick(n_iter=15, warm_start=True).fit(ring)
+    with pytest.raises(ValueError, match="features"):
+        model.fit(ring[:, :1])
+    with monkeypatch.context() as patch:
+        patch.setattr("skspn.belief._sampler.summarise", Mock(side_effect=KeyboardInterrupt))
+        for rows in ring, ring[:20]:
+            with pytest.raises(KeyboardInterrupt):
+                model.fit(rows)
+    pd.testing.assert_frame_equal(model.fit(ring).trace_, quick(n_iter=30).fit(ring).trace_)
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"),
+    [((10, 2001), "2,001 columns.*limit of 2,000"), ((10**8, 25), "rows.*limit of 200,000")],
+)
+def test_a_table_past_the_limits_is_refused_unread(shape, message):
+    with pytest.raises(ValueError, match=message):
+        quick().fit(np.broadcast_to(0.0, shape))
 
 
 def test_chains_that_disagree_cause_a_warning(ring):
