@@ -27,8 +27,7 @@ from skspn.layered._layers import ProductLayer, SumBlocks, SumLayer
 from skspn.layered._leaves import LeafLayer, leaf_layer
 from skspn.layered._tensors import check_device, constants, exact, indices
 from skspn.layered._training import Ascent
-from skspn.learn._data import thin
-from skspn.learn._em import Rows
+from skspn.learn._rows import Rows
 
 _MAX_BLOCK_VALUES, _MIN_BLOCK_ROWS = 2**23, 256
 
@@ -192,14 +191,10 @@ class LayeredCircuit(nn.Module):
         check_real("validation_fraction", validation_fraction, 0, 0.9)
         estimator, rng = self._estimator, as_generator(random_state)
         rows, schema = estimator._more_rows(X, sample_weight)
-        values, weights = self._informative(rows, target)
-        held = thin(weights, validation_fraction, rng)
-        train, held_out = (Rows(values[w > 0], w[w > 0]) for w in (weights - held, held))
-        can_stop = len(train.weights) and len(held_out.weights)
-        train, judge = (train, held_out) if can_stop else (Rows(values, weights),) * 2
+        train, judge = self._informative(rows, target).hold_out(validation_fraction, rng)
         ascent = Ascent(target, estimator.alpha, max_iter, batch_size, learning_rate)
         with torch.enable_grad():
-            self.validation_score_ = np.array(ascent.run(self, train, judge, rng))
+            self.validation_score_ = np.array(ascent.run(self, train, judge or train, rng))
         estimator._update(estimator.circuit_, schema, rows.weights.sum(), rows.missing_shares())
         return self
 
@@ -279,7 +274,7 @@ class LayeredCircuit(nn.Module):
             kept = ~np.isnan(rows.values[:, self._is_target(target)]).all(axis=1)
             if not kept.any():
                 raise ValueError(f"target {target!r} is missing in every row of X.")
-            rows = Rows(rows.values[kept], rows.weights[kept])
+            rows = rows[kept]
         if rows.score(self._estimator.circuit_) == -np.inf:
             raise ValueError("X has a row with zero density, which training cannot change.")
         return rows

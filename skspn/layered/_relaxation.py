@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.circuit._layout import starts
 from skspn.layered._layers import log_mix
@@ -72,6 +73,7 @@ class Relaxation:
         n_hidden = int(np.ceil(_HIDDEN_SHARE * n_columns))
         adam = torch.optim.Adam([self._leaves, self._sums], _WEIGHT_STEP, (0.9, 0.99), 1e-12)
         for progress, batch in zip(np.linspace(0, 1, n_steps), batches):
+            checkpoint()
             drawn = self._draw() if regions is None else self._tensor(regions)
             hidden = np.sort(rng.permutation(n_columns)[:n_hidden])
             fit, gains = self.objective(drawn, batch, hidden)

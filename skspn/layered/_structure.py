@@ -8,15 +8,17 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._layout import Assembler
 from skspn.layered._relaxation import Relaxation
 from skspn.layered._tensors import check_device
 from skspn.learn._data import Dataset
-from skspn.learn._em import _PATIENCE, EM, Rows
+from skspn.learn._em import _PATIENCE, EM
 from skspn.learn._leaf_fitting import LeafModel, leaf_models
 from skspn.learn._recipes import Member, Settings
+from skspn.learn._rows import Rows
 
 _QUANTILES = 12  # numbers are binned while the scopes are learned
 _BITS_A_REGION = 6
@@ -88,9 +90,7 @@ class GradientStructure:
         n_epochs: int | None,
     ) -> Member:
         """Run mini-batch EM on the rows as they are, without bins."""
-        smoothers = {model.j: model.fit_counts for model in self.models}
-        rounding = {model.j: model.grid.step / np.sqrt(12) for model in self.models}
-        em = EM(start, self.alpha, smoothers, rounding)
+        em = EM.with_leaf_models(start, self.alpha, self.models)
         affordable = max(int(_EM_BUDGET / (start.n_edges * len(data) + 1)), 2)
         most = n_epochs or min(affordable, self.max_iter)
         judge = None if held_out is None else _rows(held_out)
@@ -107,6 +107,7 @@ def _leaf_counts(relaxation: Relaxation, regions: Array, data: Dataset) -> list[
     """Return for each column the expected counts on its own grid, of shape (n_states, n_cells)."""
     counts = [np.zeros((1, n_cells + 1)) for n_cells in data.n_cells]
     for rows in np.array_split(np.arange(len(data)), len(data) // _FLOW_ROWS + 1):
+        checkpoint()
         flows = relaxation.flows(regions, rows)
         for j, cells in enumerate(data.cells[:, rows]):
             where, shape = (np.arange(len(rows)), cells), (len(rows), data.n_cells[j] + 1)

@@ -138,7 +138,7 @@ def _place(path: list[str]) -> str:
     return "__".join(path)
 
 
-def _name(value: Any, article: str = "a") -> str:
+def _name(value: Any, article: str = "an instance of") -> str:
     if hasattr(value, "__qualname__"):  # a function or a class
         return f"{value.__module__}.{value.__qualname__}"
     return f"{article} {type(value).__name__}"

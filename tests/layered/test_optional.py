@@ -19,7 +19,7 @@ def test_without_torch_the_error_names_the_extra(monkeypatch):
             patch.delitem(sys.modules, name)
         # Other libraries look into sys.modules["torch"], so only the search for it is made to fail.
         patch.setattr("importlib.util.find_spec", lambda name, package=None: None)
-        with pytest.raises(ImportError, match=r"skspn\[torch\]"):
+        with pytest.raises(ImportError, match=r"\.\[torch\]"):
             import skspn.layered  # noqa: F401
-        with pytest.raises(ImportError, match=r"skspn\[torch\]"):
+        with pytest.raises(ImportError, match=r"\.\[torch\]"):
             SPNDensityEstimator(structure="gradient").fit([[0, 1], [1, 0], [1, 1]])

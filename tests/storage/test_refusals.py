@@ -31,7 +31,7 @@ def halve(X, weights, types, rng):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (skspn.SPAEClassifier(LogisticRegression()), "its predictor holds a LogisticRegression"),
+        (skspn.SPAEClassifier(LogisticRegression()), "its predictor holds .*LogisticRegression"),
         (skspn.SPNImputer(tree(row_splitter=halve)), "its estimator__row_splitter holds .*halve"),
         (make_pipeline(skspn.SPNImputer()), r"Pipeline cannot be saved.*pipeline\[-1\]"),
         (GridSearchCV(tree(), {}), "GridSearchCV cannot be saved.*best_estimator_"),
@@ -47,7 +47,7 @@ def test_code_is_refused_by_name(model, message, path):
 
 def test_labels_of_the_users_own_class_are_refused_by_name(path):
     colours = list(enum.Enum("Colour", "RED BLUE"))
-    with pytest.raises(TypeError, match="labels and dtypes holds a Colour"):
+    with pytest.raises(TypeError, match="labels and dtypes holds an instance of Colour"):
         skspn.save(tree().fit(pd.DataFrame({"paint": colours * 9})), path)
 
 

@@ -1,0 +1,136 @@
+"""Threads, forks, interrupts and installs that cannot be written to."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+import skspn
+from tests.storage.cases import LABELS, NUMBERS, TABLE, answers, as_lists, tree
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and timer signals")
+
+STORED = sorted((Path(__file__).parent / "storage" / "version_1").glob("*.skspn"))
+
+
+def ask(model):
+    results = answers(model)
+    if hasattr(model, "sample"):
+        results["sample"] = model.sample(5, random_state=0)
+        results["score"] = model.score_samples(results["sample"])
+    return as_lists(results)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_two_threads_query_one_model(path):
+    # Just loaded, so that both threads also meet whatever is worked out on first use.
+    model, start = skspn.load(path), threading.Barrier(2)
+
+    def work(_):
+        start.wait()
+        return [ask(model) for _ in range(2)]
+
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(work, range(2)))
+    assert_equal(found, [[ask(skspn.load(path))] * 2] * 2)
+
+
+def fit_in_threads():
+    models = [
+        tree(n_estimators=2, n_jobs=2).fit(TABLE),
+        skspn.SPAEClassifier(n_estimators=2, n_jobs=2, random_state=0).fit(NUMBERS, LABELS),
+        skspn.CIBPBeliefNetwork(n_iter=2, n_chains=2, n_jobs=2, random_state=0).fit(NUMBERS),
+    ]
+    return [ask(model) for model in models]
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_fits_and_queries_after_its_parent_used_threads():
+    expected = fit_in_threads()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_equal(pool.apply_async(fit_in_threads).get(timeout=120), expected)
+
+
+def test_a_read_only_install_and_home(tmp_path):
+    package = tmp_path / "skspn"
+    shutil.copytree(skspn.__path__[0], package, ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in each directory's place stops even root, whom permissions do not.
+    for source in package.rglob("__init__.py"):
+        source.with_name("__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(home))
+    environment.pop("NUMBA_CACHE_DIR", None)
+    script = (
+        "import skspn; b = skspn.CircuitBuilder(); coin = b.build(b.bernoulli(0, 0.25));"
+        "print(skspn.SPNDensityEstimator.from_circuit(coin).score([[1]]), skspn.__file__)"
+    )
+    before = set(tmp_path.rglob("*"))
+    score, origin = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
+    ).split(maxsplit=1)
+    assert float(score) == pytest.approx(np.log(0.25))
+    assert Path(origin.strip()).parent.samefile(package)
+    assert set(tmp_path.rglob("*")) == before
+
+
+def endless(structure, n_jobs, **params):
+    return skspn.MSPNDensityEstimator(
+        structure=structure, n_estimators=1000, n_jobs=n_jobs, random_state=0, **params
+    )
+
+
+LONG_FITS = {
+    "chains": lambda n_jobs: skspn.CIBPBeliefNetwork(n_iter=10**6, n_chains=2, n_jobs=n_jobs),
+    "labels": lambda n_jobs: skspn.SPAEClassifier(n_estimators=1000, n_jobs=n_jobs),
+    "embedding": lambda n_jobs: skspn.SPAETransformer(endless("learnspn", n_jobs)),
+    "latent tree": lambda n_jobs: skspn.SPNImputer(endless("latent_tree", n_jobs)),
+    "gradient": lambda n_jobs: endless("gradient", n_jobs),
+}
+
+
+@pytest.fixture
+def ctrl_c():
+    """Return what raises KeyboardInterrupt after so many seconds, from a signal as Ctrl-C does."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, previous)
+
+
+@posix
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("name", LONG_FITS)
+def test_ctrl_c_stops_a_long_fit_and_its_threads(name, n_jobs, ctrl_c):
+    if name == "gradient":
+        pytest.importorskip("torch")
+    model, rng = LONG_FITS[name](n_jobs), np.random.default_rng(0)
+    X = np.tanh(rng.normal(size=(30_000, 3))) @ rng.normal(size=(3, 6))
+    X += 0.1 * rng.normal(size=X.shape)
+    counts = ("n_iter", "n_estimators", "max_iter")
+    brief = {key: 2 for key in model.get_params() if key.endswith(counts)}
+    clone(model).set_params(**brief).fit(X[:40], X[:40] > 0)  # compiles
+
+    ctrl_c(0.4)
+    started, earlier = time.monotonic(), set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, X > 0)
+    for thread in set(threading.enumerate()) - earlier:
+        thread.join(timeout=3)
+    assert time.monotonic() < started + 3  # with room for a busy machine
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
