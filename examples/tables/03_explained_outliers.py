@@ -2,40 +2,45 @@
 Explained outliers
 ==================
 
-*Some records of my table are wrong. Which ones, and which of their cells?*
+*Some of today's new records are wrong. Which ones, and which of their cells?*
 
-We spoil three of 2,000 rows. Each new value is common in its column, and wrong only beside the rest
-of its row, so no check of ranges would find it.
+We spoil three of 200 new rows. Each new value is common in its column, and wrong only beside the
+rest of its row, so no check of ranges would find it.
 """
 
 import matplotlib.pyplot as plt
 
-from skspn import SPNOutlierDetector
+from skspn import MSPNDensityEstimator, SPNOutlierDetector
 from skspn.datasets import make_mixed_table
 from skspn.plot import OutlierExplanationDisplay
 
-columns = ["age", "job", "income", "plan", "owner"]
-customers = make_mixed_table(2000, missing=0, random_state=0)[columns]
+table = make_mixed_table(3200, missing=0, random_state=0)[["age", "job", "income", "plan", "owner"]]
+history, today = table[200:], table[:200].copy()
+
 mistakes = [("student", "age", 66), ("retired", "age", 21), ("engineer", "income", 8.5)]
-spoiled = []
-for job, column, value in mistakes:
-    spoiled.append(customers.index[customers["job"] == job][0])
-    customers.loc[spoiled[-1], column] = value
+spoiled = [today.index[today["job"] == job][0] for job, _, _ in mistakes]
+for row, (_, column, value) in zip(spoiled, mistakes):
+    today.loc[row, column] = value
 
 # %%
-# The detector learns from the spoiled table, and is told nothing. These are its least probable rows.
+# We trust the history, so the detector may use a detailed model of it. Its default model is coarse,
+# for training rows that hold outliers themselves. These are today's least probable rows.
 
-detector = SPNOutlierDetector(contamination=0.005, random_state=0).fit(customers)
-ranked = customers.assign(
-    score=detector.score_samples(customers), spoiled=customers.index.isin(spoiled)
+detector = SPNOutlierDetector(MSPNDensityEstimator(), contamination=0.01, random_state=0)
+detector.fit(history)
+judged = today.assign(
+    score=detector.score_samples(today),
+    flagged=detector.predict(today) < 0,
+    spoiled=today.index.isin(spoiled),
 )
-ranked.nsmallest(6, "score").round(1)
+judged.nsmallest(6, "score").round(1)
 
 # %%
 # ``explain`` scores each cell given the rest of its row. The display draws how much lower that is
-# than usual. Where two cells contradict each other, both can stand out.
+# than usual. Where cells contradict each other, several can stand out.
 
-_, axes = plt.subplots(1, 3, figsize=(11, 3), layout="constrained", sharex=True)
+_, axes = plt.subplots(3, figsize=(6.5, 6.5), layout="constrained", sharex=True)
 for ax, row in zip(axes, spoiled):
-    OutlierExplanationDisplay.from_estimator(detector, customers, row=row, ax=ax)
+    OutlierExplanationDisplay.from_estimator(detector, today, row=row, reference=history, ax=ax)
+    ax.label_outer()
 plt.show()

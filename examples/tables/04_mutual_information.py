@@ -21,10 +21,10 @@ print(f"job's entropy:  {model.entropy('job'):.2f} nats, the most that anything 
 
 # %%
 # Age and income are closely tied, but mostly because both follow the job. Under a condition we see
-# what is left: among clerks, age says little about income, and income still sets the plan.
+# what is left: among clerks, age says little about income, and income still tells of the plan.
 
 columns = ["job", "age", "income", "plan", "owner", "claims", "joined"]
-_, (left, right) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained", width_ratios=[7, 7])
+_, (left, right) = plt.subplots(1, 2, figsize=(11, 4.6), layout="constrained")
 MutualInformationDisplay.from_estimator(
     model, columns=columns, name="all customers", ax=left, colorbar=False, vmax=1
 )

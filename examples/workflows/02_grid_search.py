@@ -29,7 +29,7 @@ default = cross_val_score(MSPNDensityEstimator(random_state=0), customers, cv=3)
 print(f"default model: {default:.2f} nats a row")
 
 # %%
-# A tree that splits small groups of rows overfits, and one that stops early misses dependence.
+# A tree misses dependence if it stops splitting rows early, or splits columns too readily.
 
 results = pd.DataFrame(search.cv_results_)
 _, ax = plt.subplots(figsize=(7, 4), layout="constrained")
@@ -43,5 +43,6 @@ for threshold, own in results.groupby("param_rdc_threshold"):
 ax.axhline(default, color="black", linestyle="--", label="default model, untuned")
 ax.set(xscale="log", xlabel="min_samples_split", ylabel="held-out log-likelihood (nats a row)")
 ax.set_xticks(grid["min_samples_split"], grid["min_samples_split"])
+ax.minorticks_off()
 ax.legend()
 plt.show()

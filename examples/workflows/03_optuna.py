@@ -45,7 +45,7 @@ for name, value in study.best_trial.user_attrs["options"].items():
     print(f"  {name} = {value:.3g}")
 
 # %%
-# The best of many trials is a little optimistic. Judge the winner on rows that the search never saw.
+# The best of many trials is a little optimistic. Judge the winner on rows of its own.
 
 scores = [trial.value for trial in study.trials]
 trials = np.arange(1, len(scores) + 1)

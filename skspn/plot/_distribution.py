@@ -22,6 +22,8 @@ from skspn.plot._canvas import (
 from skspn.plot._reading import condition, density_of, in_words, named_columns
 
 _MAX_PANELS = 36
+# Starts the id of the dots and bars of labels, by which a later display finds them.
+_SERIES = "skspn-labels-"
 
 
 class DistributionDisplay:
@@ -167,21 +169,37 @@ def _draw_bins(ax: Any, column: Hashable, table: pd.DataFrame, color: Any) -> tu
     if "data" in table:
         shade = ax.stairs(density["data"], edges, fill=True, color=line.get_color(), alpha=0.25)
     label_axis(ax.xaxis, column, breaks)
-    ax.set_ylabel("density a day" if is_time else "density")
+    ax.set_ylabel("density per day" if is_time else "density")
     return line, shade
 
 
 def _draw_labels(ax: Any, column: Hashable, table: pd.DataFrame, color: Any) -> tuple[Any, Any]:
     labels = [brief(label) for label in table.index]
     labels = literals(labels if len(set(labels)) == len(labels) else map(repr, table.index))
-    (line,), shade = ax.plot(labels, table["model"], "o", color=color, clip_on=False), None
+    gid, shade = f"{_SERIES}{len(ax.lines)}", None
+    (line,) = ax.plot(labels, table["model"], "o", color=color, clip_on=False, gid=gid)
     if "data" in table:
         shade = ax.bar(labels, table["data"], color=line.get_color(), alpha=0.25)
+        for k, bar in enumerate(shade):
+            bar.set_gid(f"{gid}-{k}")
+    _set_side_by_side(ax)
     ax.update_datalim([(-0.4, 0), (len(labels) - 0.6, 0)])
     ax.autoscale(axis="x")
     ax.set(xlabel=literal(column), ylabel="probability")
     tilt_crowded_labels(ax)
     return line, shade
+
+
+def _set_side_by_side(ax: Any) -> None:
+    """Share each label's place among the displays that were drawn on these axes."""
+    lines = [line for line in ax.lines if str(line.get_gid()).startswith(_SERIES)]
+    width = 0.8 / len(lines)
+    for k, line in enumerate(lines):
+        x = np.round(line.get_xdata(orig=False)) - 0.4 + (k + 0.5) * width
+        line.set_xdata(x)
+        for bar in ax.patches:
+            if str(bar.get_gid()).startswith(f"{line.get_gid()}-"):
+                bar.set(x=round(bar.get_center()[0]) - 0.4 + k * width, width=width)
 
 
 def _draw_spikes(ax: Any, spikes: pd.DataFrame, color: Any) -> None:

@@ -121,7 +121,7 @@ class FilterDisplay:
             mosaic[top : top + height, left : left + width] = image
             box = (left - 0.5, top - 0.5), width, height
             ax.add_patch(pyplot().Rectangle(*box, color=_OUTSIDE, linewidth=0, zorder=-1))
-            ax.add_patch(pyplot().Rectangle(*box, fill=False, color="0.6", linewidth=0.5))
+            ax.add_patch(pyplot().Rectangle(*box, fill=False, color="0.6", lw=0.5, clip_on=False))
             middle = left + (width - 1) / 2
             ax.text(middle, top - 0.5 - caption / 4, literal(name), ha="center", fontsize="x-small")
         self.im_ = ax.imshow(mosaic, **({"cmap": "gray_r", "interpolation": "nearest"} | im_kw))

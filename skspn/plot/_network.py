@@ -13,7 +13,7 @@ from skspn.estimators._cibp import CIBPBeliefNetwork
 from skspn.plot._canvas import GREY, literals, panel, pyplot, tilt_crowded_labels
 from skspn.plot._reading import unwrap
 
-# How far a jumping edge bends aside: half the gap between two units, so that it passes them.
+# How far a jumping edge bends aside: half the least gap between two units, so that it passes them.
 _BULGE = 0.5
 
 
@@ -121,18 +121,18 @@ class BeliefNetworkDisplay:
         self.figure_, self.positions_ = ax.figure, _lay_out(network)
         diameter = float(np.clip(200 / max(*sizes, 2 * len(sizes)), 4, 12))
         fill = np.where(network.layers == 0, GREY, "white")
-        ax.scatter(*self.positions_.T, s=diameter**2, c=fill, edgecolors="black", zorder=3)
-        self._draw_edges(legend)
+        ax.scatter(*self.positions_.T, diameter**2, fill, edgecolors="k", zorder=3, clip_on=False)
 
-        ax.set_yticks(range(len(sizes)), ["visible", *map(str, range(1, len(sizes)))])
+        ax.set_yticks(range(len(sizes)), ["visible", *(f"layer {k}" for k in range(1, len(sizes)))])
         ax.set_xticks([])
         if self.columns is not None:
             ax.set_xticks(self.positions_[: sizes[0], 0], literals(self.columns))
             tilt_crowded_labels(ax)
         reach = max(sizes) / 2 + 0.3
-        ax.set(xlim=(-reach, reach), ylim=(-0.3, network.depth + 0.3), ylabel="layer")
+        ax.set(xlim=(-reach, reach), ylim=(-0.2, network.depth + 0.2))
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
+        self._draw_edges(legend)
         return self
 
     def _draw_edges(self, legend: bool) -> None:
@@ -160,17 +160,19 @@ class BeliefNetworkDisplay:
         kinds += [("negative", "0.35", "--")] * bool((weights < 0).any())
         if legend and kinds:
             keys = [pyplot().Line2D([], [], label=t, color=c, linestyle=s) for t, c, s in kinds]
-            self.ax_.legend(handles=keys, loc="upper right", fontsize="small", frameon=False)
+            # Above the top layer, where no unit or edge can be.
+            self.ax_.set_ylim(top=1.15 * self.network.depth + 0.3)
+            style = {"fontsize": "small", "frameon": False, "borderaxespad": 0}
+            self.ax_.legend(handles=keys, loc="upper center", ncols=2, **style)
 
 
 def _lay_out(network: Structure) -> Array:
-    """Centre each layer, with its units in the order of their children, to cross fewer edges."""
-    x = np.zeros(network.n_units)
+    """Spread out each layer, its units in the order of their children so that few edges cross."""
+    x, widest = np.zeros(network.n_units), max(network.layer_sizes)
     for layer, size in enumerate(network.layer_sizes):
         units = np.flatnonzero(network.layers == layer)
         children = network.adjacency[:, units]
         pull = x @ children / np.maximum(children.sum(axis=0), 1)
-        x[units[np.argsort(pull, kind="stable")]] = np.arange(size) - (size - 1) / 2
-    n_visible, widest = network.layer_sizes[0], max(network.layer_sizes)
-    x[:n_visible] *= widest / n_visible
+        x[units[np.argsort(pull, kind="stable")]] = (np.arange(size) + 0.5) * widest / size
+        x[units] -= widest / 2
     return np.column_stack([x, network.layers])

@@ -106,7 +106,7 @@ class OutlierExplanationDisplay:
         ).dropna(subset="surprise")
         if name is None:
             is_outlier = detector.predict(one.native)[0] < 0
-            name = f"row {table.index[row]}: {'an' if is_outlier else 'no'} outlier"
+            name = f"row {table.index[row]}: {'an' if is_outlier else 'not an'} outlier"
         return cls(explanation, name=name).plot(ax, max_columns=max_columns)
 
     def plot(self, ax: Any = None, *, max_columns: int = 15) -> Self:

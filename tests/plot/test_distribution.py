@@ -68,6 +68,16 @@ def test_a_second_condition_is_drawn_over_the_first(model):
     assert ax.get_ylim()[1] > ax.lines[1].get_ydata().max() > ax.lines[0].get_ydata().max()
 
 
+def test_the_labels_of_two_conditions_stand_side_by_side(model, customers):
+    ax = plt.gca()
+    for owner in False, True:
+        draw(model, customers, columns="plan", given={"owner": owner}, ax=ax)
+    places = np.arange(3) + np.array([[-0.2], [0.2]])
+    assert_allclose([line.get_xdata() for line in ax.lines], places)
+    assert_allclose([bar.get_center()[0] for bar in ax.patches], places.ravel())
+    assert_allclose([bar.get_width() for bar in ax.patches], 0.4)
+
+
 def test_awkward_columns():
     rng = np.random.default_rng(0)
     seconds = pd.to_timedelta(rng.uniform(0, 9e5, 300), unit="s")
