@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from threading import Lock
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numba
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
@@ -33,6 +33,13 @@ class Jobs:
         self.threads_each = max(n_threads // max(len(tasks), 1), 1)
         parallel = Parallel(self.n_jobs and n_threads, prefer="threads", return_as="generator")
         yield from parallel(delayed(self._run)(task) for task in tasks)
+
+    def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Return all results. If one task fails or the caller is interrupted, the others stop."""
+        try:
+            return cast(list[Result], list(self.map(tasks)))
+        finally:
+            self.stopped = True
 
     def _run(self, task: Callable[[], Result]) -> Result | None:
         token = _running.set(self)
@@ -79,10 +86,14 @@ def map_threads(
     if len(tasks) <= 1 or (n_threads := count_threads(n_jobs)) == 1:
         yield from map(function, tasks)
         return
-    pool = ThreadPoolExecutor(n_threads, initializer=_running.set, initargs=(_running.get(),))
+    jobs = _running.get() or Jobs(n_jobs)
+    pool = ThreadPoolExecutor(n_threads, initializer=_running.set, initargs=(jobs,))
     with single_threaded_blas():
         try:
             yield from pool.map(function, tasks)
+        except (KeyboardInterrupt, GeneratorExit):
+            jobs.stopped = True
+            raise
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -35,6 +35,14 @@ def downward(graph: Graph, values: Array, flows: Array, scratch: Array, edge_flo
         for s in range(len(ratio)):
             for r in range(n_rows):
                 ratio[s, r] = flows[node + s, r] / ratio[s, r] if ratio[s, r] > 0 else 0.0
+        if n_sums == 1:  # as all over a tree, where calling BLAS would cost more than the work
+            for c, child in enumerate(children):
+                for r in range(n_rows):
+                    scaled[c, r] *= weights[c] * ratio[0, r]
+                    flows[child, r] += scaled[c, r]
+                if len(edge_flows):
+                    edge_flows[graph.weight_start[u] + c] += _total(scaled, c)
+            continue
         pull = scratch[len(scratch) - len(children) :]
         np.dot(weights.reshape(n_sums, len(children)).T, ratio, pull)
         for c, child in enumerate(children):
@@ -44,6 +52,18 @@ def downward(graph: Graph, values: Array, flows: Array, scratch: Array, edge_flo
             totals, first = np.dot(ratio, scaled.T).ravel(), graph.weight_start[u]
             for edge in range(len(totals)):
                 edge_flows[first + edge] += weights[edge] * totals[edge]
+
+
+@inline
+def _total(terms: Array, c: int) -> float:
+    """Add up row `c` by halves, which vectorises where a running sum may not. It overwrites."""
+    n = terms.shape[1]
+    while n > 1:
+        kept = np.uint64((n + 1) // 2)
+        for r in range(n // 2):
+            terms[c, r] += terms[c, kept + np.uint64(r)]
+        n = (n + 1) // 2
+    return terms[c, 0]
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.circuit._downward import descend, downward
 from skspn.circuit._layout import LeafArrays
@@ -64,6 +65,7 @@ class Pass:
         halvings = (self._n_slots * BLOCK_ROWS // _MAX_BLOCK_VALUES).bit_length()
         size = max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
         for first in range(0, len(rows), size):
+            checkpoint()
             part = slice(first, min(first + size, len(rows)))
             if part.stop - first != self.values.shape[1]:
                 self._allocate(part.stop - first)

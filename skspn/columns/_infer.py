@@ -9,7 +9,7 @@ import pandas as pd
 from skspn._typing import Array
 from skspn.columns._column import Column
 from skspn.columns._gridding import MAX_LABEL_CELLS
-from skspn.columns._labels import LabelColumn
+from skspn.columns._labels import LabelColumn, factorize
 from skspn.columns._numbers import NumberColumn, as_floats, infinity_in
 from skspn.columns._precision import MAX_COUNT
 from skspn.columns._times import TIME_KINDS, TimeColumn, kind_of
@@ -22,7 +22,7 @@ _DATE_AS_TEXT = r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)
 def fit_column(name: Hashable, values: pd.Series, weights: Array, declared: str | None) -> Column:
     """Return the column of the declared type, or of the type that its values suggest."""
     if values.dtype == object:
-        _require_hashable(name, values)
+        factorize(name, values)  # refuses cells that are not single values
     type = declared or infer_type(name, values)
     column: Column
     if type == "datetime":
@@ -34,7 +34,8 @@ def fit_column(name: Hashable, values: pd.Series, weights: Array, declared: str 
         column = LabelColumn.fit(name, type, values, weights)
         if column.is_numeric and np.isinf(column.labels.to_numpy(float)).any():
             raise infinity_in(name)
-        if advice := _advice_on_labels(column, values, declared):
+        n_rows = max(values.count(), weights[values.notna().to_numpy()].sum())
+        if advice := _advice_on_labels(column, n_rows, declared):
             _warn(name, advice)
     if np.isclose(column.missing_share, 1, rtol=0, atol=1e-14):
         _warn(name, "has no observed value, so nothing is learned about it.")
@@ -57,8 +58,8 @@ def infer_type(name: Hashable, values: pd.Series) -> str:
     return "categorical" if x.min() >= 0 and x.max() <= 1 else "count"
 
 
-def _advice_on_labels(column: LabelColumn, values: pd.Series, declared: str | None) -> str | None:
-    is_text = not column.is_numeric and not isinstance(values.dtype, pd.CategoricalDtype)
+def _advice_on_labels(column: LabelColumn, n_rows: float, declared: str | None) -> str | None:
+    is_text = not column.is_numeric and not isinstance(column.dtype, pd.CategoricalDtype)
     if is_text and declared is None and len(column.labels):
         # Labels, not rows, so that one common marker such as "n/a" cannot outvote the numbers.
         texts = pd.Series(column.labels[:: 1 + len(column.labels) // 1000].map(str), dtype=object)
@@ -76,19 +77,9 @@ def _advice_on_labels(column: LabelColumn, values: pd.Series, declared: str | No
             f"has {len(column.labels):,} labels, so all but the {MAX_LABEL_CELLS:,} commonest are "
             "modelled in groups. If it is an identifier, drop it."
         )
-    if is_text and declared is None and len(column.labels) >= max(50, 0.95 * values.count()):
+    if is_text and declared is None and len(column.labels) >= max(50, 0.95 * n_rows):
         return "has a label of its own in nearly every row. If it is an identifier, drop it."
     return None
-
-
-def _require_hashable(name: Hashable, values: pd.Series) -> None:
-    try:
-        values.unique()
-    except TypeError as error:
-        raise TypeError(
-            f"Column {name!r}: each cell of the argument must be a string, a number, a time or "
-            f"missing ({error})."
-        ) from None
 
 
 def _warn(name: Hashable, problem: str) -> None:

@@ -17,12 +17,13 @@ from pandas.api.types import infer_dtype, is_numeric_dtype
 from skspn._typing import Array
 from skspn.circuit._grid import Grid
 from skspn.circuit._region import Region
-from skspn.columns._column import Column
+from skspn.columns._column import Column, refuse
 from skspn.columns._gridding import label_grid
 from skspn.columns._numbers import as_floats
 
 # What every leaf of an open column keeps for all the labels that it has not seen.
 UNSEEN_MASS = 1e-7
+MAX_LABELS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,9 +45,10 @@ class LabelColumn(Column):
         """Collect the labels, in an order that does not depend on the rows'."""
         if isinstance(values.dtype, pd.CategoricalDtype):
             labels, others, codes = values.cat.categories, "refused", values.cat.codes.to_numpy()
+            require_few_labels(name, len(labels))
         else:
-            codes, labels, others = _factorize(values)
-        totals = np.bincount(codes + 1, weights, 1 + len(labels))
+            codes, labels, others = _sorted_labels(name, values)
+        totals = np.bincount(codes + np.intp(1), weights, 1 + len(labels))
         missing, totals = totals[0], totals[1:]
         if not len(labels):
             others = "reserved"
@@ -89,7 +91,7 @@ class LabelColumn(Column):
     def encode(self, values: pd.Series) -> Array:
         if self.is_plain:
             return as_floats(self.name, values)
-        position, distinct = pd.factorize(values)
+        position, distinct = factorize(self.name, values)
         codes = self._look_up(distinct.tolist())
         if self.others == "refused" and (codes < 0).any():
             raise self._unknown(distinct.tolist()[codes.argmin()])
@@ -144,6 +146,27 @@ class LabelColumn(Column):
         return self.refuse(f"has no label {label!r}. {suggest(label, self.labels.tolist())}")
 
 
+def factorize(name: Hashable, values: pd.Series) -> tuple[Array, pd.Index]:
+    """Return codes, with -1 for missing cells, and their values. Refuse cells such as lists."""
+    try:
+        return pd.factorize(values)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r}: each cell of the argument must be a string, a number, a time or "
+            f"missing ({error})."
+        ) from None
+
+
+def require_few_labels(name: Hashable, n_labels: int) -> None:
+    """Refuse a column past the limit, before its labels are sorted."""
+    if n_labels > MAX_LABELS:
+        raise refuse(
+            name,
+            f"has {n_labels:,} labels, past the limit of {MAX_LABELS:,}. If it is an identifier, "
+            "drop it.",
+        )
+
+
 def suggest(wanted: Any, known: Iterable[Any]) -> str:
     """Name the known things nearest to a mistyped one, or the first few."""
     by_text = {str(name).casefold(): name for name in islice(known, 5000)}
@@ -161,9 +184,10 @@ def _respelled(label: Any) -> Any:
     return str(label).removesuffix(".0") if isinstance(label, int | float) else label
 
 
-def _factorize(values: pd.Series) -> tuple[Array, pd.Index, str]:
+def _sorted_labels(name: Hashable, values: pd.Series) -> tuple[Array, pd.Index, str]:
     """Return codes, with -1 for missing cells, the sorted labels, and the rule for others."""
-    codes, distinct = pd.factorize(values)
+    codes, distinct = factorize(name, values)
+    require_few_labels(name, len(distinct))
     found = distinct.tolist()
     labels: list[Any]
     if infer_dtype(found) == "boolean":

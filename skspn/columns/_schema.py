@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Integral
@@ -90,11 +90,9 @@ class Schema:
             rows[:, j] = self.columns[j].encode(table.column(source))
         return self._onto_support(rows)
 
-    def widened(self, table: Table) -> Schema:
-        """Return the schema having seen these rows too."""
-        return replace(
-            self, columns=[c.widened(table.column(j)) for j, c in enumerate(self.columns)]
-        )
+    def widened(self, values: Iterable[pd.Series]) -> Schema:
+        """Return the schema having seen these values of each column too."""
+        return replace(self, columns=[c.widened(own) for c, own in zip(self.columns, values)])
 
     def decode(self, rows: Array) -> Any:
         """Return a table of the training table's kind."""

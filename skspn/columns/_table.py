@@ -21,9 +21,19 @@ Writer: TypeAlias = Callable[[Sequence[pd.Series]], Any]
 Fills: TypeAlias = Mapping[int, tuple[Array, pd.Series]]
 
 
+def is_dask(X: Any) -> bool:
+    """Say whether `X` is a Dask collection, without importing Dask."""
+    return type(X).__module__.partition(".")[0] in ("dask", "dask_expr")
+
+
 def read_table(X: Any) -> Table:
     """Check the shape of `X` and wrap it, without copying it."""
     table: Table
+    if is_dask(X):
+        raise ValueError(
+            "This method needs X in memory: call X.compute(). A Dask collection is taken by the "
+            "density estimators' methods that learn, score, impute and transform."
+        )
     if isinstance(X, pd.DataFrame):
         table = _PandasTable(X)
     elif nw.dependencies.is_into_dataframe(X):
@@ -218,7 +228,7 @@ def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Se
 
 
 def _fill_series(series: pd.Series, rows: Array, values: pd.Series) -> pd.Series:
-    if isinstance(series.dtype, pd.CategoricalDtype):
+    if isinstance(series.dtype, pd.CategoricalDtype) and len(series.cat.categories):
         new = pd.Index(values.dropna().unique().tolist()).difference(series.cat.categories)
         series, values = series.cat.add_categories(new), values.astype(object)
     elif len(rows) == len(series) and not (is_numeric_dtype(series) and is_numeric_dtype(values)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self
 
@@ -15,14 +14,17 @@ from skspn._random import as_generator
 from skspn._threads import single_threaded_blas
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
+from skspn.cluster import partitions
 from skspn.columns._labels import LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.columns._schema import Schema
+from skspn.columns._table import is_dask
 from skspn.estimators._describe import name_family, top_labels
 from skspn.estimators._embeds import Embeds
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
 from skspn.estimators._questions import Questions
 from skspn.estimators._splitters import resolve_splitters
+from skspn.estimators._training import Training, from_parts, from_table, require_learnable
 from skspn.estimators._updating import Updates
 from skspn.estimators._validation import (
     all_or_nothing,
@@ -33,6 +35,8 @@ from skspn.estimators._validation import (
     check_table,
 )
 from skspn.learn._data import Dataset
+from skspn.learn._em import EM
+from skspn.learn._leaf_fitting import leaf_models
 from skspn.learn._learnspn import LearnSPN
 from skspn.learn._recipes import Recipe, Settings, default_n_circuits, recipes
 from skspn.learn._stacking import learn_mixture
@@ -62,7 +66,8 @@ class DensityEstimator(CallbackSupportMixin, Embeds, Updates, Questions):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            A pandas or polars frame, an array or a list of rows. Cells may be missing.
+            A pandas or polars frame, an array, a list of rows, or a Dask frame or array. Cells may
+            be missing.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
             Weights count rows: an integer weight equals repeating the row.
@@ -73,20 +78,16 @@ class DensityEstimator(CallbackSupportMixin, Embeds, Updates, Questions):
         """
         with all_or_nothing(self):
             settings, rng = self._settings(), as_generator(self.random_state)
-            table, weights = self._weighted_rows(X, sample_weight, reset=True)
-            if weights.sum() < len(weights) / 10:
-                warnings.warn(
-                    f"sample_weight counts rows, so these {len(weights)} rows count as "
-                    f"{weights.sum():.3g}. Divide the weights by their mean to use all the data.",
-                    stacklevel=2,
-                )
-            schema = Schema.fit(table, weights, self.column_types)
-            data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
+            schema, data, whole, total = self._training(X, sample_weight, rng)
             n_circuits, progress = self._n_circuits(data), Progress(self, X)
             with single_threaded_blas():
                 candidates = self._recipes(data, settings, n_circuits)
                 circuit, choices = learn_mixture(data, candidates, n_circuits, rng, progress.run)
-            self._adopt(circuit, schema, weights.sum())
+                if whole:
+                    models = leaf_models(data, settings.leaves, settings.alpha)
+                    em = EM.with_leaf_models(circuit, settings.alpha, models)
+                    circuit = em.maximise(em.expect(circuit, whole))
+            self._adopt(circuit, schema, total)
             self.structures_ = pd.DataFrame(choices.values(), list(choices))
             self.n_estimators_ = sum(choice.n_circuits for choice in choices.values())
             self.n_iter_ = max(choice.n_epochs for choice in choices.values())
@@ -104,8 +105,9 @@ class DensityEstimator(CallbackSupportMixin, Embeds, Updates, Questions):
         -------
         embedded : ndarray of shape (n_samples, n_components)
             A default mixture can have tens of thousands. :class:`SPAETransformer` can bound them.
+            A lazy Dask array if `X` is a Dask collection.
         """
-        return self._embed(self, self._check_table(X))
+        return self._embed(self, X)
 
     @classmethod
     def from_circuit(cls, circuit: Circuit, columns: Sequence[Hashable] | None = None) -> Self:
@@ -180,6 +182,17 @@ class DensityEstimator(CallbackSupportMixin, Embeds, Updates, Questions):
         except ImportError as error:
             raise ImportError('to_sympy needs sympy: install the extra "skspn[sympy]".') from error
         return density_of(self.circuit_, self._schema_)
+
+    def _training(self, X: Any, sample_weight: Any, rng: np.random.Generator) -> Training:
+        if is_dask(X):
+            parts = partitions(X, sample_weight)
+            header = check_table(self, parts.header, reset=True)
+            require_learnable(header)
+            return from_parts(parts, header, self.column_types, rng)
+        table = check_table(self, X, reset=True)
+        require_learnable(table)
+        slices = self._weighted(table, sample_weight)
+        return from_table(slices, self.column_types, self.structure == "auto", rng)
 
     def _settings(self) -> Settings:
         check_option("structure", self.structure, ("auto", "learnspn", "latent_tree", "gradient"))

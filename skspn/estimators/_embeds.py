@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skspn._typing import Array
 from skspn.autoencoding._embedding import Embedding
-from skspn.columns._table import Table
-from skspn.estimators._queries import RowQueries
-
-MAX_OUTPUT_CELLS = 500_000_000
+from skspn.columns._table import is_dask
+from skspn.estimators._queries import MAX_OUTPUT_CELLS, RowQueries
 
 
 class Embeds(TransformerMixin):
@@ -37,8 +37,11 @@ class Embeds(TransformerMixin):
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array(self._embedding_.names, object)
 
-    def _embed(self, model: RowQueries, table: Table) -> Array:
-        embedding = self._embedding_
+    def _embed(self, model: RowQueries, X: Any) -> Array:
+        if is_dask(X):
+            parts = model._partitions(X)
+            return parts.matrix(partial(copy(self)._embed, copy(model)), self._embedding_.width)
+        table, embedding = model._check_table(X), self._embedding_
         require_room(len(table), embedding.width)
         # Column by column in memory, as the passes produce it and as DataFrames keep it.
         out = np.empty((embedding.width, len(table)))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._random import Seed, as_generator
@@ -21,19 +24,25 @@ from skspn.circuit._circuit import Circuit
 from skspn.circuit._inference import ImpossibleEvidenceError, Regions, log_evidence
 from skspn.circuit._marginal import Marginal, posteriors
 from skspn.circuit._passes import BLOCK_ROWS
+from skspn.cluster import partitions
 from skspn.columns._labels import LabelColumn
+from skspn.columns._parts import Part
 from skspn.columns._schema import Schema
-from skspn.columns._table import Table, read_table
+from skspn.columns._table import Table, is_dask, read_table
+from skspn.estimators._notebook import Estimator
 from skspn.estimators._validation import check_integer, check_option, check_table, check_weights
-from skspn.storage._pickling import Versioned
+
+if TYPE_CHECKING:
+    from skspn.cluster._partitions import Partitions
 
 STRATEGIES = ("auto", "mpe", "median", "sample")
+MAX_OUTPUT_CELLS = 500_000_000
 _CHUNK_CELLS, _SAMPLE_ROWS = 2**18, 8192
 # Rows times nodes: about half a millisecond, below which a thread costs more than it saves.
 _THREAD_WORK = 2**19
 
 
-class RowQueries(DensityMixin, Versioned, BaseEstimator):
+class RowQueries(DensityMixin, Estimator):
     """Methods of a fitted density estimator that take or return tables."""
 
     circuit_: Circuit
@@ -52,8 +61,11 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
         Returns
         -------
         log_density : ndarray of shape (n_samples,)
-            In nats. Continuous columns contribute a density, so it can be positive.
+            In nats. Continuous columns contribute a density, so it can be positive. For a Dask
+            frame or array, a lazy Series or array.
         """
+        if is_dask(X):
+            return self._partitions(X).scores(copy(self).score_samples)
         table = self._check_table(X)
         scores = np.empty(len(table))
 
@@ -76,6 +88,11 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
         -------
         log_likelihood : float
         """
+        if is_dask(X):
+            total, weight = self._partitions(X, sample_weight).fold(
+                self._weigh_scores, operator.add
+            )
+            return float(total / weight)
         scores = self.score_samples(X)
         weights = check_weights(sample_weight, len(scores))
         return float(np.average(scores[weights > 0], weights=weights[weights > 0]))
@@ -93,9 +110,14 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
         -------
         log_density : ndarray of shape (n_samples,)
         """
-        table, schema = self._check_table(X), self._schema_
-        keys = given_columns if is_list_like(given_columns) else [given_columns]
+        check_is_fitted(self)
+        schema = self._schema_
+        keys = list(given_columns) if is_list_like(given_columns) else [given_columns]
         is_given = np.isin(range(len(schema.names)), [schema.position(key) for key in keys])
+        if is_dask(X):
+            lazy = partial(copy(self).conditional_score_samples, given_columns=keys)
+            return self._partitions(X).scores(lazy)
+        table = self._check_table(X)
         scores = np.empty(len(table))
 
         def score(part: slice) -> None:
@@ -141,6 +163,11 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
         check_integer("n_samples", n_samples, 1)
         check_option("realistic", realistic, (True, False))
         schema, rng = self._schema_, self._generator(random_state)
+        if n_samples * len(schema.names) > MAX_OUTPUT_CELLS:
+            raise ValueError(
+                f"n_samples is {n_samples:,}, and the table would be past the limit of "
+                f"{MAX_OUTPUT_CELLS:,} cells. Draw it in parts, each with its own random_state."
+            )
         table, positions, regions = self._read_given(given)
         if table is None:
             rows = np.full((1, len(schema.names)), np.nan)
@@ -172,10 +199,15 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
         Returns
         -------
         X : table of shape (n_samples, n_features)
-            A copy with the same kind, index and observed cells.
+            A copy with the same kind, index and observed cells; lazy for a Dask collection.
         """
-        table, schema = self._check_table(X), self._schema_
         check_option("strategy", strategy, STRATEGIES)
+        if is_dask(X):
+            model, seed = copy(self), int(self._generator(random_state).integers(2**63))
+            return self._partitions(X).rewritten(
+                lambda block, i: model.impute(block, strategy, np.random.default_rng([seed, i]))
+            )
+        table, schema = self._check_table(X), self._schema_
         rows, _ = schema.encode(table)
         missing = np.isnan(rows)
         holed = np.flatnonzero(missing.any(axis=1))
@@ -186,6 +218,9 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
             else:
                 rows[holed] = self._estimate(rows[holed], strategy)
         return table.filled(schema.fills(rows, missing))
+
+    def _weigh_scores(self, part: Part) -> Array:
+        return np.array([part.weights @ self.score_samples(part.table.native), part.weights.sum()])
 
     def _log_density(self, rows: Array, adjustment: Array | None) -> Array:
         scores = log_evidence(self.circuit_, rows)
@@ -265,6 +300,11 @@ class RowQueries(DensityMixin, Versioned, BaseEstimator):
         if names != schema.names and not isinstance(names[0], str) and not unnamed:
             raise ValueError(f"X must have the columns of fit, in their order: {schema.names}.")
         return table
+
+    def _partitions(self, X: Any, sample_weight: Any = None) -> Partitions:
+        parts = partitions(X, sample_weight)
+        self._check_table(parts.header)
+        return parts
 
     def _read_given(self, given: Any) -> tuple[Table | None, Sequence[int] | None, Regions]:
         """Return a table and which columns it has, or else the regions of a dict."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from skspn._threads import map_threads
 from skspn._typing import Array
 from skspn.circuit import _information
 from skspn.circuit._inference import Regions, log_evidence, require_possible
@@ -207,8 +208,12 @@ class Questions(RowQueries):
             row = self._information(marginals[j], marginals, evidence)[0]
             return pd.Series(row, schema.names, name=schema.names[j])
         matrix = np.empty((len(marginals), len(marginals)))
-        for j, marginal in enumerate(marginals):
-            matrix[j, j:] = matrix[j:, j] = self._information(marginal, marginals[j:], evidence)[0]
+
+        def from_diagonal(j: int) -> Array:
+            return self._information(marginals[j], marginals[j:], evidence)[0]
+
+        for j, row in enumerate(map_threads(from_diagonal, range(len(matrix)), self.n_jobs)):
+            matrix[j, j:] = matrix[j:, j] = row
         return pd.DataFrame(matrix, schema.names, schema.names)
 
     def _evidence(self, given: Any) -> _Evidence:

@@ -146,7 +146,7 @@ class SPAETransformer(Embeds, OnDensity):
         """
         table, embedding = self._check_table(X), self._embedding_
         if not isinstance(embedding, OneHotCodes) or self._wants_frame():
-            return self._embed(self.estimator_, table)
+            return self._embed(self.estimator_, table.native)
         if not embedding.on_path:
             require_room(len(table), len(embedding.sums))
         blocks = {}

@@ -274,7 +274,7 @@ class LayeredCircuit(nn.Module):
             kept = ~np.isnan(rows.values[:, self._is_target(target)]).all(axis=1)
             if not kept.any():
                 raise ValueError(f"target {target!r} is missing in every row of X.")
-            rows = rows[kept]
+            rows = rows[np.flatnonzero(kept)]
         if rows.score(self._estimator.circuit_) == -np.inf:
             raise ValueError("X has a row with zero density, which training cannot change.")
         return rows

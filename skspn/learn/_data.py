@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -40,26 +40,15 @@ class Dataset:
     @classmethod
     def of_rows(cls, columns: Sequence[Column], rows: Array, weights: Array) -> Dataset:
         """Merge equal rows and sort them, so that neither order nor repetition matters."""
-        cells = np.empty(rows.shape[::-1], np.uint16)
-        key, n_keys = np.zeros(len(rows), np.int64), 1
-        for column, x, cell in zip(columns, np.ascontiguousarray(rows.T), cells):
-            grid = grid_of(column)
-            if column.bounds == (0, len(grid) - 1):  # each code is its own cell
-                cell[:] = np.fmin(x, len(grid))
-                rank, n_ranks = cell, len(grid) + 1
-            else:
-                cell[:] = np.where(np.isnan(x), len(grid), grid.cells.locate(x))
-                rank, n_ranks = np.unique(x, return_inverse=True)[1], len(x)
-            if n_keys * n_ranks >= 2**63:
-                key, n_keys = np.unique(key, return_inverse=True)[1], len(rows)
-            key, n_keys = key * n_ranks + rank, n_keys * n_ranks
-        _, first, group = np.unique(key, return_index=True, return_inverse=True)
-        totals = np.bincount(group, weights)
+        first, totals = distinct_rows(columns, np.ascontiguousarray(rows.T), weights)
         # Runs of equal weights let the G-test count 64 rows at a time.
         order = np.argsort(totals, kind="stable")
-        kept = first[order]
-        values = np.ascontiguousarray(rows[kept].T)
-        return cls(columns, values, cells.take(kept, axis=1), totals[order])
+        values = np.ascontiguousarray(rows[first[order]].T)
+        cells = np.empty(values.shape, np.uint16)
+        for column, x, cell in zip(columns, values, cells):
+            grid = grid_of(column)
+            cell[:] = np.fmin(x, len(grid)) if _is_coded(column) else locate(grid, x)
+        return cls(columns, values, cells, totals[order])
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -94,6 +83,36 @@ class Dataset:
     def is_ordered(self) -> Array:
         """Which columns have cells in a meaningful order."""
         return np.array([column.type != "categorical" for column in self.columns])
+
+
+def distinct_rows(
+    columns: Sequence[Column], values: Iterable[Array], weights: Array
+) -> tuple[Array, Array]:
+    """Return a position of each distinct row, in sorted order, and its total weight."""
+    key, n_keys = np.zeros(len(weights), np.int64), 1
+    for column, x in zip(columns, values):
+        if _is_coded(column):
+            n_ranks = len(grid_of(column)) + 1
+            rank: Array = np.fmin(x, n_ranks - 1).astype(np.uint16)
+        else:
+            rank, n_ranks = np.unique(x, return_inverse=True)[1], len(x)
+        if n_keys * n_ranks >= 2**63:
+            key, n_keys = np.unique(key, return_inverse=True)[1], len(weights)
+        key *= n_ranks
+        key += rank
+        n_keys *= n_ranks
+    _, first, group = np.unique(key, return_index=True, return_inverse=True)
+    return first, np.bincount(group, weights)
+
+
+def locate(grid: Grid, x: Array) -> Array:
+    """Return each value's cell, and one past the last where it is missing."""
+    return np.where(np.isnan(x), len(grid), grid.cells.locate(x))
+
+
+def _is_coded(column: Column) -> bool:
+    """Say whether each encoded value is the number of its own cell."""
+    return column.bounds == (0, len(grid_of(column)) - 1)
 
 
 def thin(weights: Array, share: float, rng: np.random.Generator) -> Array:

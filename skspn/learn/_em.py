@@ -6,47 +6,32 @@ add across rows, so full-batch, mini-batch and incremental EM differ only in how
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
-from skspn.circuit._inference import log_evidence, require_possible
+from skspn.circuit._grid import Grid
 from skspn.circuit._layout import MIN_WEIGHT, starts
 from skspn.circuit._leaves import Gaussians, Leaves, Poissons, Tables
 from skspn.circuit._leaves._poisson import MAX_RATE
 from skspn.circuit._passes import Pass
-
-Statistics: TypeAlias = list[Array]
+from skspn.learn._leaf_fitting import LeafModel
+from skspn.learn._leaf_statistics import add_leaf_statistics
+from skspn.learn._rows import Rows, RowSource, Totals
 
 _FIRST_STEP, _LAST_STEP = 0.5, 0.05
 _PATIENCE, _TOLERANCE = 3, 1e-6
-
-
-class Rows(NamedTuple):
-    """Encoded rows and their weights."""
-
-    values: Array
-    weights: Array
-
-    def score(self, circuit: Circuit) -> float:
-        """Return the mean log-likelihood."""
-        return float(np.average(log_evidence(circuit, self.values), weights=self.weights))
-
-    def missing_shares(self) -> Array:
-        """Return the share of each column's weight that is missing."""
-        return np.average(np.isnan(self.values), axis=0, weights=self.weights)
 
 
 class EM:
     """Steps from the circuit `start`, which is also the prior: `alpha` rows for every node.
 
     `smoothers` maps columns to functions that make table leaves from counts, in place of that.
-    `min_std` maps columns to a floor for their Gaussians.
+    `grids` maps columns to their grids: no Gaussian gets narrower than the rounding to a step.
     """
 
     def __init__(
@@ -54,26 +39,27 @@ class EM:
         start: Circuit,
         alpha: float,
         smoothers: Mapping[int, Callable[[Array], Leaves]] | None = None,
-        min_std: Mapping[int, float] | None = None,
+        grids: Mapping[int, Grid] | None = None,
     ) -> None:
-        self.start, self._smoothers, self._min_std = start, smoothers or {}, min_std or {}
+        self.start, self._smoothers = start, smoothers or {}
+        self._min_std = {j: grid.step / np.sqrt(12) for j, grid in (grids or {}).items()}
         graph = start._graph
         self._n_edges = (np.diff(graph.child_start) * graph.is_sum)[graph.unit]  # of each node
         self._nodes = np.split(graph.owner, starts([len(group) for group in start._groups])[1:-1])
         self._prior = self._imagined(np.full(len(graph.unit), alpha))
 
-    def expect(self, circuit: Circuit, rows: Rows) -> Statistics:
-        """Return the statistics of the rows under `circuit`. Missing cells add nothing."""
-        totals, sweep = [np.zeros_like(array) for array in self._prior], Pass(circuit)
-        for part in sweep.up(rows.values):
-            require_possible(sweep.values[-1], part.start)
-            flows = sweep.flows(rows.weights[part], edge_flows=totals[0])
-            for group, nodes, total in zip(self.start._groups, self._nodes, totals[1:]):
-                x = rows.values[part, group.column]
-                total += _leaf_statistics(group, x[~np.isnan(x)], flows[nodes][:, ~np.isnan(x)])
-        return totals
+    @classmethod
+    def with_leaf_models(cls, start: Circuit, alpha: float, models: Sequence[LeafModel]) -> EM:
+        """Return steps that smooth the leaves as the structure learners do."""
+        smoothers = {model.j: model.fit_counts for model in models}
+        return cls(start, alpha, smoothers, {model.j: model.grid for model in models})
 
-    def remember(self, n_rows: float, missing_shares: Array) -> Statistics:
+    def expect(self, circuit: Circuit, rows: RowSource) -> Totals:
+        """Return the statistics of the rows under `circuit`. Missing cells add nothing."""
+        edges, *leaves = rows.sum(partial(_statistics, circuit))
+        return [edges, *map(_in_units_of, self.start._groups, circuit._groups, leaves)]
+
+    def remember(self, n_rows: float, missing_shares: Array) -> Totals:
         """Return the expected statistics of so many rows from `start`, with holes."""
         sweep = Pass(self.start)
         next(sweep.up(np.full((1, self.start.n_columns), np.nan)))
@@ -81,7 +67,7 @@ class EM:
         observed = [1 - missing_shares[group.column] for group in self.start._groups]
         return [edges, *(share * own for share, own in zip(observed, leaves))]
 
-    def maximise(self, statistics: Statistics) -> Circuit:
+    def maximise(self, statistics: Totals) -> Circuit:
         """Return the circuit with the parameters that the statistics make most probable."""
         edges, sizes = statistics[0] + self._prior[0], self._n_edges[self._n_edges > 0]
         if len(sizes):
@@ -97,23 +83,21 @@ class EM:
 
     def run(
         self,
-        train: Rows,
-        held_out: Rows | None,
+        train: RowSource,
+        held_out: RowSource | None,
         max_iter: int,
         batch_size: int | None,
         rng: np.random.Generator,
     ) -> tuple[Circuit, int]:
         """Return the best circuit, by `held_out` or else by `train`, and the epochs that ran."""
-        judge, n_rows, total = held_out or train, len(train.weights), train.weights.sum()
-        n_batches = -(-n_rows // (batch_size or n_rows))
-        circuit, average = self.start, self.remember(total, train.missing_shares())
+        judge, n_batches = held_out or train, train.count_batches(batch_size)
+        circuit, average = self.start, self.remember(train.total, train.missing_shares())
         best_score, best, best_epoch = judge.score(circuit), circuit, 0
         for epoch in range(1, max_iter + 1):
             step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** ((epoch - 1) / max_iter)
             step = max(step, 1 / n_batches)
-            for batch in np.array_split(rng.permutation(n_rows), n_batches):
-                weights = train.weights[batch] * (total / train.weights[batch].sum())
-                new = self.expect(circuit, Rows(train.values[batch], weights))
+            for batch in train.batches(batch_size, rng):
+                new = self.expect(circuit, batch)
                 average = [(1 - step) * old + step * own for old, own in zip(average, new)]
                 circuit = self.maximise(average)
             score = judge.score(circuit)
@@ -123,7 +107,7 @@ class EM:
                 break
         return best, epoch
 
-    def _imagined(self, node_rows: Array) -> Statistics:
+    def _imagined(self, node_rows: Array) -> Totals:
         """Return the statistics of each node drawing so many rows from its own distribution."""
         totals = [self.start._graph.weights * np.repeat(node_rows, self._n_edges)]
         for group, nodes in zip(self.start._groups, self._nodes):
@@ -131,15 +115,28 @@ class EM:
         return totals
 
 
-def _leaf_statistics(group: Leaves, x: Array, flows: Array) -> Array:
-    """Return counts by cell, or the weight and moments, in the start's standard units."""
-    if isinstance(group, Tables):
-        where = np.arange(len(x)), group.grid.cells.locate(x)
-        return flows @ csr_array((np.ones(len(x)), where), (len(x), len(group.grid)))
-    if isinstance(group, Gaussians):
-        z = (x - group.mean[:, None]) / group.std[:, None]
-        return np.column_stack([(flows * z**power).sum(axis=1) for power in range(3)])
-    return np.column_stack([flows.sum(axis=1), flows @ x])
+def _statistics(circuit: Circuit, rows: Rows) -> Totals:
+    sizes = [len(group) for group in circuit._groups]
+    widths = [_own_statistics(group).shape[-1] for group in circuit._groups]
+    start, sweep = starts(np.repeat(widths, sizes)), Pass(circuit)
+    edges, leaves = np.zeros(len(circuit._graph.weights)), np.zeros(start[-1])
+    for part in sweep.up(rows.values):
+        if np.isneginf(sweep.root).any():
+            raise ValueError("X has a row with zero density, which EM cannot change.")
+        flows = sweep.flows(rows.weights[part], edge_flows=edges)
+        add_leaf_statistics(circuit._graph, circuit._leaf_arrays, sweep.block, flows, start, leaves)
+    by_group = np.split(leaves, start[starts(sizes)[1:-1]])
+    return [edges, *(own.reshape(size, -1) for own, size in zip(by_group, sizes))]
+
+
+def _in_units_of(start: Leaves, group: Leaves, statistics: Array) -> Array:
+    """Move Gaussians' moments to the start's standard units, so that steps can be averaged."""
+    if not isinstance(group, Gaussians) or not isinstance(start, Gaussians):
+        return statistics
+    n, first, second = statistics.T
+    shift, scale = (group.mean - start.mean) / start.std, group.std / start.std
+    squares = shift**2 * n + 2 * shift * scale * first + scale**2 * second
+    return np.column_stack([n, shift * n + scale * first, squares])
 
 
 def _own_statistics(group: Leaves) -> Array:

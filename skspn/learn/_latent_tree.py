@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skspn._threads import checkpoint, map_threads, spare_threads
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._layout import Assembler, starts
@@ -25,6 +26,14 @@ _PATIENCE = 3
 # The share of the first transitions that follows the clusters; the rest is noise.
 _STICKINESS = 0.8
 _TRANSITION_PRIOR = 0.2  # pseudo-rows for each parent state
+_MAX_BATCHES = 100  # more steps an epoch would spend the time on M-steps
+# A batch is shared out in tasks of at least so many nanoseconds, however many threads there are.
+_TASK_COST, _MAX_TASKS = 1e7, 8
+
+
+def cell_cost(n_states: int) -> float:
+    """Return about how many nanoseconds an EM step spends on one cell."""
+    return 50 + 2 * n_states + 0.12 * n_states**2
 
 
 @dataclass(frozen=True)
@@ -97,7 +106,10 @@ class _Trainer:
         copies = np.ceil(data.weights / (2 * data.weights.mean())).astype(np.intp)
         self._rows = np.repeat(np.arange(len(data)), copies)
         self._weights = (data.weights / copies)[self._rows].astype(np.float32)
-        self.n_batches = max(len(self._rows) // max(256, 8 * n_states), 1)
+        self._total = self._weights.sum()
+        self.n_batches = min(max(len(self._rows) // max(256, 8 * n_states), 1), _MAX_BATCHES)
+        batch_cost = len(self._rows) / self.n_batches * len(data.columns) * cell_cost(n_states)
+        self._n_tasks = int(np.clip(2 * (batch_cost // _TASK_COST // 2), 1, _MAX_TASKS))
         self.counts = self._first_counts(data, states, n_states, rng)
         self._smoothers: dict[int, Callable[[Array], Array]] = {}
         self._choose_smoothers()
@@ -108,12 +120,7 @@ class _Trainer:
         for batch, progress in zip(batches, np.linspace(begin, end, len(batches), endpoint=False)):
             step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** progress
             step = np.float32(max(step, 1 / self.n_batches))
-            model, weights = self._model(self.counts), self._weights[batch]
-            new = TreeTables(*map(np.zeros_like, model))
-            cells = self._cells.take(self._rows[batch], axis=1)
-            propagate(self.tree, model, cells, weights / weights.sum(), new, True)
-            new.transitions[:] *= model.transitions
-            scale = step * self._weights.sum()
+            new, scale = self._expect(batch), step * self._total
             self.counts = TreeTables(
                 *((1 - step) * a + scale * b for a, b in zip(self.counts, new))
             )
@@ -142,6 +149,24 @@ class _Trainer:
             for j, model in enumerate(self.leaf_models)
         ]
         return Circuit(assembler.graph(), groups)
+
+    def _expect(self, batch: Array) -> TreeTables:
+        """Return the mean expected counts of a batch of rows."""
+        model, total = self._model(self.counts), self._weights[batch].sum()
+
+        def count(rows: Array) -> TreeTables:
+            checkpoint()
+            counts = TreeTables(*map(np.zeros_like, model))
+            cells = self._cells.take(self._rows[rows], axis=1)
+            propagate(self.tree, model, cells, self._weights[rows] / total, counts, True)
+            return counts
+
+        counts, *others = map_threads(count, np.array_split(batch, self._n_tasks), spare_threads())
+        for transitions, emissions in others:
+            counts.transitions[:] += transitions
+            counts.emissions[:] += emissions
+        counts.transitions[:] *= model.transitions
+        return counts
 
     def _model(self, counts: TreeTables) -> TreeTables:
         n_states = counts.emissions.shape[1]

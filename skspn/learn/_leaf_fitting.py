@@ -25,14 +25,13 @@ def leaf_models(data: Dataset, kind: str, alpha: float) -> list[LeafModel]:
     """Return a model for each column. `kind` is "parametric" or a kind of MSPN leaf."""
     models: list[LeafModel] = []
     for j, column in enumerate(data.columns):
+        counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
         if isinstance(column, LabelColumn):
-            models.append(LabelModel(data, j, alpha, laplace=kind == "parametric"))
-        elif kind != "parametric":
-            models.append(HistogramModel(data, j, alpha, kind))
-        elif column.discrete:
-            models.append(CountModel(data, j, alpha, "histogram"))
-        elif defies_gaussians(column):
-            models.append(HistogramModel(data, j, alpha, "histogram"))
+            models.append(LabelModel(column, j, alpha, counts, laplace=kind == "parametric"))
+        elif kind == "parametric" and column.discrete:
+            models.append(CountModel(column, j, alpha, counts, kind))
+        elif kind != "parametric" or defies_gaussians(column):
+            models.append(HistogramModel(column, j, alpha, counts, kind))
         else:
             models.append(GaussianModel(data, j, alpha))
     return models
@@ -49,9 +48,8 @@ class LeafModel(ABC):
 
     prior: Array
 
-    def __init__(self, data: Dataset, j: int, alpha: float) -> None:
-        self.j, self.alpha = j, alpha
-        self.grid = grid_of(data.columns[j])
+    def __init__(self, column: Column, j: int, alpha: float) -> None:
+        self.j, self.alpha, self.grid = j, alpha, grid_of(column)
 
     @abstractmethod
     def fit_counts(self, counts: Array) -> Leaves:
@@ -72,9 +70,6 @@ class LeafModel(ABC):
         )
         return counts.reshape(size, width)[:, :-1]
 
-    def _marginal_counts(self, data: Dataset) -> Array:
-        return np.bincount(data.cells[self.j], data.weights, len(self.grid) + 1)[:-1]
-
     def _observed(self, data: Dataset, leaf: Array) -> tuple[Array, Array, Array]:
         observed = ~np.isnan(data.values[self.j])
         return data.values[self.j, observed], data.weights[observed], leaf[observed]
@@ -83,14 +78,14 @@ class LeafModel(ABC):
 class LabelModel(LeafModel):
     """Categorical leaves with `alpha` pseudo-counts a cell: even, or spread like the marginal."""
 
-    def __init__(self, data: Dataset, j: int, alpha: float, laplace: bool) -> None:
-        super().__init__(data, j, alpha)
-        column = data.columns[j]
-        assert isinstance(column, LabelColumn)
+    def __init__(
+        self, column: LabelColumn, j: int, alpha: float, counts: Array, laplace: bool
+    ) -> None:
+        super().__init__(column, j, alpha)
         self._n_seen = len(self.grid) - (column.others == "reserved")
         self.prior = np.full(len(self.grid), float(alpha))
         if not laplace and self._n_seen:
-            marginal = self._marginal_counts(data)[: self._n_seen] + 0.5
+            marginal = counts[: self._n_seen] + 0.5
             self.prior[: self._n_seen] *= marginal / marginal.mean()
 
     def fit_counts(self, counts: Array) -> Tables:
@@ -105,11 +100,10 @@ class LabelModel(LeafModel):
 class HistogramModel(LeafModel):
     """Counts smoothed along the grid, by as much as each leaf's own rows call for."""
 
-    def __init__(self, data: Dataset, j: int, alpha: float, kind: str) -> None:
-        super().__init__(data, j, alpha)
-        self.kind = kind
-        counts, grid = self._marginal_counts(data), self.grid
-        self._spikes = _spike_cells(data.columns[j], counts)
+    def __init__(self, column: Column, j: int, alpha: float, counts: Array, kind: str) -> None:
+        super().__init__(column, j, alpha)
+        self.kind, grid = kind, self.grid
+        self._spikes = _spike_cells(column, counts)
         # The marginal is smoothed over distance; the leaves, toward the marginal.
         kernels = diffusions(cell_widths(grid), self._spikes)
         marginal = smooth(counts[None], kernels, np.full(len(grid), 1 / len(grid)))[0]
@@ -118,7 +112,7 @@ class HistogramModel(LeafModel):
 
     def fit_counts(self, counts: Array) -> Tables:
         mass = smooth(counts, self._kernels, self.prior)
-        if self.kind == "histogram":
+        if self.kind in ("histogram", "parametric"):
             return Tables(self.j, self.grid, mass)
         if self.kind == "isotonic":
             mass = unimodal(mass, self.grid, self._spikes)
@@ -164,8 +158,8 @@ class GaussianModel(LeafModel):
     """Gaussian leaves, with `alpha` pseudo-rows for a prior and the rounding error as a floor."""
 
     def __init__(self, data: Dataset, j: int, alpha: float) -> None:
-        super().__init__(data, j, alpha)
         column = data.columns[j]
+        super().__init__(column, j, alpha)
         assert isinstance(column, NumberColumn)
         self.centre, self.scale = column.centre, column.scale
         self.prior = np.full(len(self.grid), alpha / len(self.grid))

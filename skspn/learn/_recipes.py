@@ -14,14 +14,14 @@ from skspn.circuit._circuit import Circuit
 from skspn.learn._data import Dataset, Slice
 from skspn.learn._em_split import split_by_em
 from skspn.learn._g_test import split_by_g_test
-from skspn.learn._latent_tree import LatentTree
+from skspn.learn._latent_tree import LatentTree, cell_cost
 from skspn.learn._leaf_fitting import LeafModel, leaf_models
 from skspn.learn._learnspn import LearnSPN
 from skspn.learn._teacher import smooth_columns, synthesise
 
 # Rows times cells over the slice size: about half a tree's number of leaf parameters.
 _TREE_SIZE, _DEEP_TREE_SIZE = 7.5e5, 4e6
-# For one latent tree, in the nanoseconds of `_cell_cost`. Counted, not timed, so fits repeat.
+# For one latent tree, in the nanoseconds of `cell_cost`. Counted, not timed, so fits repeat.
 _LATENT_BUDGET = 3.5e9
 _TEACHER_CELLS = 1.5e6
 
@@ -137,12 +137,7 @@ def _size_latent_tree(data: Dataset, settings: Settings) -> LatentTree:
         return LatentTree(n_states, settings.max_iter)
     n_states = int(np.clip(0.8 * np.sqrt(len(data)), 2, 128))
     n_states -= n_states % 8 if n_states > 16 else n_states % 2
-    while n_states > 16 and 12 * n_cells * _cell_cost(n_states) > _LATENT_BUDGET:
+    while n_states > 16 and 12 * n_cells * cell_cost(n_states) > _LATENT_BUDGET:
         n_states -= 8
-    affordable = int(_LATENT_BUDGET / (n_cells * _cell_cost(n_states)))
+    affordable = int(_LATENT_BUDGET / (n_cells * cell_cost(n_states)))
     return LatentTree(n_states, min(max(affordable, 6), settings.max_iter))
-
-
-def _cell_cost(n_states: int) -> float:
-    """Return about how many nanoseconds an EM step spends on one cell."""
-    return 50 + 2 * n_states + 0.12 * n_states**2

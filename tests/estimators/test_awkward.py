@@ -189,7 +189,7 @@ def test_scoring_memory_does_not_grow_with_the_rows():
         return peak - scores.nbytes
 
     model.score(BASE)
-    assert overhead(1_500_000) < 1.1 * overhead(300_000)
+    assert overhead(2**21) < 1.1 * overhead(2**19)
 
 
 def test_weights_that_sum_to_one_get_a_warning():

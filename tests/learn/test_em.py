@@ -8,7 +8,8 @@ from sklearn.mixture import GaussianMixture
 
 from skspn import CircuitBuilder, MSPNDensityEstimator, SPNDensityEstimator
 from skspn.datasets import make_mixed_table
-from skspn.learn._em import EM, Rows
+from skspn.learn._em import EM
+from skspn.learn._rows import Rows
 from tests.naive import random_model
 
 FAMILIES = ["gaussian", "categorical", "mixed", "bernoulli"]

@@ -1,0 +1,113 @@
+"""Read the rows to learn from: all of a table, or for a large one a sample and the rest."""
+
+from __future__ import annotations
+
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+
+from skspn._typing import Array
+from skspn.cluster._tallies import take_census
+from skspn.columns._infer import fit_column
+from skspn.columns._parts import Part, Parts, Slices
+from skspn.columns._schema import Schema, declared_types
+from skspn.columns._table import Table
+from skspn.learn._data import Dataset, distinct_rows, thin
+from skspn.learn._rows import PartRows, RowSource
+
+MAX_COLUMNS, MAX_ROWS = 5000, 100_000_000
+# Circuits are sized by a budget, so more rows than this would slow the structure and not grow it.
+_SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 200_000, 20_000_000, 20_000
+
+
+class Training(NamedTuple):
+    """What a fit learns from."""
+
+    schema: Schema
+    data: Dataset  # for the structure
+    whole: RowSource | None  # all rows, if `data` is only a sample
+    total: float  # the weight of all rows
+
+
+def require_learnable(table: Table) -> None:
+    """Refuse a table past the limits, before any cell is read."""
+    if len(table.names) > MAX_COLUMNS:
+        raise ValueError(
+            f"X has {len(table.names):,} columns, past the limit of {MAX_COLUMNS:,}: learning "
+            "compares every pair of them. Select or project the columns first."
+        )
+    if len(table) > MAX_ROWS:
+        raise ValueError(
+            f"X has {len(table):,} rows, past the limit of {MAX_ROWS:,} for a table in memory. "
+            "Pass it as a Dask collection, or pass a sample."
+        )
+
+
+def from_table(
+    parts: Slices, column_types: Any, may_sample: bool, rng: np.random.Generator
+) -> Training:
+    """Read a table in memory. A sample depends on neither the rows' order nor their repetition."""
+    table, weights = parts.table, parts.weights
+    _warn_of_small_weights(weights.sum(), len(weights))
+    schema, whole = Schema.fit(table, weights, column_types), None
+    if may_sample and len(table) > (size := _sample_size(table)):
+        # One column at a time, so that the table is never copied.
+        encoded = (column.encode(table.column(j)) for j, column in enumerate(schema.columns))
+        first, weights = distinct_rows(schema.columns, encoded, weights)
+        if len(first) > size:
+            weights, whole = _thin_to(size, weights, rng), PartRows(parts, schema)
+        table, weights = table[first[weights > 0]], weights[weights > 0]
+    data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
+    return Training(schema, data, whole, parts.weights.sum())
+
+
+def from_parts(
+    parts: Parts, header: Table, column_types: Any, rng: np.random.Generator
+) -> Training:
+    """Read a table that may not fit in memory, in two passes: the columns, and then a sample."""
+    names = header.names
+    declared = {names[j]: type for j, type in declared_types(column_types, names).items()}
+    labels = {name for name, type in declared.items() if type in ("categorical", "ordinal")}
+    n_rows, tallies = take_census(parts, labels)
+    total = tallies[names[0]].weights.sum()
+    _warn_of_small_weights(total, n_rows)
+    columns = [fit_column(name, *tally, declared.get(name)) for name, tally in tallies.items()]
+    schema = Schema(columns, header.writer(), header.has_names)
+    share = _sample_size(header) / n_rows
+    seed = int(rng.integers(2**63)) if share < 1 else 0
+    rows, weights = parts.fold(partial(_sample_part, schema, share, seed), _stacked)
+    whole = PartRows(parts, schema) if share < 1 else None
+    return Training(schema, Dataset.of_rows(columns, rows, weights), whole, total)
+
+
+def _sample_size(table: Table) -> int:
+    return min(max(_SAMPLE_CELLS // len(table.names), _LEAST_SAMPLE_ROWS), _SAMPLE_ROWS)
+
+
+def _thin_to(size: int, weights: Array, rng: np.random.Generator) -> Array:
+    """Keep each repeat of a row with the one probability that leaves about `size` rows."""
+    repeats, n_rows = np.unique(np.ceil(weights), return_counts=True)
+    log_share = brentq(lambda t: n_rows @ (1 - (1 - np.exp(t)) ** repeats) - size, -60, 0)
+    return thin(weights, np.exp(log_share), rng)
+
+
+def _sample_part(schema: Schema, share: float, seed: int, part: Part) -> list[Array]:
+    draws = np.random.default_rng([seed, part.number]).random(len(part.table))
+    kept = np.flatnonzero(draws < share)
+    return [schema.encode(part.table[kept])[0], part.weights[kept]]
+
+
+def _stacked(one: list[Array], other: list[Array]) -> list[Array]:
+    return [np.concatenate(pair) for pair in zip(one, other)]
+
+
+def _warn_of_small_weights(total: float, n_rows: int) -> None:
+    if total < n_rows / 10:
+        warnings.warn(
+            f"sample_weight counts rows, so these {n_rows} rows count as {total:.3g}. Divide the "
+            "weights by their mean to use all the data.",
+            stacklevel=5,
+        )
