@@ -105,11 +105,32 @@ LONG_FITS = {
 
 @pytest.fixture
 def ctrl_c():
-    """Return what raises KeyboardInterrupt after so many seconds, from a signal as Ctrl-C does."""
+    """Return what checks that a signal, as from Ctrl-C, ends a call after so many seconds."""
+
+    def interrupt(seconds, function, *args):
+        try:
+            # It repeats, as a user would: Python ignores an exception inside a finaliser.
+            signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+            function(*args)
+        except KeyboardInterrupt:
+            return
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        pytest.fail("The call ended by itself.")
+
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    yield interrupt
     signal.signal(signal.SIGALRM, previous)
+
+
+@posix
+def test_ctrl_c_at_any_moment_of_a_sweep_does_not_crash_numba(ctrl_c):
+    # With so few rows, much of the time goes to handing the generator to the kernels.
+    model = skspn.CIBPBeliefNetwork(n_iter=1, n_chains=1, warm_start=True).fit(NUMBERS[:6])
+    model.set_params(n_iter=10**4)
+    for seconds in np.linspace(0.01, 0.03, 40):
+        ctrl_c(seconds, model.fit, NUMBERS[:6])
+    assert model.n_iter_ == 1
 
 
 @posix
@@ -125,10 +146,8 @@ def test_ctrl_c_stops_a_long_fit_and_its_threads(name, n_jobs, ctrl_c):
     brief = {key: 2 for key in model.get_params() if key.endswith(counts)}
     clone(model).set_params(**brief).fit(X[:40], X[:40] > 0)  # compiles
 
-    ctrl_c(0.4)
     started, earlier = time.monotonic(), set(threading.enumerate())
-    with pytest.raises(KeyboardInterrupt):
-        model.fit(X, X > 0)
+    ctrl_c(0.4, model.fit, X, X > 0)
     for thread in set(threading.enumerate()) - earlier:
         thread.join(timeout=3)
     assert time.monotonic() < started + 3  # with room for a busy machine

@@ -4,6 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Hashable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from skspn._threads import single_threaded_blas
 from skspn._typing import Array
 from skspn.belief._diagnostics import effective_size, r_hat
 from skspn.belief._encoding import Encoding
+from skspn.belief._jobs import run_jobs
 from skspn.belief._network import Network, sample_visible
 from skspn.belief._predict import infer, log_predictive
 from skspn.belief._sampler import TRACED, Chain, Plan, move_to_rows, run_chains
@@ -255,7 +257,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         if not self.network_.depth:
             return np.zeros((len(rows), 1))
         cells = self._encoding.cells(rows)
-        return infer(self.network_, cells, self._seed, 4 * self.n_particles).activations
+        task = partial(infer, self.network_, cells, self._seed, 4 * self.n_particles)
+        return run_jobs([task], n_jobs=1)[0].activations
 
     def inverse_transform(self, X: Any) -> Any:
         """Return each column's median given the hidden activations.
@@ -334,7 +337,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         if _digest(rows) == self._rows_digest and all(s.x.shape[1] == len(rows) for s in states):
             return self._chains, rows, self.n_iter_
         cells = self._encoding.training_cells(rows)
-        return [move_to_rows(chain, cells) for chain in self._chains], rows, 0
+        moves = [partial(move_to_rows, chain, cells) for chain in self._chains]
+        return run_jobs(moves, self.n_jobs), rows, 0
 
     def _summarise_chains(self) -> None:
         self.networks_ = [network for chain in self._chains for network in chain.networks]
