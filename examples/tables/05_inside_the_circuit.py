@@ -21,7 +21,7 @@ small.fit(customers[["job", "age", "income"]])
 CircuitDisplay.from_estimator(small)
 
 # %%
-# The default model is a mixture of several circuits, and far too large to draw. The display opens
+# The default model mixes several circuits, and is far too large to draw. The display opens
 # it where it covers the most rows and columns, and folds the rest into triangles.
 
 model = MSPNDensityEstimator(random_state=0).fit(customers)

@@ -68,6 +68,7 @@ def test_the_notebook_view_holds_no_markup(X, frozen, belief_network):
     classifier = skspn.SPAEClassifier(n_estimators=1).fit(X[[PRICE]], X[BAND])
     for estimator in frozen.estimator, skspn.SPNImputer(frozen).fit(X), classifier, belief_network:
         view = estimator._repr_mimebundle_()["text/html"]
+        assert view.startswith('<div class="tex2jax_ignore mathjax_ignore">')
         assert PRICE not in view
         assert LABELS[1] not in view
     summary = frozen.describe()._repr_html_()
