@@ -173,7 +173,7 @@ class _Trainer:
         transitions = counts.transitions + np.float32(_TRANSITION_PRIOR / n_states)
         transitions[self.tree.order[0]] = transitions[self.tree.order[0], 0]
         transitions /= (transitions @ np.ones(n_states, np.float32))[..., None]
-        emissions, missing = counts.emissions.copy(), self._start[1:] - 1
+        emissions, missing = np.maximum(counts.emissions, 1e-12), self._start[1:] - 1
         for j, smoother in self._smoothers.items():
             emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)].T).T
         emissions += self._prior[:, None]

@@ -120,7 +120,8 @@ class HistogramModel(LeafModel):
 
     def smoother(self, counts: Array) -> Callable[[Array], Array]:
         best = leave_one_out(counts, self._kernels, self.prior).sum(axis=1).argmax()
-        kernel = self._kernels[best].astype(np.float32)
+        # Without the far tails, whose products are denormal numbers and slow.
+        kernel = (self._kernels[best] * (self._kernels[best] > 1e-12)).astype(np.float32)
         return lambda counts: counts @ kernel
 
 
