@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._compile import kernel
+from skspn._threads import checkpoint
 from skspn._typing import Array
 from skspn.learn._contingency import half_g, pack_bits
-from skspn.learn._data import MAX_BINS, Bins, Slice
+from skspn.learn._data import MAX_BINS, Slice
 
 
 class Tree(NamedTuple):
@@ -20,7 +21,12 @@ class Tree(NamedTuple):
 def pairwise_information(part: Slice) -> Array:
     """Return the matrix of mutual information, less its bias, times the number of rows."""
     n_quantiles = int(np.clip(np.sqrt(part.weights.sum() / 10), 2, 16))
-    return _information(part.binned(n_quantiles), part.weights)
+    planes, first_plane, word_weights = pack_bits(part.binned(n_quantiles), part.weights)
+    information = np.zeros((len(part.columns),) * 2)
+    for a, row in enumerate(information):
+        checkpoint()
+        _fill_row(planes, first_plane, word_weights, a, row)
+    return information + information.T
 
 
 def maximum_tree(gain: Array) -> Tree:
@@ -39,12 +45,8 @@ def maximum_tree(gain: Array) -> Tree:
 
 
 @kernel
-def _information(bins: Bins, weights: Array) -> Array:
-    planes, first_plane, word_weights = pack_bits(bins, weights)
-    n_columns, table = len(bins.n_bins), np.empty((MAX_BINS + 1, MAX_BINS + 1))
-    information = np.zeros((n_columns, n_columns))
-    for a in range(n_columns):
-        for b in range(a):
-            statistic, freedom = half_g(planes, first_plane, word_weights, a, b, table)
-            information[a, b] = information[b, a] = statistic - freedom / 2
-    return information
+def _fill_row(planes: Array, first_plane: Array, word_weights: Array, a: int, row: Array) -> None:
+    table = np.empty((MAX_BINS + 1, MAX_BINS + 1))
+    for b in range(a):
+        statistic, freedom = half_g(planes, first_plane, word_weights, a, b, table)
+        row[b] = statistic - freedom / 2

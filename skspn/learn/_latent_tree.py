@@ -175,7 +175,7 @@ class _Trainer:
         transitions /= (transitions @ np.ones(n_states, np.float32))[..., None]
         emissions, missing = np.maximum(counts.emissions, 1e-12), self._start[1:] - 1
         for j, smoother in self._smoothers.items():
-            emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)].T).T
+            emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)])
         emissions += self._prior[:, None]
         emissions[missing] = 0
         emissions /= np.repeat(
@@ -207,7 +207,7 @@ class _Trainer:
 
     def _choose_smoothers(self) -> None:
         for j, model in enumerate(self.leaf_models):
-            if smoother := model.smoother(self.counts.emissions[self._cells_of(j)].T):
+            if smoother := model.smoother(self.counts.emissions[self._cells_of(j)]):
                 self._smoothers[j] = smoother
 
     def _cells_of(self, j: int) -> slice:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import gammaln, ndtr
@@ -15,7 +16,8 @@ from skspn.columns._column import Column
 from skspn.columns._labels import UNSEEN_MASS, LabelColumn
 from skspn.columns._numbers import NumberColumn
 from skspn.learn._data import Dataset, grid_of
-from skspn.learn._smoothing import cell_widths, diffusions, leave_one_out, slopes, smooth, unimodal
+from skspn.learn._shapes import cell_widths, slopes, unimodal
+from skspn.learn._smoothing import BANDWIDTHS, Diffusion
 
 # A histogram has as many pseudo-counts as this many labels would, however fine its grid.
 _PRIOR_CELLS = 4
@@ -56,7 +58,7 @@ class LeafModel(ABC):
         """Return a leaf for each row of `counts`, which has shape (n_leaves, n_cells)."""
 
     def smoother(self, counts: Array) -> Callable[[Array], Array] | None:
-        """Return a quick stand-in for the smoothing of counts like these, if there is any."""
+        """Return a quick stand-in for the smoothing of counts, (n_cells, n_leaves), if any."""
         return None
 
     def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
@@ -105,13 +107,13 @@ class HistogramModel(LeafModel):
         self.kind, grid = kind, self.grid
         self._spikes = _spike_cells(column, counts)
         # The marginal is smoothed over distance; the leaves, toward the marginal.
-        kernels = diffusions(cell_widths(grid), self._spikes)
-        marginal = smooth(counts[None], kernels, np.full(len(grid), 1 / len(grid)))[0]
-        self._kernels = diffusions(marginal, self._spikes)
+        over_distance = Diffusion(cell_widths(grid), self._spikes)
+        marginal = over_distance.smooth(counts[:, None], np.full(len(grid), 1 / len(grid)))[:, 0]
+        self._diffusion = Diffusion(marginal, self._spikes)
         self.prior = alpha * _PRIOR_CELLS * marginal
 
     def fit_counts(self, counts: Array) -> Tables:
-        mass = smooth(counts, self._kernels, self.prior)
+        mass = np.ascontiguousarray(self._diffusion.smooth(counts.T, self.prior).T)
         if self.kind in ("histogram", "parametric"):
             return Tables(self.j, self.grid, mass)
         if self.kind == "isotonic":
@@ -119,10 +121,8 @@ class HistogramModel(LeafModel):
         return Tables(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
 
     def smoother(self, counts: Array) -> Callable[[Array], Array]:
-        best = leave_one_out(counts, self._kernels, self.prior).sum(axis=1).argmax()
-        # Without the far tails, whose products are denormal numbers and slow.
-        kernel = (self._kernels[best] * (self._kernels[best] > 1e-12)).astype(np.float32)
-        return lambda counts: counts @ kernel
+        best = self._diffusion.leave_one_out(counts, self.prior).sum(axis=1).argmax()
+        return partial(self._diffusion.spread, bandwidth=BANDWIDTHS[best])
 
 
 def _spike_cells(column: Column, counts: Array) -> Array:
@@ -178,9 +178,9 @@ class GaussianModel(LeafModel):
         edges = np.append(-np.inf, self.grid.cells.hi)
 
         def expected_counts(counts: Array) -> Array:
-            leaves = self.fit_counts(counts.astype(float))
-            below = ndtr((edges - leaves.mean[:, None]) / leaves.std[:, None])
-            return np.diff(below) * counts.sum(axis=1, keepdims=True)
+            leaves = self.fit_counts(counts.T.astype(float))
+            below = ndtr((edges[:, None] - leaves.mean) / leaves.std)
+            return np.diff(below, axis=0) * counts.sum(axis=0)
 
         return expected_counts
 

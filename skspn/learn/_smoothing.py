@@ -1,99 +1,88 @@
-"""Turn counts on an ordered grid into histograms, piecewise-linear or unimodal densities."""
+"""Smooth counts along an ordered grid, by as much as leave-one-out likelihood calls for.
+
+Counts have shape (n_cells, n_leaves), so that the kernels' inner loops run over leaves.
+"""
 
 import numpy as np
-from scipy.linalg import solve_banded
-from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
+from skspn._compile import kernel
 from skspn._typing import Array
-from skspn.circuit._grid import Grid
+from skspn.circuit._vector_math import log
 
 # In cells. With quantile cells, a kernel is narrow where the data is dense.
-_BANDWIDTHS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
-_MAX_TILT = 0.99
+BANDWIDTHS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
 
 
-def cell_widths(grid: Grid) -> Array:
-    """Return each cell's mass over its peak density; an atom is one step wide."""
-    return np.where(grid.is_atom, grid.step, np.exp(-grid.log_height))
+class Diffusion:
+    """Moves counts between neighbouring cells, in such a way that `measure` stays as it is.
 
-
-def diffusions(measure: Array, isolated: Array) -> Array:
-    """Return, for each bandwidth, where a cell's count goes: shape (n_bandwidths, n, n).
-
-    Counts diffuse between neighbours in such a way that `measure` itself stays as it is.
     `isolated` cells keep their counts, and diffusion passes them by.
     """
-    kernels = np.tile(np.eye(len(measure)), (len(_BANDWIDTHS), 1, 1))
-    free = np.flatnonzero(~isolated)
-    m = measure[free]
-    link = 2 / (1 / m[:-1] + 1 / m[1:])
-    left, right = np.append(0, link), np.append(link, 0)
-    laplacian = np.array([-left / m, (left + right) / m, -right / m])
-    for kernel, bandwidth in zip(kernels, _BANDWIDTHS):
-        implicit_step = bandwidth**2 / 4 * laplacian + [[0], [1], [0]]
-        spread = np.eye(len(free))
-        for _ in range(2):
-            spread = solve_banded((1, 1), implicit_step, spread, check_finite=False)
-        kernel[np.ix_(free, free)] = spread.T
-    return kernels
 
+    def __init__(self, measure: Array, isolated: Array) -> None:
+        self._free = np.flatnonzero(~isolated)
+        m = measure[self._free]
+        link = 2 / (1 / m[:-1] + 1 / m[1:])
+        self._left, self._right = np.append(0, link) / m, np.append(link, 0) / m
+        ones = np.eye(len(measure))
+        self._stays = np.array([self.spread(ones, width).diagonal() for width in BANDWIDTHS])
 
-def smooth(counts: Array, kernels: Array, prior: Array) -> Array:
-    """Return cell masses, averaging over bandwidths by their leave-one-out likelihood.
+    def spread(self, counts: Array, bandwidth: float) -> Array:
+        """Return the counts after two implicit steps, which move them by about `bandwidth`."""
+        result = np.array(counts, float, order="C")
+        for _ in range(2 if bandwidth else 0):
+            _implicit_step(result, self._free, self._left, self._right, bandwidth**2 / 4)
+        return result
 
-    `counts` has shape (n_leaves, n_cells), and `prior` holds each cell's pseudo-count.
-    """
-    shares = softmax(leave_one_out(counts, kernels, prior), axis=0)
-    mass = prior + sum(share[:, None] * (counts @ kernel) for share, kernel in zip(shares, kernels))
-    return mass / mass.sum(axis=1, keepdims=True)
+    def leave_one_out(self, counts: Array, prior: Array) -> Array:
+        """Return log-likelihoods, up to a constant, of shape (n_bandwidths, n_leaves)."""
+        counts = np.ascontiguousarray(counts, float)
+        fits = np.zeros((len(BANDWIDTHS), counts.shape[1]))
+        for width, stays, fit in zip(BANDWIDTHS, self._stays, fits):
+            _add_left_out(counts, self.spread(counts, width), stays, prior, fit)
+        return fits
 
-
-def leave_one_out(counts: Array, kernels: Array, prior: Array) -> Array:
-    """Return each leaf's log-likelihood, up to a constant, of shape (n_bandwidths, n_leaves)."""
-    leaf, cell = np.nonzero(counts > 1e-3)
-    n, fits = counts[leaf, cell], []
-    for kernel in kernels:
-        others = (counts @ kernel)[leaf, cell] - np.minimum(n, 1) * kernel[cell, cell]
-        fits.append(np.bincount(leaf, n * np.log(np.maximum(others, 0) + prior[cell]), len(counts)))
-    return np.array(fits, float)
-
-
-def slopes(mass: Array, grid: Grid, isolated: Array) -> Array:
-    """Return tilts that lean each cell toward its neighbours without changing its mass.
-
-    Each is the gentler of the two one-sided slopes, so no new peak or dip appears.
-    """
-    free = np.flatnonzero(~isolated)
-    width = cell_widths(grid)[free]
-    height = mass[:, free] / width
-    secants = np.diff(height, axis=1) / np.diff(grid.origin[free])
-    before, after = secants[:, :-1], secants[:, 1:]
-    slope = np.clip(before, np.minimum(after, 0), np.maximum(after, 0))
-    tilt = np.zeros_like(mass)
-    tilt[:, free[1:-1]] = slope * width[1:-1] / (2 * height[:, 1:-1])
-    has_room = (grid.stretch > 0) & (grid.cells.hi > grid.cells.lo)
-    return np.clip(tilt, -_MAX_TILT, _MAX_TILT) * has_room
-
-
-def unimodal(mass: Array, grid: Grid, isolated: Array) -> Array:
-    """Return the masses of the nearest densities that rise to one peak and then fall."""
-    free = np.flatnonzero(~isolated)
-    width, result = cell_widths(grid)[free], mass.copy()
-    for leaf in result if len(free) else ():
-        height = leaf[free] / width
-        # The peak is the highest cell of the narrowest stretch that holds a tenth of the mass.
-        upto = np.append(0, np.cumsum(leaf[free]))
-        stop = np.minimum(np.searchsorted(upto, upto[:-1] + upto[-1] / 10), len(free))
-        extent = np.append(0, np.cumsum(width))
-        held = upto[stop] - upto[:-1]
-        first = np.argmax(
-            held * (held >= upto[-1] / 10.001) / np.maximum(extent[stop] - extent[:-1], width)
+    def smooth(self, counts: Array, prior: Array) -> Array:
+        """Return cell masses, averaged over bandwidths. `prior` holds each cell's pseudo-count."""
+        counts = np.ascontiguousarray(counts, float)
+        shares = softmax(self.leave_one_out(counts, prior), axis=0)
+        mass = prior[:, None] + sum(
+            share * self.spread(counts, width) for share, width in zip(shares, BANDWIDTHS)
         )
-        peak = first + np.argmax(height[first : stop[first]]) + 1
-        height[:peak] = isotonic_regression(height[:peak], weights=width[:peak]).x
-        if peak < len(free):
-            falling = isotonic_regression(height[peak:], weights=width[peak:], increasing=False)
-            height[peak:] = falling.x
-        leaf[free] = height * width
-    return result
+        return mass / mass.sum(axis=0)
+
+
+@kernel
+def _implicit_step(x: Array, free: Array, left: Array, right: Array, time: float) -> None:
+    """Solve ``(1 + time * laplacian) y = x`` in place, by tridiagonal elimination.
+
+    Counts leave the i-th free cell at the rates ``left[i]`` and ``right[i]``.
+    """
+    pivots, kept = np.empty(len(free)), 1.0
+    for i in range(len(free)):
+        # This form of the pivot subtracts nothing, so cells of very unequal widths do no harm.
+        excess = 1 + time * left[i] * kept
+        pivots[i] = excess + time * right[i]
+        kept = excess / pivots[i]
+    for i in range(1, len(free)):
+        own, before, inflow = x[free[i]], x[free[i - 1]], time * right[i - 1] / pivots[i - 1]
+        for leaf in range(len(own)):
+            own[leaf] += inflow * before[leaf]
+    after, inflow = np.zeros(x.shape[1]), 0.0
+    for i in range(len(free) - 1, -1, -1):
+        own, inverse = x[free[i]], 1 / pivots[i]
+        for leaf in range(len(own)):
+            own[leaf] = (own[leaf] + inflow * after[leaf]) * inverse
+        after, inflow = own, time * left[i]
+
+
+@kernel
+def _add_left_out(counts: Array, spread: Array, stays: Array, prior: Array, fit: Array) -> None:
+    """Add each row's log-mass under the smoothed counts of all the other rows."""
+    for cell in range(len(counts)):
+        stay, pseudo = stays[cell], prior[cell]
+        for leaf in range(len(fit)):
+            n = counts[cell, leaf]
+            others = max(spread[cell, leaf] - min(n, 1.0) * stay, 0.0)
+            fit[leaf] += n * log(others + pseudo) if n > 1e-3 else 0.0

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,7 @@ from skspn.columns._table import read_table
 from skspn.estimators._splitters import _ROW_SPLITTERS
 from skspn.learn._data import Dataset
 from skspn.learn._g_test import split_by_g_test
-from skspn.learn._rdc import rdc_matrix
+from skspn.learn._rdc import rdc_matrix, split_by_rdc
 
 
 def dataset(X, weights=None, column_types=None):
@@ -139,11 +141,12 @@ def test_rdc_of_two_binary_columns_is_their_correlation():
     assert rdc(x, y) == pytest.approx(np.corrcoef(x, y)[0, 1], abs=2e-3)
 
 
-@given(st.integers(0, 999), st.floats(0.05, 0.9))
-def test_rdc_bounds_decide_as_the_singular_values_do(seed, threshold):
+@given(st.integers(0, 999), st.floats(0.05, 0.9), st.sampled_from([1, 3, 96]))
+def test_rdc_bounds_and_tiles_decide_as_the_singular_values_do(seed, threshold, tile):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(300, 6)) + rng.normal(size=(300, 1)) * rng.uniform(0, 2, 6)
     X[rng.random(X.shape) < 0.1] = np.nan
     part = dataset(np.c_[X, np.ones(300), X[:, 0] > 0]).whole()
-    exact, bound = (rdc_matrix(part, np.random.default_rng(0), t) for t in (None, threshold))
-    assert ((exact > threshold) == (bound > threshold)).all()
+    expected = connected_components(rdc_matrix(part, np.random.default_rng(0)) > threshold)[1]
+    with patch("skspn.learn._rdc._TILE_COLUMNS", tile):
+        assert split_by_rdc(part, np.random.default_rng(0), threshold).tolist() == expected.tolist()
