@@ -88,14 +88,20 @@ def scoring(args, name):
     }
 
 
+def latent_trainer(rows, n_states):
+    """Return a latent tree as its training starts, and its data."""
+    columns = SPNDensityEstimator(structure="learnspn").fit(rows)._schema_.columns
+    data = Dataset.of_rows(columns, rows.astype(float), np.ones(len(rows)))
+    rng = np.random.default_rng(0)
+    tree = maximum_tree(pairwise_information(data.whole()))
+    states = LatentTree(n_states, 1)._first_states(data, rng)
+    return _Trainer(tree, data, leaf_models(data, "parametric", 0.05), states, n_states, rng), data
+
+
 def epoch(args, name):
     # skspn merges equal rows, which would be a gain of another kind.
     rows = np.unique(load_binary(args.data, name)[0], axis=0).astype(float)
-    columns = SPNDensityEstimator(structure="learnspn").fit(rows)._schema_.columns
-    data, rng = Dataset.of_rows(columns, rows, np.ones(len(rows))), np.random.default_rng(0)
-    tree = maximum_tree(pairwise_information(data.whole()))
-    states = LatentTree(args.states, 1)._first_states(data, rng)
-    trainer = _Trainer(tree, data, leaf_models(data, "parametric", 0.05), states, args.states, rng)
+    (trainer, data), rng = latent_trainer(rows, args.states), np.random.default_rng(0)
     start, repeat = trainer.circuit(trainer.counts), 3
     seconds = timed(trainer.run_epoch, 0.5, 0.5, rng, repeat=repeat)[1]
     before = SPNDensityEstimator.from_circuit(start).score(rows)

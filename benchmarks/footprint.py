@@ -1,4 +1,4 @@
-"""Time with a cold compile cache, and memory while scoring. Needs no data."""
+"""Time with a cold compile cache, memory while scoring, and time for one row. Needs no data."""
 
 import os
 import subprocess
@@ -6,7 +6,12 @@ import sys
 import tempfile
 import tracemalloc
 
-from skspn import SPNDensityEstimator
+import numpy as np
+from protocol import timed
+from sklearn.datasets import make_blobs
+from sklearn.mixture import GaussianMixture
+
+from skspn import MSPNDensityEstimator, SPNDensityEstimator
 from skspn.datasets import make_mixed_table
 
 COLD = """
@@ -18,11 +23,15 @@ skspn.{0}.fit(table).score(table)
 print(f"first fit and score of {0}: {{time.perf_counter() - start:.1f}} s")
 """
 
-if __name__ == "__main__":
+
+def first_fits():
     for model in "SPNDensityEstimator(structure='learnspn')", "MSPNDensityEstimator()":
         with tempfile.TemporaryDirectory() as cache:
             command = [sys.executable, "-c", COLD.format(model), cache]
             subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+
+
+def scoring_memory():
     train = make_mixed_table(5000, random_state=0)
     model = SPNDensityEstimator(structure="learnspn", random_state=0).fit(train)
     model.score(train)
@@ -33,3 +42,24 @@ if __name__ == "__main__":
         extra = tracemalloc.get_traced_memory()[1] - scores.nbytes
         tracemalloc.stop()
         print(f"scoring {n_rows:,} rows: {extra / 1e6:.1f} MB beyond input and output")
+
+
+def one_row():
+    X = make_blobs(10_000, n_features=10, centers=100, random_state=0)[0]
+    models = [GaussianMixture(10, random_state=0).fit(X)]
+    for estimator in SPNDensityEstimator, MSPNDensityEstimator:
+        sizes = np.geomspace(1000, 10, 21).astype(int).tolist()
+        trees = (
+            estimator(structure="learnspn", min_samples_split=n, random_state=0) for n in sizes
+        )
+        models.append(next(tree for tree in trees if tree.fit(X).circuit_.n_nodes >= 1000))
+    seconds = [[timed(m.score_samples, row[None])[1] for m in models] for row in X[:2000]]
+    for model, median in zip(models, np.median(seconds, axis=0)):
+        name = f"{type(model).__name__} {getattr(model, 'circuit_', '')}"
+        print(f"one row: {1e6 * median:.0f} microseconds in {name}")
+
+
+if __name__ == "__main__":
+    first_fits()
+    scoring_memory()
+    one_row()

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,13 +36,14 @@ def run_peer(python, peer, train, test):
         return json.loads(subprocess.check_output(command).splitlines()[-1])
 
 
-def compare(data, python, peer, name):
+def compare(data, python, peer, n_jobs, name):
     if peer == "deeprob_learnspn":
         (train, _, test), model = load_binary(data, name), SPNDensityEstimator(**ONE_TREE)
     elif peer == "deeprob_mspn":
         (train, test), model = dequantize(*load_table(data, name)), MSPNDensityEstimator(**ONE_TREE)
     else:
         (train, test), model = load_table(data, name), MSPNDensityEstimator(random_state=0)
+    model.set_params(n_jobs=n_jobs)
     ours = {"fit": timed(model.fit, train, repeat=2 if peer == "arfpy" else 4)[1]}
     if peer == "arfpy":
         ours["fit"] += timed(model.sample, len(test), repeat=2)[1]
@@ -55,9 +57,11 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("peer", choices=SETS)
     options.add_argument("python", help="the interpreter of the peers' environment")
+    options.add_argument("--n-jobs", type=int, default=1, help="skspn's threads")
     args = options.parse_args()
     names = args.sets or SETS[args.peer]
-    table = pd.DataFrame({n: compare(args.data, args.python, args.peer, n) for n in names}).T
+    run = partial(compare, args.data, args.python, args.peer, args.n_jobs)
+    table = pd.DataFrame({name: run(name) for name in names}).T
     print(table.round(4).to_string())
     for task in table["peer"].columns.drop("likelihood", errors="ignore"):
         print(f"{task}: {gmean(table['peer', task] / table['skspn', task]):.0f} times faster")

@@ -14,10 +14,10 @@ from skspn.circuit._inference import log_evidence
 from skspn.datasets import make_mixed_table
 from skspn.learn._chow_liu import maximum_tree, pairwise_information
 from skspn.learn._em import EM
-from skspn.learn._rows import Rows
 from skspn.learn._latent_tree import _Trainer
 from skspn.learn._leaf_fitting import leaf_models
 from skspn.learn._mixing import mix
+from skspn.learn._rows import Rows
 from skspn.learn._stacking import stacking_weights
 from skspn.learn._teacher import smooth_columns, synthesise
 from skspn.learn._tree_messages import TreeTables, propagate

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from skspn.learn._smoothing import BANDWIDTHS, Diffusion
 def dense_kernel(measure, isolated, bandwidth):
     """Return where each cell's count goes, as a column, by inverting the whole matrix."""
     flow, free = np.zeros((len(measure),) * 2), np.flatnonzero(~isolated)
-    for a, b in zip(free, free[1:]):
+    for a, b in pairwise(free):
         flow[a, b] = flow[b, a] = 2 / (1 / measure[a] + 1 / measure[b])
     laplacian = (np.diag(flow.sum(axis=0)) - flow) / measure
     return np.linalg.matrix_power(np.eye(len(measure)) + bandwidth**2 / 4 * laplacian, -2)
