@@ -15,7 +15,7 @@ from skspn.circuit._downward import downward
 from skspn.circuit._linear import upward_linear
 from skspn.circuit._passes import LinearPass, Pass
 from skspn.circuit._upward import upward
-from skspn.learn._em_split import _cluster
+from skspn.learn._em_split import two_clusters
 from skspn.learn._tree_messages import propagate
 
 N_STATES = 32
@@ -87,5 +87,5 @@ if __name__ == "__main__":
     table = pd.DataFrame(table, columns=["circuit", "pass", "ns a row", "limit"])
     table["share"] = table["limit"] / table["ns a row"]
     print("nanoseconds for one", ns.round(4).to_string(), table.round(2).to_string(), sep="\n")
-    for kernel in upward_linear, upward, downward, propagate, _cluster:
+    for kernel in upward_linear, upward, downward, propagate, two_clusters:
         print(f"{kernel.__name__}: {vector_share(kernel)}")

@@ -31,7 +31,8 @@ class Jobs:
         """Yield the results in order, and None for each task that was stopped."""
         n_threads = count_threads(self.n_jobs)
         self.threads_each = max(n_threads // max(len(tasks), 1), 1)
-        parallel = Parallel(self.n_jobs and n_threads, prefer="threads", return_as="generator")
+        n_jobs = self.n_jobs and n_threads if len(tasks) > 1 else 1
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
         yield from parallel(delayed(self._run)(task) for task in tasks)
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:

@@ -34,10 +34,9 @@ def fit_column(name: Hashable, values: pd.Series, weights: Array, declared: str 
         column = LabelColumn.fit(name, type, values, weights)
         if column.is_numeric and np.isinf(column.labels.to_numpy(float)).any():
             raise infinity_in(name)
-        n_rows = max(values.count(), weights[values.notna().to_numpy()].sum())
-        if advice := _advice_on_labels(column, n_rows, declared):
+        if advice := _advice_on_labels(column, values, weights, declared):
             _warn(name, advice)
-    if np.isclose(column.missing_share, 1, rtol=0, atol=1e-14):
+    if abs(column.missing_share - 1) <= 1e-14:
         _warn(name, "has no observed value, so nothing is learned about it.")
     return column
 
@@ -58,7 +57,9 @@ def infer_type(name: Hashable, values: pd.Series) -> str:
     return "categorical" if x.min() >= 0 and x.max() <= 1 else "count"
 
 
-def _advice_on_labels(column: LabelColumn, n_rows: float, declared: str | None) -> str | None:
+def _advice_on_labels(
+    column: LabelColumn, values: pd.Series, weights: Array, declared: str | None
+) -> str | None:
     is_text = not column.is_numeric and not isinstance(column.dtype, pd.CategoricalDtype)
     if is_text and declared is None and len(column.labels):
         # Labels, not rows, so that one common marker such as "n/a" cannot outvote the numbers.
@@ -77,8 +78,10 @@ def _advice_on_labels(column: LabelColumn, n_rows: float, declared: str | None) 
             f"has {len(column.labels):,} labels, so all but the {MAX_LABEL_CELLS:,} commonest are "
             "modelled in groups. If it is an identifier, drop it."
         )
-    if is_text and declared is None and len(column.labels) >= max(50, 0.95 * n_rows):
-        return "has a label of its own in nearly every row. If it is an identifier, drop it."
+    if is_text and declared is None and len(column.labels) >= 50:
+        n_rows = max(values.count(), weights[values.notna().to_numpy()].sum())
+        if len(column.labels) >= 0.95 * n_rows:
+            return "has a label of its own in nearly every row. If it is an identifier, drop it."
     return None
 
 

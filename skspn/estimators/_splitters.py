@@ -9,14 +9,14 @@ import numpy as np
 from skspn._typing import Array
 from skspn.estimators._validation import check_option, check_real
 from skspn.learn._data import Slice
-from skspn.learn._em_split import split_by_em
-from skspn.learn._g_test import split_by_g_test
+from skspn.learn._em_split import EMSplit
+from skspn.learn._g_test import GTest
 from skspn.learn._kmeans import split_by_gower, split_by_kmeans
 from skspn.learn._learnspn import Splitter
 from skspn.learn._rdc import split_by_rdc, split_by_rdc_kmeans
 
 _ROW_SPLITTERS: dict[str, Splitter] = {
-    "em": split_by_em,
+    "em": EMSplit(),
     "kmeans": split_by_kmeans,
     "rdc": split_by_rdc_kmeans,
     "gower": split_by_gower,
@@ -28,7 +28,7 @@ def resolve_splitters(estimator: Any) -> tuple[Splitter, Splitter]:
     column_splitters: dict[str, Splitter] = {}
     if hasattr(estimator, "g_threshold"):
         check_real("g_threshold", estimator.g_threshold, 0)
-        column_splitters["g_test"] = partial(split_by_g_test, threshold=estimator.g_threshold)
+        column_splitters["g_test"] = GTest(estimator.g_threshold)
     if hasattr(estimator, "rdc_threshold"):
         check_real("rdc_threshold", estimator.rdc_threshold, 0, 1)
         column_splitters["rdc"] = partial(split_by_rdc, threshold=estimator.rdc_threshold)

@@ -19,6 +19,16 @@ MISSING_BIN = 255
 MAX_BINS = 32
 
 
+class DataArrays(NamedTuple):
+    """A `Dataset` as kernels take it."""
+
+    values: Array
+    cells: Array
+    n_cells: Array
+    is_number: Array
+    is_ordered: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Distinct weighted rows.
@@ -68,6 +78,11 @@ class Dataset:
         """Return a training and a held-out part."""
         held = thin(self.weights, share, rng)
         return self.reweighted(self.weights - held), self.reweighted(held)
+
+    @cached_property
+    def arrays(self) -> DataArrays:
+        """What kernels read."""
+        return DataArrays(self.values, self.cells, self.n_cells, self.is_number, self.is_ordered)
 
     @cached_property
     def n_cells(self) -> Array:
@@ -158,25 +173,12 @@ class Slice:
         """Bins coarse enough for a test of independence on these rows."""
         # Before Python 3.12, cached_property has one lock for all slices, which stalls threads.
         if "_bins" not in vars(self):
-            vars(self)["_bins"] = self.binned(int(min(max((self.weights.sum() / 10) ** 0.5, 2), 5)))
+            vars(self)["_bins"] = self.binned(testable_quantiles(self.weights.sum()))
         return vars(self)["_bins"]
 
     def binned(self, n_quantiles: int) -> Bins:
         """Return quantile bins for ordered columns, and the commonest labels for the others."""
-        data, n_columns = self.data, len(self.columns)
-        codes = np.empty((n_columns, len(self.rows)), np.uint8)
-        bins = Bins(codes, np.empty(n_columns, np.int64), np.empty(n_columns, bool))
-        _fill_bins(
-            data.cells,
-            data.n_cells,
-            data.is_ordered,
-            self.rows,
-            self.columns,
-            self.weights,
-            n_quantiles,
-            bins,
-        )
-        return bins
+        return cut_into_bins(self.data.arrays, self.rows, self.columns, self.weights, n_quantiles)
 
     def values(self) -> Array:
         """Return a copy of the encoded cells, of shape (n_rows, n_columns)."""
@@ -184,16 +186,19 @@ class Slice:
 
 
 @kernel
-def _fill_bins(
-    cells: Array,
-    n_cells: Array,
-    is_ordered: Array,
-    rows: Array,
-    columns: Array,
-    weights: Array,
-    n_quantiles: int,
-    bins: Bins,
-) -> None:
+def testable_quantiles(total: float) -> int:
+    """Return how many bins leave about ten of so many rows in each cell of a pair's table."""
+    return int(min(max((total / 10) ** 0.5, 2), 5))
+
+
+@kernel
+def cut_into_bins(
+    data: DataArrays, rows: Array, columns: Array, weights: Array, n_quantiles: int
+) -> Bins:
+    """Compute `Slice.binned`."""
+    cells, n_cells, is_ordered = data.cells, data.n_cells, data.is_ordered
+    codes = np.empty((len(columns), len(rows)), np.uint8)
+    bins = Bins(codes, np.empty(len(columns), np.int64), np.empty(len(columns), np.bool_))
     for k, j in enumerate(columns):
         size = n_cells[j]
         # Four partial histograms, so that equal neighbours do not wait for each other.
@@ -211,6 +216,7 @@ def _fill_bins(
         bins.has_missing[k] = counts[size] > 0
         for r in range(len(rows)):
             bins.codes[k, r] = bin_of[cells[j, np.uint64(rows[r])]]
+    return bins
 
 
 @kernel

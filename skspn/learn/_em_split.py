@@ -5,16 +5,19 @@ the two clusters is linear in a row's features, and all restarts share two matri
 """
 
 import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from skspn._compile import inline, kernel
 from skspn._typing import Array
+from skspn.circuit._downward import uniform
 from skspn.circuit._vector_math import exp
-from skspn.learn._data import MISSING_BIN, Bins, Dataset, Slice
+from skspn.learn._data import MISSING_BIN, Bins, DataArrays, Dataset, Slice
 
 _N_RESTARTS, _MAX_STEPS = 4, 30
+_RACE_ROWS = 1000
 _TOLERANCE = 1e-3  # nats a row
 _PSEUDO_COUNT = 0.5
 _MIN_VARIANCE = 1e-3  # of the slice's
@@ -33,11 +36,19 @@ class Features(NamedTuple):
     has_missing: Array
 
 
-def split_by_em(part: Slice, rng: np.random.Generator) -> Array:
-    """Return each row's more probable cluster, under the best of a few restarts."""
-    features = build_features(part)
-    directions = rng.standard_normal((_N_RESTARTS, len(features.matrix)), np.float32)
-    return _cluster(features, part.weights.astype(np.float32), directions)
+@dataclass(frozen=True)
+class EMSplit:
+    """Labels each row with its more probable cluster, under the best of a few restarts."""
+
+    on_some_columns: bool = False  # a random share of them, so that the trees of a mixture differ
+
+    def __call__(self, part: Slice, rng: np.random.Generator) -> Array:
+        """Return a label for each row."""
+        key = rng.integers(2**64, dtype=np.uint64)
+        if self.on_some_columns:
+            part = replace(part, columns=some_columns(part.columns, key))
+        features = features_of(part.data.arrays, part.bins, part.rows, part.columns, part.weights)
+        return two_clusters(features, part.weights.astype(np.float32), key)
 
 
 def cluster_rows(data: Dataset, n_clusters: int, rng: np.random.Generator) -> Array:
@@ -48,28 +59,37 @@ def cluster_rows(data: Dataset, n_clusters: int, rng: np.random.Generator) -> Ar
         rows = np.flatnonzero(labels == heaviest)
         if len(rows):
             part = Slice(data, rows, np.arange(len(data.columns)), data.weights[rows])
-            moved = rows[split_by_em(part, rng) == 1]
+            moved = rows[EMSplit()(part, rng) == 1]
             splittable[heaviest] = 0 < len(moved) < len(rows)
             labels[moved] = new if splittable[heaviest] else heaviest
     return labels
 
 
-def build_features(part: Slice) -> Features:
-    """Return the features of a slice."""
-    bins, is_number = part.bins, part.data.is_number[part.columns]
-    sizes = (np.where(is_number, 2, bins.n_bins - 1) + bins.has_missing) * (bins.n_bins > 1)
-    start = np.concatenate([[1], 1 + np.cumsum(sizes)])
-    matrix = np.empty((start[-1], len(part.rows)), np.float32)
-    features = Features(matrix, start, is_number, bins.has_missing)
-    _fill(features, bins, part.data.values, part.rows, part.columns, part.weights)
-    return features
+@kernel
+def some_columns(columns: Array, key: np.uint64) -> Array:
+    """Draw from a quarter to all of the columns, and at least six, by selection sampling."""
+    n_columns, n_chosen = len(columns), 0
+    chosen = np.empty(max(int((0.25 + 0.75 * uniform(key, -1)) * n_columns), 6), np.int64)
+    for k in range(n_columns):
+        if uniform(key, -2 - k) * (n_columns - k) < len(chosen) - n_chosen:
+            chosen[n_chosen] = columns[k]
+            n_chosen += 1
+    return chosen[:n_chosen]
 
 
 @kernel
-def _fill(
-    features: Features, bins: Bins, values: Array, rows: Array, columns: Array, weights: Array
-) -> None:
-    matrix, n_rows = features.matrix, len(rows)
+def features_of(
+    data: DataArrays, bins: Bins, rows: Array, columns: Array, weights: Array
+) -> Features:
+    """Return the features of a slice."""
+    start, is_number = np.empty(len(columns) + 1, np.int64), np.empty(len(columns), np.bool_)
+    start[0], values, n_rows = 1, data.values, len(rows)
+    for k, j in enumerate(columns):
+        is_number[k] = data.is_number[j]
+        size = (2 if is_number[k] else bins.n_bins[k] - 1) + bins.has_missing[k]
+        start[k + 1] = start[k] + size * (bins.n_bins[k] > 1)
+    matrix = np.empty((start[len(columns)], n_rows), np.float32)
+    features = Features(matrix, start, is_number, bins.has_missing)
     for r in range(n_rows):
         matrix[0, r] = 1
     for k, j in enumerate(columns):
@@ -92,19 +112,45 @@ def _fill(
                 z = (values[j, rows[r]] - mean) / std
                 z = 0.0 if math.isnan(z) else z
                 matrix[first, r], matrix[first + 1, r] = z, z * z
+    return features
 
 
 @kernel
-def _cluster(features: Features, weights: Array, directions: Array) -> Array:
-    matrix = features.matrix
-    (n_features, n_rows), n_restarts = matrix.shape, len(directions)
-    totals = np.zeros(n_features)
+def two_clusters(features: Features, weights: Array, key: np.uint64) -> Array:
+    """Run EM from starts that `key` decides, and return each row's cluster."""
+    n_features, n_rows = features.matrix.shape
+    slopes, stride = np.empty((_N_RESTARTS, n_features), np.float32), n_rows // _RACE_ROWS
+    for i in range(_N_RESTARTS):
+        for f in range(n_features):
+            slopes[i, f] = 4 * uniform(key, i * n_features + f) - 2
+    # On many rows, the restarts race on a few of them, and only the winner sees all.
+    for step in (max(stride, 1), 1):
+        matrix, own = features.matrix, weights
+        if step > 1:
+            matrix = np.empty((n_features, n_rows // step), np.float32)
+            own = np.empty(n_rows // step, np.float32)
+            for f in range(n_features):
+                for r in range(len(own)):
+                    matrix[f, r], own[r] = features.matrix[f, r * step], weights[r * step]
+        best, log_odds = _climb(features, matrix, own, slopes)
+        slopes = slopes[best : best + 1]
+        if step == 1:
+            break
+    labels = np.empty(n_rows, np.int64)
+    for r in range(n_rows):
+        labels[r] = log_odds[best, r] > 0
+    return labels
+
+
+@inline
+def _climb(features: Features, matrix: Array, weights: Array, slopes: Array) -> tuple[int, Array]:
+    """Improve the log-odds' `slopes` in place; return the best restart, and all log-odds."""
+    (n_features, n_rows), n_restarts = matrix.shape, len(slopes)
+    totals, fit = np.zeros(n_features), np.full(n_restarts, -np.inf)
     for f in range(n_features):
         for r in range(n_rows):
             totals[f] += weights[r] * matrix[f, r]
-    # Start from random hyperplanes through the mean.
-    slopes, fit = directions, np.full(n_restarts, -np.inf)
-    for i in range(n_restarts):
+    for i in range(n_restarts if n_restarts > 1 else 0):  # random starts go through the mean
         slopes[i, 0] = 0
         for f in range(1, n_features):
             slopes[i, 0] -= slopes[i, f] * totals[f] / totals[0]
@@ -129,10 +175,7 @@ def _cluster(features: Features, weights: Array, directions: Array) -> Array:
             break
     for i in range(n_restarts):
         best = i if fit[i] > fit[best] + _TOLERANCE * totals[0] else best
-    labels = np.empty(n_rows, np.int64)
-    for r in range(n_rows):
-        labels[r] = log_odds[best, r] > 0
-    return labels
+    return best, log_odds
 
 
 @inline

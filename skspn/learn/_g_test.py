@@ -1,6 +1,7 @@
 """Column splits by the G-test of independence (Gens and Domingos 2013)."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,17 +11,23 @@ from skspn.learn._contingency import half_g, pack_bits
 from skspn.learn._data import MAX_BINS, Bins, Slice
 
 
-def split_by_g_test(part: Slice, rng: np.random.Generator, threshold: float) -> Array:
-    """Label the connected components of the graph of dependent pairs.
+@dataclass(frozen=True)
+class GTest:
+    """Labels the connected components of the graph of dependent pairs.
 
     Two binary columns are dependent if ``G / 2 > threshold``. Larger tables have the critical
     value of about the same significance. Each pair is tested on the rows that have both cells.
     """
-    return _components(part.bins, part.weights, float(threshold))
+
+    threshold: float
+
+    def __call__(self, part: Slice, rng: np.random.Generator) -> Array:
+        """Return a label for each column."""
+        return components(part.bins, part.weights, float(self.threshold))
 
 
 @kernel
-def _components(bins: Bins, weights: Array, threshold: float) -> Array:
+def components(bins: Bins, weights: Array, threshold: float) -> Array:
     """Grow each component against the unlabelled columns, so most pairs are never tested."""
     planes, first_plane, word_weights = pack_bits(bins, weights)
     n_columns = len(bins.n_bins)

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from skspn._compile import kernel
 from skspn._random import spawn
 from skspn._threads import checkpoint, map_threads, spare_threads
 from skspn._typing import Array
@@ -16,13 +17,17 @@ from skspn.circuit._circuit import Circuit
 from skspn.circuit._layout import Assembler
 from skspn.circuit._leaves import Leaves
 from skspn.learn._data import Dataset, Slice
+from skspn.learn._em_split import EMSplit
+from skspn.learn._g_test import GTest
 from skspn.learn._leaf_fitting import LeafModel
+from skspn.learn._subtree import Rules, grow_subtree
 
 # Returns a label for each row, or for each column, of a slice.
 Splitter: TypeAlias = Callable[[Slice, np.random.Generator], Array]
 
 # Slices above this share of the table are split one by one; each of the rest is a task in itself.
 _LARGE = 1 / 16
+_COMPILE = 20_000  # cells; a smaller table is not worth compiling one more kernel for
 
 
 @dataclass(eq=False, slots=True)
@@ -68,7 +73,8 @@ class LearnSPN:
             found = run(self._split, queue)
             small += [work for work in found if work.part.size <= limit]
             queue = [work for work in found if work.part.size > limit]
-        run(self._grow, small)
+        compiled = isinstance(self.split_columns, GTest) and isinstance(self.split_rows, EMSplit)
+        run(self._grow_compiled if compiled and data.cells.size > _COMPILE else self._grow, small)
         return _assemble(_merged(root), data, leaf_models)
 
     def _grow(self, work: _Work, rng: np.random.Generator) -> list[_Work]:
@@ -76,6 +82,24 @@ class LearnSPN:
         while queue:
             queue += self._split(queue.pop(), rng)
         return queue
+
+    def _grow_compiled(self, work: _Work, rng: np.random.Generator) -> list[_Work]:
+        checkpoint()
+        assert isinstance(self.split_columns, GTest)
+        assert isinstance(self.split_rows, EMSplit)
+        threshold, part = float(self.split_columns.threshold), work.part
+        rules = Rules(float(self.min_samples_split), threshold, self.split_rows.on_some_columns)
+        keys, nodes = rng.integers(2**64, size=512, dtype=np.uint64), list[_Node]()
+        root = part.rows, part.columns, work.is_connected
+        found = grow_subtree(part.data.arrays, part.data.weights, root, rules, keys)
+        for parent, weight, is_sum, rows, columns in found:
+            nodes.append(node := _Node(weight) if nodes else work.node)
+            node.is_sum = is_sum
+            if not is_sum:
+                node.rows, node.columns = rows, columns.tolist()
+            if parent >= 0:
+                nodes[parent].children.insert(0, node)
+        return []
 
     def _split(self, work: _Work, rng: np.random.Generator) -> list[_Work]:
         """Settle one node, and return the work that its children are."""
@@ -128,10 +152,10 @@ def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -
     leaf_of_row = np.empty(data.cells.shape, np.int32)
     n_leaves, ranks = np.zeros(len(data.columns), np.int64), {}
     for node in (node for node in nodes if not node.is_sum):
-        columns = np.array(node.columns, np.intp)
+        columns = np.array(node.columns, np.int64)
         ranks[node] = columns, n_leaves[columns]
-        leaf_of_row[columns[:, None], node.rows] = n_leaves[columns, None]
-        n_leaves[columns] += 1
+        assert node.rows is not None
+        _add_leaves(columns, node.rows, n_leaves, leaf_of_row)
 
     groups: list[Leaves] = []
     first_leaf, numbers = np.cumsum(n_leaves) - n_leaves, np.empty(n_leaves.sum(), np.int64)
@@ -140,7 +164,8 @@ def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -
         checkpoint()
         return model.fit_partition(data, leaf_of_row[model.j], n_leaves[model.j])
 
-    for j, (fitted, order) in enumerate(map_threads(fit, leaf_models, spare_threads())):
+    n_threads = spare_threads() if data.is_number.any() else 1  # labels are only counted
+    for j, (fitted, order) in enumerate(map_threads(fit, leaf_models, n_threads)):
         numbers[first_leaf[j] + order] = first_leaf[j] + np.arange(n_leaves[j])
         groups += fitted
 
@@ -154,3 +179,11 @@ def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -
             columns, rank = ranks[node]
             number_of[node] = assembler.product(children, numbers[first_leaf[columns] + rank])
     return Circuit(assembler.graph(), groups)
+
+
+@kernel
+def _add_leaves(columns: Array, rows: Array, n_leaves: Array, leaf_of_row: Array) -> None:
+    for j in columns:
+        for row in rows:
+            leaf_of_row[j, row] = n_leaves[j]
+        n_leaves[j] += 1

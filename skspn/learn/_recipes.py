@@ -11,9 +11,9 @@ import numpy as np
 
 from skspn._typing import Array
 from skspn.circuit._circuit import Circuit
-from skspn.learn._data import Dataset, Slice
-from skspn.learn._em_split import split_by_em
-from skspn.learn._g_test import split_by_g_test
+from skspn.learn._data import Dataset
+from skspn.learn._em_split import EMSplit
+from skspn.learn._g_test import GTest
 from skspn.learn._latent_tree import LatentTree, cell_cost
 from skspn.learn._leaf_fitting import LeafModel, leaf_models
 from skspn.learn._learnspn import LearnSPN
@@ -77,8 +77,8 @@ def recipes(structure: str, data: Dataset, settings: Settings, mixed: bool) -> d
     if structure == "auto":  # a small table must still be split
         least = min(least, max(data.weights.sum() / 3, 8))
     plain = replace(plain, min_samples_split=max(least, size / _TREE_SIZE))
-    g_test = partial(split_by_g_test, threshold=4.5)
-    random = LearnSPN(g_test, _split_on_some_columns, max(0.6 * least, size / _TREE_SIZE))
+    finer = max(0.6 * least, size / _TREE_SIZE)
+    random = LearnSPN(GTest(4.5), EMSplit(on_some_columns=True), finer)
     found: dict[str, Recipe] = {"learnspn": partial(_tree, plain, leaves(1))}
     if len(data.columns) == 1:
         return found
@@ -87,7 +87,7 @@ def recipes(structure: str, data: Dataset, settings: Settings, mixed: bool) -> d
         return found
     found["latent_tree"] = partial(latent, leaves(0.5))
     if size <= 5 * _DEEP_TREE_SIZE:
-        deep = LearnSPN(partial(split_by_g_test, threshold=0.5), split_by_em, 5)
+        deep = LearnSPN(GTest(0.5), EMSplit(), 5)
         found["deep_learnspn"] = partial(_tree, deep, leaves(0.5))
     if len(smooth := smooth_columns(data)) and 10 * data.cells.size <= _TEACHER_CELLS:
         found["distilled_learnspn"] = partial(_distilled, smooth, leaves(1))
@@ -117,16 +117,8 @@ def _distilled(
     n_rows = int(
         min(len(data) * np.clip(len(data) / 50, 25, 60), _TEACHER_CELLS / len(data.columns))
     )
-    learn = LearnSPN(partial(split_by_g_test, threshold=5), split_by_em, max(100, n_rows / 1000))
+    learn = LearnSPN(GTest(5), EMSplit(), max(100, n_rows / 1000))
     return Member(learn(synthesise(data, smooth, n_rows, rng), models, rng))
-
-
-def _split_on_some_columns(part: Slice, rng: np.random.Generator) -> Array:
-    """Cluster on a random share of the columns, so that the trees of a mixture differ."""
-    n_columns = max(int(rng.uniform(0.25, 1) * len(part.columns)), 6)
-    return split_by_em(
-        replace(part, columns=np.sort(rng.permutation(part.columns)[:n_columns])), rng
-    )
 
 
 def _size_latent_tree(data: Dataset, settings: Settings) -> LatentTree:

@@ -15,7 +15,9 @@ from skspn.columns._schema import Schema
 from skspn.columns._table import read_table
 from skspn.estimators._splitters import _ROW_SPLITTERS
 from skspn.learn._data import Dataset
-from skspn.learn._g_test import split_by_g_test
+from skspn.learn._em_split import EMSplit
+from skspn.learn._g_test import GTest
+from skspn.learn._learnspn import LearnSPN, _merged, _Node, _Work
 from skspn.learn._rdc import rdc_matrix, split_by_rdc
 
 
@@ -37,7 +39,7 @@ def test_g_test_components_match_scipy(seed, n_labels, threshold):
         table = pd.crosstab(X[:, a], X[:, b], weights, aggfunc="sum").fillna(0)
         g, _, freedom, _ = stats.chi2_contingency(table, False, "log-likelihood")
         dependent[a, b] = np.sqrt(g) - np.sqrt(freedom) > np.sqrt(2 * threshold) - 1
-    found = split_by_g_test(dataset(X, weights, "categorical").whole(), rng, threshold)
+    found = GTest(threshold)(dataset(X, weights, "categorical").whole(), rng)
     assert adjusted_rand_score(found, connected_components(dependent, directed=False)[1]) == 1
 
 
@@ -150,3 +152,28 @@ def test_rdc_bounds_and_tiles_decide_as_the_singular_values_do(seed, threshold, 
     expected = connected_components(rdc_matrix(part, np.random.default_rng(0)) > threshold)[1]
     with patch("skspn.learn._rdc._TILE_COLUMNS", tile):
         assert split_by_rdc(part, np.random.default_rng(0), threshold).tolist() == expected.tolist()
+
+
+@given(st.integers(0, 999), st.booleans(), st.floats(0.5, 10))
+def test_the_compiled_loop_grows_the_same_tree(seed, on_some_columns, threshold):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 12)) + 3 * rng.integers(2, size=(300, 3))[:, rng.integers(3, size=12)]
+    X[:, :7] = np.clip(X[:, :7].round(), 0, rng.integers(3, size=7))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    data = dataset(X, rng.integers(1, 4, len(X)).astype(float))
+    learn = LearnSPN(GTest(threshold), EMSplit(on_some_columns), 10)
+
+    def outline(grow):
+        root = _Node(data.weights.sum())
+        grow(_Work(root, data.whole(), False), np.random.default_rng(seed))
+        return [(n.weight, n.is_sum, n.columns, np.array(n.rows).tolist()) for n in _merged(root)]
+
+    assert outline(learn._grow_compiled) == outline(learn._grow)
+
+
+def test_em_finds_a_small_cluster_among_more_rows_than_its_restarts_see():
+    rng = np.random.default_rng(0)
+    truth = rng.random(20_000) < 0.1
+    part = dataset(rng.normal(size=(len(truth), 5)) + 5 * truth[:, None]).whole()
+    found = EMSplit()(part, rng)
+    assert adjusted_rand_score(found, part.values().mean(axis=1) > 2.5) == 1
