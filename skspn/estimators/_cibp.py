@@ -27,6 +27,7 @@ from skspn.columns._column import refuse
 from skspn.columns._infer import infer_type
 from skspn.columns._schema import Schema
 from skspn.columns._table import Table
+from skspn.estimators._limits import require_drawable
 from skspn.estimators._notebook import Estimator
 from skspn.estimators._validation import (
     all_or_nothing,
@@ -237,6 +238,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         """
         check_is_fitted(self)
         check_integer("n_samples", n_samples, 1)
+        require_drawable(n_samples, self.n_features_in_)
         x = sample_visible(as_generator(random_state), self.networks_, n_samples)
         return self._schema.decode(self._encoding.rows(x))
 

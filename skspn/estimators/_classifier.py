@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skspn._typing import Array
 from skspn.estimators._predicting import JointPredictor
-from skspn.estimators._validation import all_or_nothing, check_table
+from skspn.estimators._validation import all_or_nothing
 
 
 class SPNClassifier(ClassifierMixin, JointPredictor):
@@ -65,7 +65,7 @@ class SPNClassifier(ClassifierMixin, JointPredictor):
         self : object
         """
         with all_or_nothing(self):
-            table = check_table(self, X, reset=True)
+            table = self._check_training(X)
             if self._is_frozen:
                 self._use_frozen(table, privileged)
                 self.classes_ = self._frozen_classes()

@@ -21,10 +21,11 @@ from skspn.columns._schema import Schema
 from skspn.columns._table import is_dask
 from skspn.estimators._describe import name_family, top_labels
 from skspn.estimators._embeds import Embeds
+from skspn.estimators._limits import require_learnable
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
 from skspn.estimators._questions import Questions
 from skspn.estimators._splitters import resolve_splitters
-from skspn.estimators._training import Training, from_parts, from_table, require_learnable
+from skspn.estimators._training import Training, from_parts, from_table
 from skspn.estimators._updating import Updates
 from skspn.estimators._validation import (
     all_or_nothing,
@@ -187,10 +188,10 @@ class DensityEstimator(CallbackSupportMixin, Embeds, Updates, Questions):
         if is_dask(X):
             parts = partitions(X, sample_weight)
             header = check_table(self, parts.header, reset=True)
-            require_learnable(header)
+            require_learnable(0, len(header.names))
             return from_parts(parts, header, self.column_types, rng)
         table = check_table(self, X, reset=True)
-        require_learnable(table)
+        require_learnable(len(table), len(table.names))
         slices = self._weighted(table, sample_weight)
         return from_table(slices, self.column_types, self.structure == "auto", rng)
 

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from skspn._typing import Array
 from skspn.autoencoding._embedding import Embedding
 from skspn.columns._table import is_dask
-from skspn.estimators._queries import MAX_OUTPUT_CELLS, RowQueries
+from skspn.estimators._limits import MAX_OUTPUT_CELLS
+from skspn.estimators._queries import RowQueries
 
 
 class Embeds(TransformerMixin):

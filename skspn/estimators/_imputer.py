@@ -64,7 +64,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
         """
         with all_or_nothing(self):
             check_option("strategy", self.strategy, STRATEGIES)
-            X = check_table(self, X, reset=True).native
+            X = self._check_training(X).native
             self.estimator_ = self._density()
             if self._is_frozen:
                 self.estimator_._check_table(X)

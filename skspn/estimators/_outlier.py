@@ -79,7 +79,7 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
         """
         with all_or_nothing(self):
             check_real("contamination", self.contamination, 0, 0.5, strict=True)
-            table = check_table(self, X, reset=True)
+            table = self._check_training(X)
             weights = check_weights(sample_weight, len(table))
             self.estimator_ = self._density()
             if self.estimator is None:

@@ -47,6 +47,7 @@ class JointPredictor(OnDensity):
     ) -> pd.DataFrame:
         """Fit to the features, the privileged columns and the target; return them in that order."""
         model, joint = self._density(), table.to_pandas().reset_index(drop=True)
+        added: dict[Hashable, Any] = {}
         if self.target is not None and self.target in table.names and table.has_names:
             raise ValueError(f"X holds the target column {self.target!r}; pass it as y alone.")
         named = isinstance(table.names[0], str)
@@ -57,9 +58,9 @@ class JointPredictor(OnDensity):
                 raise ValueError(f"privileged has {len(extra)} rows, but X has {len(table)}.")
             for j, name in enumerate(extra.names):
                 name = name if isinstance(name, str) else f"privileged{j}"
-                joint[_free_name(name, joint, named)] = extra.column(j).array
-        self.target_ = _free_name(str(self.target or "target"), joint, named)
-        joint[self.target_] = target
+                added[_free_name(name, {*joint, *added}, named)] = extra.column(j).array
+        self.target_ = _free_name(str(self.target or "target"), {*joint, *added}, named)
+        joint = pd.concat([joint, pd.DataFrame(added | {self.target_: target})], axis=1)
         declared = declared_types(model.column_types, list(joint))
         types = {joint.columns[j]: kind for j, kind in declared.items()}
         if type == "categorical" or (type and self.target_ not in types):
@@ -92,10 +93,10 @@ class JointPredictor(OnDensity):
         return table.to_pandas().set_axis(table.names if reordered else self._features_, axis=1)
 
 
-def _free_name(wanted: str, frame: pd.DataFrame, named: bool) -> Hashable:
+def _free_name(wanted: str, taken: set[Hashable], named: bool) -> Hashable:
     """Return an unused name. scikit-learn refuses a frame whose names are only partly strings."""
     if not named:
-        return next(j for j in range(frame.shape[1], 2 * frame.shape[1] + 1) if j not in frame)
-    while wanted in frame:
+        return next(j for j in range(len(taken), 2 * len(taken) + 1) if j not in taken)
+    while wanted in taken:
         wanted += "_"
     return wanted

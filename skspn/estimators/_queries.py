@@ -29,6 +29,7 @@ from skspn.columns._labels import LabelColumn
 from skspn.columns._parts import Part
 from skspn.columns._schema import Schema
 from skspn.columns._table import Table, is_dask, read_table
+from skspn.estimators._limits import require_drawable
 from skspn.estimators._notebook import Estimator
 from skspn.estimators._validation import check_integer, check_option, check_table, check_weights
 
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from skspn.cluster._partitions import Partitions
 
 STRATEGIES = ("auto", "mpe", "median", "sample")
-MAX_OUTPUT_CELLS = 500_000_000
 _CHUNK_CELLS, _SAMPLE_ROWS = 2**18, 8192
 # Rows times nodes: about half a millisecond, below which a thread costs more than it saves.
 _THREAD_WORK = 2**19
@@ -163,11 +163,7 @@ class RowQueries(DensityMixin, Estimator):
         check_integer("n_samples", n_samples, 1)
         check_option("realistic", realistic, (True, False))
         schema, rng = self._schema_, self._generator(random_state)
-        if n_samples * len(schema.names) > MAX_OUTPUT_CELLS:
-            raise ValueError(
-                f"n_samples is {n_samples:,}, and the table would be past the limit of "
-                f"{MAX_OUTPUT_CELLS:,} cells. Draw it in parts, each with its own random_state."
-            )
+        require_drawable(n_samples, len(schema.names))
         table, positions, regions = self._read_given(given)
         if table is None:
             rows = np.full((1, len(schema.names)), np.nan)

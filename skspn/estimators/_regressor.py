@@ -18,7 +18,6 @@ from skspn.estimators._validation import (
     all_or_nothing,
     check_option,
     check_real,
-    check_table,
     check_weights,
 )
 
@@ -89,7 +88,7 @@ class SPNRegressor(RegressorMixin, JointPredictor):
         """
         with all_or_nothing(self):
             check_option("calibrate", self.calibrate, (True, False))
-            table, self._shares_ = check_table(self, X, reset=True), LEVELS
+            table, self._shares_ = self._check_training(X), LEVELS
             if self._is_frozen:
                 self._use_frozen(table, privileged)
                 self.estimator_.variance(self.target_)  # refuses a column of text

@@ -21,6 +21,7 @@ from skspn.circuit._circuit import Circuit
 from skspn.columns._table import Table, write_pandas
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._embeds import Embeds, require_room
+from skspn.estimators._limits import require_learnable
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._validation import (
     all_or_nothing,
@@ -124,7 +125,9 @@ class SPAETransformer(Embeds, OnDensity):
         with all_or_nothing(self):
             self._check_parameters()
             self._sparse_type_ = type(X) if sparse.issparse(X) else None
-            X = check_table(self, densify(X), reset=True).native
+            if sparse.issparse(X):
+                require_learnable(*X.shape)
+            X = self._check_training(densify(X)).native
             self.estimator_ = self._density()
             if self._is_frozen:
                 self.estimator_._check_table(X)

@@ -18,7 +18,6 @@ from skspn.columns._table import Table
 from skspn.learn._data import Dataset, distinct_rows, thin
 from skspn.learn._rows import PartRows, RowSource
 
-MAX_COLUMNS, MAX_ROWS = 5000, 100_000_000
 # Circuits are sized by a budget, so more rows than this would slow the structure and not grow it.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 200_000, 20_000_000, 20_000
 
@@ -30,20 +29,6 @@ class Training(NamedTuple):
     data: Dataset  # for the structure
     whole: RowSource | None  # all rows, if `data` is only a sample
     total: float  # the weight of all rows
-
-
-def require_learnable(table: Table) -> None:
-    """Refuse a table past the limits, before any cell is read."""
-    if len(table.names) > MAX_COLUMNS:
-        raise ValueError(
-            f"X has {len(table.names):,} columns, past the limit of {MAX_COLUMNS:,}: learning "
-            "compares every pair of them. Select or project the columns first."
-        )
-    if len(table) > MAX_ROWS:
-        raise ValueError(
-            f"X has {len(table):,} rows, past the limit of {MAX_ROWS:,} for a table in memory. "
-            "Pass it as a Dask collection, or pass a sample."
-        )
 
 
 def from_table(

@@ -10,10 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._random import Seed
+from skspn.columns._table import Table
 from skspn.estimators._density import DensityEstimator
+from skspn.estimators._limits import require_learnable
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._notebook import Estimator
-from skspn.estimators._validation import check_nested
+from skspn.estimators._validation import check_nested, check_table
 
 
 class OnDensity(Estimator):
@@ -43,6 +45,13 @@ class OnDensity(Estimator):
     @property
     def _is_frozen(self) -> bool:
         return isinstance(self.estimator, FrozenEstimator)
+
+    def _check_training(self, X: Any) -> Table:
+        """Wrap the table of a fit, and refuse it unread if no circuit could be learned from it."""
+        table = check_table(self, X, reset=True)
+        if not self._is_frozen:
+            require_learnable(len(table), len(table.names))
+        return table
 
     def _density(self) -> DensityEstimator:
         """Return the frozen model itself, or else an unfitted copy with our seed."""

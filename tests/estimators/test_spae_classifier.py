@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import load_iris, make_multilabel_classification
+from sklearn.datasets import load_iris, load_wine, make_multilabel_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score
@@ -89,7 +89,9 @@ def test_one_class_a_row():
     model = quick().fit(iris.data, names)
     assert model.score(iris.data, names) > 0.93
     assert_allclose(model.predict_proba(iris.data).sum(axis=1), 1)
-    assert quick(decoding="hard").fit(iris.data, names).score(iris.data, names) > 0.9
+    # Any class may be split off first, and no line parts the middle iris from the other two.
+    X, y = load_wine(return_X_y=True)
+    assert quick(decoding="hard").fit(X, y).score(X, y) > 0.95
 
 
 @pytest.mark.parametrize("features", [None, "act"])
