@@ -64,7 +64,7 @@ def growth(tables):
     print(pd.DataFrame(results).round(3).to_string(index=False))
 
 
-def rows(sizes=(100_000, 1_000_000, 3_000_000)):
+def rows(sizes=(100_000, 1_000_000)):
     test = make_mixed_table(20_000, random_state=1)
     growth((make_mixed_table(n, random_state=0), test) for n in sizes)
 
@@ -104,4 +104,6 @@ if __name__ == "__main__":
     tasks = {task.__name__: task for task in (rows, columns, cluster)}
     options = ArgumentParser(description=__doc__)
     options.add_argument("task", choices=tasks)
-    tasks[options.parse_args().task]()
+    options.add_argument("sizes", nargs="*", type=int, help="of the tables, for rows or columns")
+    args = options.parse_args()
+    tasks[args.task](*[args.sizes] if args.sizes else [])

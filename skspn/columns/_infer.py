@@ -9,7 +9,7 @@ import pandas as pd
 from skspn._typing import Array
 from skspn.columns._column import Column
 from skspn.columns._gridding import MAX_LABEL_CELLS
-from skspn.columns._labels import LabelColumn, factorize
+from skspn.columns._labels import LabelColumn, factorize, holds_bits
 from skspn.columns._numbers import NumberColumn, as_floats, infinity_in
 from skspn.columns._precision import MAX_COUNT
 from skspn.columns._times import TIME_KINDS, TimeColumn, kind_of
@@ -45,6 +45,8 @@ def infer_type(name: Hashable, values: pd.Series) -> str:
     """Return the type that a column has unless the user declares another."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "ordinal" if values.dtype.ordered else "categorical"
+    if holds_bits(values):
+        return "categorical"
     kind = kind_of(values)
     if kind in TIME_KINDS:
         return "datetime"

@@ -24,6 +24,7 @@ from skspn.columns._numbers import as_floats
 # What every leaf of an open column keeps for all the labels that it has not seen.
 UNSEEN_MASS = 1e-7
 MAX_LABELS = 5_000_000
+_BITS = pd.Index([0, 1])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -184,8 +185,16 @@ def _respelled(label: Any) -> Any:
     return str(label).removesuffix(".0") if isinstance(label, int | float) else label
 
 
+def holds_bits(values: pd.Series) -> bool:
+    """Say whether a column is integers 0 and 1, which binary data has by the thousand."""
+    is_integer = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu"
+    return is_integer and len(values) > 0 and not (values.to_numpy() >> 1).any()
+
+
 def _sorted_labels(name: Hashable, values: pd.Series) -> tuple[Array, pd.Index, str]:
     """Return codes, with -1 for missing cells, the sorted labels, and the rule for others."""
+    if holds_bits(values):
+        return values.to_numpy(np.intp), _BITS, "stray"
     codes, distinct = factorize(name, values)
     require_few_labels(name, len(distinct))
     found = distinct.tolist()
