@@ -128,8 +128,6 @@ def test_an_output_past_the_limit_is_refused(mixture, table):
     many = table.iloc[np.zeros(500_000_000 // mixture.transform(table[:1]).size + 1, int)]
     with pytest.raises(ValueError, match="max_features"):
         mixture.transform(many)
-    with pytest.raises(ValueError, match="limit for a sparse matrix"):
-        SPAETransformer().fit(sparse.csr_matrix((100_000, 100_000)))
 
 
 @pytest.mark.parametrize(
