@@ -19,7 +19,7 @@ from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._validation import all_or_nothing, check_real, check_table, check_weights
 from skspn.estimators._wrapping import OnDensity
 
-_TRIMMED = 0.03
+_TRIMMED = 0.08
 
 
 class SPNOutlierDetector(OutlierMixin, OnDensity):
@@ -29,7 +29,7 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
     ----------
     estimator : density estimator, default=None
         By default shallow trees with Gaussian leaves, too coarse to learn the anomalies among their
-        training rows, and fitted without the most extreme 3% of those.
+        training rows, and fitted without the 8% of those whose numbers are most extreme.
         A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     contamination : float, default=0.1
         The share of training rows to flag, in (0, 0.5]. It sets the threshold and nothing else.
@@ -158,9 +158,9 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
         return SPNDensityEstimator(
             structure="learnspn",
             n_estimators=16,
-            min_samples_split=0.1,
+            min_samples_split=0.05,
             g_threshold=3.0,
-            alpha=30.0,
+            alpha=15.0,
         )
 
     def _fit_robustly(self, table: Table, weights: Array) -> None:
@@ -170,13 +170,17 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
             for j, name in enumerate(table.names)
             if infer_type(name, table.column(j)) in ("count", "continuous")
         }
-        self.estimator_.set_params(column_types=types)
-        # Rows that are extreme even for independent columns would stretch the Gaussians.
-        rough = SPNDensityEstimator(structure="learnspn", column_types=types, g_threshold=1e300)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit repeats them
-            scores = rough.fit(table.native, sample_weight=weights).score_samples(table.native)
-        kept = scores >= _threshold(scores, weights, _TRIMMED)
-        self.estimator_.fit(table.native, sample_weight=weights * kept)
+        if types:
+            weights = weights * _is_ordinary(table.to_pandas().loc[:, list(types)], weights)
+        self.estimator_.set_params(column_types=types).fit(table.native, sample_weight=weights)
+
+
+def _is_ordinary(numbers: pd.DataFrame, weights: Array) -> Array:
+    """Leave out rows that are extreme even for independent columns: they stretch the Gaussians."""
+    rough = SPNDensityEstimator(structure="learnspn", column_types="continuous", g_threshold=1e300)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit repeats them
+        scores = rough.fit(numbers, sample_weight=weights).score_samples(numbers)
+    return scores >= _threshold(scores, weights, _TRIMMED)
 
 
 def _threshold(scores: Array, weights: Array, share: float) -> float:

@@ -208,3 +208,10 @@ def test_a_wild_training_value_does_not_blind_the_detector():
 def test_a_target_left_among_the_features_is_refused():
     with pytest.raises(ValueError, match="X holds the target column 'owner'"):
         SPNClassifier(ONE_TREE, target="owner").fit(TRAIN, TRAIN["owner"])
+
+
+def test_a_rare_label_keeps_its_share_in_the_detector():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=2000), "kind": ["rare"] * 40 + ["usual"] * 1960})
+    model = SPNOutlierDetector(random_state=0).fit(table).estimator_
+    assert 0.015 < model.probability({"kind": "rare"}) < 0.1
