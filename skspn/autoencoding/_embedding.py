@@ -13,18 +13,19 @@ from skspn._typing import Array
 from skspn.autoencoding._choices import complete, follow
 from skspn.autoencoding._nodes import Nodes
 from skspn.circuit._circuit import Circuit
+from skspn.storage._pickling import Caching
 
 _BLOCK_VALUES = 2**20
 
 
-class Embedding(ABC):
+class Embedding(ABC, Caching):
     """A map from encoded rows to components, and back."""
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "nodes"}
+        return {name: value for name, value in super().__getstate__().items() if name != "nodes"}
 
     @cached_property
     def nodes(self) -> Nodes:

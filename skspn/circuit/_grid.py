@@ -9,10 +9,11 @@ import numpy as np
 
 from skspn._typing import Array
 from skspn.circuit._region import Region
+from skspn.storage._pickling import Caching
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(Caching):
     """Adjacent cells that cover a column's support, each with a fixed shape.
 
     A cell is flat, or a tail in which the density falls as ``exp(-decay * x)``. On a continuous

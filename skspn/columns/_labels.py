@@ -20,6 +20,7 @@ from skspn.circuit._region import Region
 from skspn.columns._column import Column, refuse
 from skspn.columns._gridding import label_grid
 from skspn.columns._numbers import as_floats
+from skspn.storage._pickling import Caching
 
 # What every leaf of an open column keeps for all the labels that it has not seen.
 UNSEEN_MASS = 1e-7
@@ -28,7 +29,7 @@ _BITS = pd.Index([0, 1])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LabelColumn(Column):
+class LabelColumn(Column, Caching):
     """A column coded by position in `labels`.
 
     Attributes

@@ -22,13 +22,14 @@ from skspn.columns._infer import fit_column
 from skspn.columns._labels import LabelColumn, suggest
 from skspn.columns._numbers import NumberColumn, infinity_in
 from skspn.columns._table import Fills, Table, Writer, write_array, write_pandas
+from skspn.storage._pickling import Caching
 
 # What a 0/1 or count column keeps for values off its support.
 _STRAY_MASS = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Schema:
+class Schema(Caching):
     """The training table's columns, and the way to write tables of its kind."""
 
     columns: Sequence[Column]

@@ -14,6 +14,7 @@ from skspn._typing import Array
 from skspn.circuit._grid import Grid
 from skspn.columns._column import Column
 from skspn.columns._numbers import NumberColumn
+from skspn.storage._pickling import Caching
 
 MISSING_BIN = 255
 MAX_BINS = 32
@@ -30,7 +31,7 @@ class DataArrays(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Caching):
     """Distinct weighted rows.
 
     Attributes

@@ -18,6 +18,7 @@ from skspn.circuit._inference import log_evidence
 from skspn.columns._parts import Part, Parts
 from skspn.columns._schema import Schema
 from skspn.learn._data import locate, thin
+from skspn.storage._pickling import Caching
 
 # Arrays that add across rows.
 Totals: TypeAlias = list[Array]
@@ -27,7 +28,7 @@ Measure: TypeAlias = Callable[["Rows"], Totals]
 _CHUNK_ROWS, _MAX_CHUNKS = 2048, 16
 
 
-class RowSource(ABC):
+class RowSource(ABC, Caching):
     """Weighted rows that can only be summed over."""
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The version of the stored format, which pickles carry too."""
+"""What goes into a pickle, and the version of the stored format, which pickles carry too."""
 
 from typing import Any
 
@@ -14,6 +14,13 @@ def refuse_newer(version: int, what: str) -> None:
             f"{what} was stored by a newer skspn, in format {version}. This one reads formats up "
             f"to {FORMAT_VERSION}; upgrade skspn to open it."
         )
+
+
+class Caching:
+    """A base for classes with cached properties, which one thread may fill as another pickles."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self).copy()
 
 
 class Versioned:

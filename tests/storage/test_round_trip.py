@@ -2,9 +2,11 @@
 
 import copy
 import datetime as dt
+import io
 import pickle
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -337,6 +339,28 @@ def test_pickles_carry_the_version_and_newer_ones_are_refused(models, path):
         assert state["_skspn_format"] == FORMAT_VERSION
         with pytest.raises(ValueError, match=f"{type(model).__name__} was stored by a newer skspn"):
             clone(model).__setstate__(state | {"_skspn_format": FORMAT_VERSION + 1})
+
+
+class Interrupted(pickle.Pickler):
+    """Pickles as if another thread's query added to the caches at the worst moments."""
+
+    def __init__(self, file):
+        super().__init__(file)
+        self.lazy = []
+
+    def reducer_override(self, part):
+        for earlier in self.lazy:
+            vars(earlier).setdefault("_just_cached")
+        members = (m for base in type(part).__mro__ for m in vars(base).values())
+        if any(isinstance(member, cached_property) for member in members):
+            self.lazy.append(part)
+        return NotImplemented
+
+
+def test_a_model_can_be_pickled_while_it_is_queried(models):
+    for model in copy.deepcopy(models).values():
+        Interrupted(file := io.BytesIO()).dump(model)
+        assert_same(answers(model), answers(pickle.loads(file.getvalue())))
 
 
 def test_a_memory_mapped_model_gives_the_same_file(models, path, tmp_path):
