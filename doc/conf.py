@@ -16,6 +16,8 @@ exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
 default_role = "literal"
 myst_heading_anchors = 3
+smartquotes = False  # docstrings quote values that readers copy
+toc_object_entries_show_parents = "hide"
 
 autodoc_mock_imports = ["torch"]
 autodoc_typehints = "none"

@@ -17,9 +17,9 @@ class SPNDensityEstimator(DensityEstimator):
     Parameters
     ----------
     structure : {"auto", "learnspn", "latent_tree", "gradient"}, default="auto"
-        A tree grown by splitting rows and columns; a hidden Chow-Liu tree; or a mixture of both
-        and their variants, chosen on held-out rows. "gradient" is experimental, and learns the
-        scopes with the weights; it needs the ``torch`` extra.
+        "learnspn" is a tree grown by splitting rows and columns, and "latent_tree" a hidden
+        Chow-Liu tree. "auto" mixes both and their variants, chosen on held-out rows. "gradient"
+        is experimental, and learns the scopes with the weights; it needs the ``torch`` extra.
     n_estimators : int or "auto", default="auto"
         Circuits in the mixture: the one dial for more effort. "auto" is up to 10 for
         ``structure="auto"``, and otherwise one.
