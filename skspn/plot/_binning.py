@@ -50,19 +50,19 @@ def tabulate(
     column = model._schema_.columns[model._schema_.position(name)]
     if isinstance(column, LabelColumn):
         bins = _labels(model.distribution(name, given), x)
-        return bins, bins[:0]
+        return bins, bins.iloc[:0]
     assert isinstance(column, NumberColumn)
     ends = column.encode(pd.Series(model.quantile(name, [_TAIL, 1 - _TAIL], given)))
     if ends[0] == ends[1]:
         bins = _points(model, column, given, x, ends[:1])
         # A real number that is given has no probability as an event, and yet it is certain.
         bins["model"] = bins["model"].replace(0.0, 1.0)
-        return bins, bins[:0]
+        return bins, bins.iloc[:0]
 
     atoms = np.empty(0) if column.discrete else column.atoms
     spikes = _points(model, column, given, x, atoms)
     if spikes["model"].sum() > _MOSTLY_SPIKES:
-        return spikes, spikes[:0]
+        return spikes, spikes.iloc[:0]
     heaviest = np.argsort(-spikes["model"].to_numpy(), kind="stable")[:_MAX_SPIKES]
     heaviest = np.sort(heaviest[spikes["model"].to_numpy()[heaviest] > _TAIL])
     atoms, spikes = atoms[heaviest], spikes.iloc[heaviest]

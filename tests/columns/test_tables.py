@@ -250,7 +250,7 @@ def test_numbers_and_dates_as_text_are_named(cells, message, recwarn):
 
 
 def test_declared_types_read_plain_text_and_refuse_the_rest():
-    X = pd.DataFrame({"n": [" 12 ", "13"], "day": ["2024-01-05", "2024-01-07"]})
+    X = pd.DataFrame({"n": [" 12 ", "13"], "day": ["2024-01-05", "2024-01-07"]}, dtype="string")
     model = MSPNDensityEstimator(column_types={"n": "count", 1: "datetime"})
     assert set(model.fit(X).sample(40, 0)["n"]) == {"12", "13"}
     with pytest.raises(ValueError, match="'n' must hold numbers, but holds '1,5'"):

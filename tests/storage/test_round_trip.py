@@ -270,7 +270,6 @@ def test_rarer_dtypes_and_labels(reloaded):
         "nullable category": pd.Series(k, dtype="UInt8").astype("category"),
         "utc": days(k).dt.tz_localize("UTC"),
         "offset": days(k).dt.tz_localize("+05:30"),
-        "dateutil": days(k).dt.tz_localize("dateutil/Asia/Tokyo"),
         "arrow zoned": days(k)
         .dt.tz_localize(berlin)
         .astype("timestamp[us, tz=Europe/Berlin][pyarrow]"),
@@ -280,6 +279,8 @@ def test_rarer_dtypes_and_labels(reloaded):
         "arrow codes": arrow(pa.dictionary(pa.int8(), pa.string()), "a", "b"),
         "empty": labels(None),
     }
+    if not pd.__version__.startswith("2."):  # which cannot read the zones of dateutil 4
+        columns["dateutil"] = days(k).dt.tz_localize("dateutil/Asia/Tokyo")
     check_table(pd.DataFrame(columns), reloaded)
 
 
