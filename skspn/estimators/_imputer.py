@@ -5,11 +5,19 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from skspn._random import Seed, as_generator
+from skspn.columns._table import read_table
 from skspn.estimators._queries import STRATEGIES
-from skspn.estimators._validation import all_or_nothing, check_integer, check_option, check_table
+from skspn.estimators._validation import (
+    all_or_nothing,
+    check_integer,
+    check_option,
+    check_table,
+    output_kind,
+)
 from skspn.estimators._wrapping import OnDensity
 
 
@@ -85,7 +93,10 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, OnDensity):
             A copy with the same kind, index and observed cells.
         """
         X = self._as_in_fit(X)
-        return self.estimator_.impute(X, self.strategy, self.random_state)
+        filled = self.estimator_.impute(X, self.strategy, self.random_state)
+        if output_kind(self) == "pandas" and not isinstance(filled, pd.DataFrame | np.ndarray):
+            return read_table(filled).to_pandas()  # scikit-learn would force one dtype on it
+        return filled
 
     def sample_imputations(
         self, X: Any, n_imputations: int = 5, random_state: Seed = None

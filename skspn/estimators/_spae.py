@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn import get_config
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
@@ -29,6 +28,7 @@ from skspn.estimators._validation import (
     check_option,
     check_table,
     densify,
+    output_kind,
 )
 from skspn.estimators._wrapping import OnDensity
 
@@ -148,7 +148,7 @@ class SPAETransformer(Embeds, OnDensity):
         embedded : ndarray or sparse matrix of shape (n_samples, n_components)
         """
         table, embedding = self._check_table(X), self._embedding_
-        if not isinstance(embedding, OneHotCodes) or self._wants_frame():
+        if not isinstance(embedding, OneHotCodes) or output_kind(self) != "default":
             return self._embed(self.estimator_, table.native)
         if not embedding.on_path:
             require_room(len(table), len(embedding.sums))
@@ -315,10 +315,6 @@ class SPAETransformer(Embeds, OnDensity):
 
     def _as_in_fit(self, table: Any) -> Any:
         return table if self._sparse_type_ is None else self._sparse_type_(table)
-
-    def _wants_frame(self) -> bool:
-        own = getattr(self, "_sklearn_output_config", {})  # set_output has no public getter
-        return own.get("transform", get_config()["transform_output"]) != "default"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

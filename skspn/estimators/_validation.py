@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -122,3 +123,9 @@ def check_n_jobs(n_jobs: Any) -> None:
 def _require(name: str, value: Any, valid: bool, rule: str, also: Collection[Any]) -> None:
     if not valid and not ((value is None or isinstance(value, str)) and value in also):
         raise ValueError(f"{name} must be {' or '.join([rule, *map(repr, also)])}; got {value!r}.")
+
+
+def output_kind(transformer: BaseEstimator) -> str:
+    """Return "default", "pandas" or "polars", as ``set_output`` or ``set_config`` has asked."""
+    own = getattr(transformer, "_sklearn_output_config", {})  # there is no public getter
+    return own.get("transform", get_config()["transform_output"])

@@ -95,6 +95,14 @@ def test_the_imputer_feeds_a_pipeline():
     assert pipeline.score(TEST.drop(columns="owner"), TEST["owner"]) > 0.65
 
 
+def test_the_imputer_turns_polars_into_pandas_column_by_column():
+    X, imputer = pl.from_pandas(TRAIN), SPNImputer(ONE_TREE)
+    expected = imputer.fit_transform(X)
+    filled = imputer.set_output(transform="pandas").transform(X)
+    assert filled.to_dict("list") == expected.to_dict(as_series=False)
+    assert [filled[name].dtype.kind for name in ("age", "income", "joined")] == list("ifM")
+
+
 def test_multiple_imputations_follow_the_conditional(joint):
     row = TEST.dropna().head(1).assign(income=np.nan)
     imputer = SPNImputer(FrozenEstimator(joint), random_state=0).fit(TRAIN)
