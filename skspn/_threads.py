@@ -25,13 +25,13 @@ class Jobs:
 
     n_jobs: int | None
     stopped: bool = False
-    threads_each: int = 1
+    n_threads: int = 1
+    n_unfinished: int = 1
 
     def map(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result | None]:
         """Yield the results in order, and None for each task that was stopped."""
-        n_threads = count_threads(self.n_jobs)
-        self.threads_each = max(n_threads // max(len(tasks), 1), 1)
-        n_jobs = self.n_jobs and n_threads if len(tasks) > 1 else 1
+        self.n_threads, self.n_unfinished = count_threads(self.n_jobs), len(tasks)
+        n_jobs = self.n_jobs and self.n_threads if len(tasks) > 1 else 1
         parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
         yield from parallel(delayed(self._run)(task) for task in tasks)
 
@@ -50,6 +50,7 @@ class Jobs:
                 return task()
             return None
         finally:
+            self.n_unfinished -= 1
             _running.reset(token)
 
 
@@ -63,8 +64,9 @@ def checkpoint() -> None:
 
 
 def spare_threads() -> int:
-    """Return how many threads the current job may use itself."""
-    return jobs.threads_each if (jobs := _running.get()) else 1
+    """Return how many threads the current job may use itself; more as the others finish."""
+    jobs = _running.get()
+    return max(jobs.n_threads // max(jobs.n_unfinished, 1), 1) if jobs else 1
 
 
 def count_threads(n_jobs: int | None) -> int:

@@ -55,7 +55,9 @@ def learn_mixture(
         partial(recipes[names[i]], data, spawn(rng), None, trials[i].n_epochs if trials else None)
         for i in wanted
     ]
-    for i, member in zip(wanted, list(run(tasks))):
+    # Large circuits first, so that small ones fill the time in which a thread would be idle.
+    order = np.argsort([-trials[i].circuit.n_edges if trials else 0 for i in wanted], kind="stable")
+    for i, member in zip(wanted[order], list(run([tasks[k] for k in order]))):
         members[i].append(member)
     for kept, trial, count in zip(members, trials, counts):
         if count and not kept:  # stopped early
