@@ -78,7 +78,8 @@ def cluster(worker_megabytes=700, rows_each=100_000, n_columns=30):
     from distributed import Client, LocalCluster
 
     def model():
-        return MSPNDensityEstimator(n_estimators=2, n_latent_states=8, n_jobs=2, random_state=0)
+        small = {"n_estimators": 2, "n_latent_states": 8, "min_samples_split": 0.05}
+        return MSPNDensityEstimator(**small, n_jobs=2, random_state=0)
 
     test, size = wide_table(20_000, n_columns, 0), 0
     with tempfile.TemporaryDirectory() as folder:
