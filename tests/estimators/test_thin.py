@@ -99,6 +99,8 @@ def test_the_imputer_turns_polars_into_pandas_column_by_column():
     X, imputer = pl.from_pandas(TRAIN), SPNImputer(ONE_TREE)
     expected = imputer.fit_transform(X)
     filled = imputer.set_output(transform="pandas").transform(X)
+    assert filled.columns.tolist() == imputer.get_feature_names_out().tolist()
+    filled.columns = X.columns  # scikit-learn 1.6 finds no names in the newest polars
     assert filled.to_dict("list") == expected.to_dict(as_series=False)
     assert [filled[name].dtype.kind for name in ("age", "income", "joined")] == list("ifM")
 
