@@ -13,7 +13,7 @@ from skspn._random import Seed
 from skspn._typing import Array
 from skspn.circuit._cellwise import cell_conditionals
 from skspn.columns._infer import infer_type
-from skspn.columns._table import Table
+from skspn.columns._table import Table, write_pandas
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._validation import all_or_nothing, check_real, check_table, check_weights
@@ -165,13 +165,15 @@ class SPNOutlierDetector(OutlierMixin, OnDensity):
 
     def _fit_robustly(self, table: Table, weights: Array) -> None:
         # Numbers are judged by their distance, not by how often each exact value occurs.
-        types = {
-            name: "continuous"
+        numbers = {
+            name: values
             for j, name in enumerate(table.names)
-            if infer_type(name, table.column(j)) in ("count", "continuous")
+            if infer_type(name, values := table.column(j)) in ("count", "continuous")
         }
-        if types:
-            weights = weights * _is_ordinary(table.to_pandas().loc[:, list(types)], weights)
+        if numbers:
+            frame = write_pandas(pd.Index(list(numbers)), list(numbers.values()))
+            weights = weights * _is_ordinary(frame, weights)
+        types = dict.fromkeys(numbers, "continuous")
         self.estimator_.set_params(column_types=types).fit(table.native, sample_weight=weights)
 
 
