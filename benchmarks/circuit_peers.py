@@ -15,19 +15,20 @@ from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 from skspn import SPNDensityEstimator
-from skspn.learn._chow_liu import maximum_tree, pairwise_information
+from skspn.circuit import Circuit
 from skspn.learn._data import Dataset
-from skspn.learn._latent_tree import LatentTree, _Trainer, first_counts
-from skspn.learn._leaf_fitting import leaf_models
+from skspn.learn.latent_tree._chow_liu import maximum_tree, pairwise_information
+from skspn.learn.latent_tree._learner import LatentTree, _Trainer, first_counts
+from skspn.learn.leaves._models import leaf_models
 
 SETS = ["nltcs", "plants", "baudio", "dna"]
 
 
 def parts(circuit):
     """Yield each unit's children, as units; its weights; and its leaves' columns and masses."""
-    graph = circuit._graph
-    columns = np.concatenate([np.full(len(group), group.column) for group in circuit._groups])
-    masses = np.vstack([group.mass for group in circuit._groups])
+    graph = circuit.graph
+    columns = np.concatenate([np.full(len(group), group.column) for group in circuit.groups])
+    masses = np.vstack([group.mass for group in circuit.groups])
     for u, n_nodes in enumerate(np.diff(graph.node_start)):
         children = graph.children[slice(*graph.child_start[u : u + 2])]
         weights = graph.weights[slice(*graph.weight_start[u : u + 2])].reshape(n_nodes, -1)
@@ -76,7 +77,7 @@ def scoring(args, name):
         structure=args.structure, n_latent_states=args.states, max_iter=2, random_state=0
     ).fit(train)
     likelihood, seconds = timed(model.score, test, repeat=7)
-    steps = (tree_steps if args.structure == "learnspn" else latent_steps)(model.circuit_)
+    steps = (tree_steps if args.structure == "learnspn" else latent_steps)(model.circuit_.as_graph)
     theirs, n_nodes = run_peer(args, steps, test, likelihood), model.circuit_.n_nodes
     unit = 1e9 / (n_nodes * len(test))
     return {
@@ -105,7 +106,7 @@ def epoch(args, name):
     (trainer, data), rng = latent_trainer(rows, args.states), np.random.default_rng(0)
     start, repeat = trainer.circuit(trainer.counts), 3
     seconds = timed(trainer.run_epoch, 0.5, 0.5, rng, repeat=repeat)[1]
-    before = SPNDensityEstimator.from_circuit(start).score(rows)
+    before = SPNDensityEstimator.from_circuit(Circuit([start])).score(rows)
     options = {"n_batches": trainer.n_batches, "repeat": repeat}
     theirs = run_peer(args, latent_steps(start), rows, before, **options)
     return {

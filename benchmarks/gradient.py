@@ -10,8 +10,8 @@ import pandas as pd
 from protocol import cpu_timed, load_binary, parser
 
 from skspn import SPNDensityEstimator
-from skspn.learn._data import Dataset
-from skspn.learn.gradient._structure import gradient_recipe
+from skspn.learn import Dataset, leaf_models
+from skspn.learn.gradient import GradientStructure
 
 SETS = ["nltcs", "plants", "baudio", "dna"]
 
@@ -23,12 +23,14 @@ def compare(data, name, seed):
         Dataset.of_rows(tree._model_.schema.columns, part.astype(float), np.ones(len(part)))
         for part in (train, valid)
     )
-    learner, rng = gradient_recipe(rows, tree._settings()), np.random.default_rng(seed)
+    models = leaf_models(rows, "parametric", tree.alpha)
+    learner = GradientStructure.sized(rows, tree._settings(), models)
+    rng = np.random.default_rng(seed)
 
     def learn(regions=None):
         start, regions = learner.search(rows, rng, regions)
         # from_circuit refuses a circuit that is not complete and decomposable.
-        circuit = learner.finish(start, rows, rng, held_out, None).circuit
+        circuit = learner.finish(start, rows, held_out, rng)[0]
         return SPNDensityEstimator.from_circuit(circuit), regions
 
     (learned, regions), seconds = cpu_timed(learn)

@@ -15,8 +15,8 @@ from skspn.circuit._downward import downward
 from skspn.circuit._linear import upward_linear
 from skspn.circuit._passes import LinearPass, Pass
 from skspn.circuit._upward import upward
-from skspn.learn._em_split import two_clusters
-from skspn.learn._tree_messages import propagate
+from skspn.learn.latent_tree._messages import propagate
+from skspn.learn.learnspn._em_split import two_clusters
 
 N_STATES = 32
 
@@ -46,7 +46,7 @@ def limits():
 
 def passes(circuit, rows, ns):
     """Yield each pass's name, its nanoseconds a row, and those that its arithmetic needs."""
-    graph = circuit._graph
+    graph = circuit.graph
     n_sums = np.diff(graph.node_start)[graph.is_sum].sum()
     n_mixed = np.diff(graph.child_start)[graph.is_sum].sum()
     linear = circuit.n_edges * ns["float64 multiply-add"]
@@ -75,7 +75,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         ns, trainer = limits(), latent_trainer(np.unique(train, axis=0), N_STATES)[0]
         tree = SPNDensityEstimator(structure="learnspn", random_state=0).fit(train).circuit_
-        circuits = {"LearnSPN": tree, "latent tree": trainer.circuit(trainer.counts)}
+        circuits = {"LearnSPN": tree.as_graph, "latent tree": trainer.circuit(trainer.counts)}
         table = [
             (name, *figures)
             for name, circuit in circuits.items()

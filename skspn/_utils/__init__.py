@@ -16,7 +16,7 @@ from skspn._utils._pickling import (
     restore_state,
     upgrade,
 )
-from skspn._utils._random import Seed, as_generator, row_keys, spawn, subkeys, uniforms
+from skspn._utils._random import Seed, as_generator, hash_rows, row_keys, spawn, subkeys, uniforms
 from skspn._utils._threads import (
     Jobs,
     Result,

@@ -14,7 +14,7 @@ from skspn._utils.codec import (
 )
 
 # Raise this whenever stored state changes; doc/storing.md says what else to do then.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _VERSION, _PLAIN = "_skspn_format", "_skspn_plain"
 # Their pickles are compiled internals, which skops cannot write and an upgrade may not read.
 _OPAQUE_LIBRARIES = ("pandas", "narwhals", "dateutil", "pytz")
@@ -43,7 +43,7 @@ class Versioned:
 
 
 @singledispatch
-def upgrade(owner: object, state: dict[str, Any]) -> None:
+def upgrade(owner: object, state: dict[str, Any], version: int) -> None:
     """Bring the state of an earlier format up to date, in place; see `storage._migration`."""
 
 
@@ -66,7 +66,7 @@ def restore_state(owner: object, state: dict[str, Any]) -> None:
     decoder = Decoder(_FORMS, _CONSTANTS, objects, arrays)
     state |= {name: decoder.decode(node) for name, node in plain.items()}
     if version < FORMAT_VERSION:
-        upgrade(owner, state)
+        upgrade(owner, state, version)
     vars(owner).update(state)
 
 

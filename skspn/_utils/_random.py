@@ -26,11 +26,17 @@ def spawn(rng: np.random.Generator) -> np.random.Generator:
     return np.random.default_rng(rng.integers(2**63))
 
 
-def row_keys(rows: Array, rng: np.random.Generator) -> Array:
-    """Return a key for each row: from one draw, its values, and how many equal rows precede it."""
-    keys = np.full(len(rows), rng.integers(2**64, dtype=np.uint64))
+def hash_rows(rows: Array, key: np.uint64) -> Array:
+    """Return 64 bits for each row of floats, which equal rows share."""
+    keys = np.full(len(rows), key)
     for x in rows.T:  # NaN has many bit patterns, and zero has two
         keys = subkeys(keys, np.where(np.isnan(x), np.inf, x + 0.0).view(np.uint64))
+    return keys
+
+
+def row_keys(rows: Array, rng: np.random.Generator) -> Array:
+    """Return a key for each row: from one draw, its values, and how many equal rows precede it."""
+    keys = hash_rows(rows, rng.integers(2**64, dtype=np.uint64))
     order = np.argsort(keys, kind="stable")
     occurrence = np.empty(len(keys), np.uint64)
     occurrence[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])

@@ -51,7 +51,7 @@ class Activations(Embedding):
     @property
     def names(self) -> list[str]:
         kinds = ["scope"] * self.width if self.which == "scope" else self.nodes.kind[self.owners]
-        return [f"{kind}{name}" for kind, name in zip(kinds, self.circuit._names[self.owners])]
+        return [f"{kind}{name}" for kind, name in zip(kinds, self.circuit.names[self.owners])]
 
     @property
     def details(self) -> dict[str, Array]:
@@ -67,7 +67,7 @@ class Activations(Embedding):
     def scaling(self) -> Array:
         """The offset and the scale of each component."""
         nothing, rng = np.full((1, self.circuit.n_columns), np.nan), np.random.default_rng(0)
-        rows = sample_rows(self.circuit, nothing, _N_REFERENCE_ROWS, rng)
+        rows = sample_rows(Circuit([self.circuit]), nothing, _N_REFERENCE_ROWS, rng)
         plain = np.empty((self.width, len(rows)))
         self._write(rows, np.repeat([[0.0], [1.0]], self.width, axis=1), plain, 0)
         # A difference of less than a nat is not blown up.
@@ -103,7 +103,7 @@ class Activations(Embedding):
         chosen = self._induced_leaves(codes)
         if self.read_leaves:
             return self._read_leaves(chosen, known)
-        return self.circuit._modes[0][chosen]
+        return self.circuit.modes[0][chosen]
 
     def _expect_block(self, embedded: Array, is_label: Array) -> Array:
         codes, _, is_known = self._choices(embedded)
@@ -121,7 +121,7 @@ class Activations(Embedding):
         given, gaps = np.full((n_inner, len(embedded)), np.nan), np.zeros((n_inner, len(embedded)))
         given[nodes[nodes < n_inner]] = known[nodes < n_inner]
         for _, position, peaks in self._leaf_members:
-            owners = self.circuit._graph.owner[nodes[position] - n_inner]
+            owners = self.circuit.graph.owner[nodes[position] - n_inner]
             gaps[owners] += np.where(np.isnan(known[position]), 0, known[position] - peaks)
         codes = self._completed(len(embedded), given=given, leaf_gaps=gaps)
         return codes, known, ~np.isnan(given) | (gaps != 0)
@@ -129,8 +129,8 @@ class Activations(Embedding):
     def _read_leaves(self, chosen: Array, known: Array) -> Array:
         """Take the discrete value whose log-mass is nearest to the chosen leaf's activation."""
         rows, graph, n_inner = (
-            self.circuit._modes[0][chosen],
-            self.circuit._graph,
+            self.circuit.modes[0][chosen],
+            self.circuit.graph,
             self.nodes.n_inner,
         )
         position = np.full(len(self.nodes.is_sum), -1)
@@ -139,7 +139,7 @@ class Activations(Embedding):
         activation = np.vstack([known, np.full(len(rows), np.nan)])[
             position[chosen], np.arange(len(rows))[:, None]
         ]
-        for j, groups in enumerate(self.circuit._by_column):
+        for j, groups in enumerate(self.circuit.by_column):
             for group, leaves in groups:
                 if isinstance(group, Tables) and group.discrete:
                     mine = (leaves.start <= chosen[:, j]) & (chosen[:, j] < leaves.stop)
@@ -178,11 +178,11 @@ class Activations(Embedding):
         """The members that are folded leaves: as groups, with their positions and peaks."""
         leaf = self._members.nodes - self.nodes.n_inner
         order = np.argsort(leaf)[np.count_nonzero(leaf < 0) :]
-        first = starts([len(group) for group in self.circuit._groups])
+        first = self.circuit.group_start
         positions = np.split(order, np.searchsorted(leaf[order], first[1:-1])) if len(order) else []
         return [
-            (group[leaf[own] - start], own, self.circuit._modes[1][leaf[own], None])
-            for group, start, own in zip(self.circuit._groups, first, positions)
+            (group[leaf[own] - start], own, self.circuit.modes[1][leaf[own], None])
+            for group, start, own in zip(self.circuit.groups, first, positions)
             if len(own)
         ]
 

@@ -33,7 +33,7 @@ class Codes(Embedding):
 
     @property
     def names(self) -> list[str]:
-        return [f"code{name}" for name in self.circuit._names[self.sums]]
+        return [f"code{name}" for name in self.circuit.names[self.sums]]
 
     @property
     def details(self) -> dict[str, Array]:
@@ -45,7 +45,7 @@ class Codes(Embedding):
 
     def choose(self, rows: Array) -> Iterator[tuple[slice, Array]]:
         """Yield each block of rows with its codes, of shape (n_sums, n_block_rows)."""
-        graph, sweep = self.circuit._log_graph, Pass(self.circuit, maximise=True)
+        graph, sweep = self.circuit.log_graph, Pass(self.circuit, maximise=True)
         for part in sweep.up(rows):
             codes = np.full(sweep.values.shape, -1, np.int32)
             codes[-1] = 0
@@ -56,7 +56,7 @@ class Codes(Embedding):
             yield part, codes[self.sums]
 
     def _decode_block(self, embedded: Array) -> Array:
-        return self.circuit._modes[0][self._induced_leaves(self._choices(embedded)[0])]
+        return self.circuit.modes[0][self._induced_leaves(self._choices(embedded)[0])]
 
     def _expect_block(self, embedded: Array, is_label: Array) -> Array:
         codes, is_known = self._choices(embedded)
@@ -95,7 +95,7 @@ class OneHotCodes(Codes):
 
     @property
     def names(self) -> list[str]:
-        names = self.circuit._names[self.owners]
+        names = self.circuit.names[self.owners]
         return [f"code{name}_{code}" for name, code in zip(names, ramps(self.n_codes))]
 
     @property

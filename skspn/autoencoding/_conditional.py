@@ -46,7 +46,7 @@ class ConditionalCircuit:
         _require_new_fit(f"objective={objective!r}", objective in ("f1_micro", "f1_macro"))
         if objective == "hamming":
             return self.marginals(X, known, n_jobs) > 0.5
-        graph, label = self.circuit._graph, self.circuit._leaf_arrays.column
+        graph, label = self.circuit.as_graph.graph, self.circuit.as_graph.leaf_arrays.column
         if objective == "subset_accuracy":
             return np.array([likeliest_set(graph, label, *row) for row in self._rows(X)])
         return np.array(
@@ -58,7 +58,7 @@ class ConditionalCircuit:
 
     def _rows(self, X: Any) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each row's weights, its leaves' probabilities of a 1, and its marginals."""
-        graph, label = self.circuit._graph, self.circuit._leaf_arrays.column
+        graph, label = self.circuit.as_graph.graph, self.circuit.as_graph.leaf_arrays.column
         size, n_edges = max(_CHUNK_CELLS // max(len(self.share), 1), 256), len(graph.weights)
         outcomes, base = np.array(self.base), self.base[self.predicted]
         for first in range(0, X.shape[0], size):

@@ -10,7 +10,7 @@ import numpy as np
 from skspn._utils import Array, Versioned
 from skspn.autoencoding._choices import complete, follow, share_out
 from skspn.autoencoding._nodes import Nodes
-from skspn.circuit import Circuit, Marginal
+from skspn.circuit import Circuit, GraphCircuit, Marginal
 
 _BLOCK_VALUES = 2**20
 
@@ -22,9 +22,9 @@ class Embedding(ABC, Versioned):
         self.source = circuit
 
     @property
-    def circuit(self) -> Circuit:
+    def circuit(self) -> GraphCircuit:
         """The nodes that are embedded. A forest beside other circuits has too many."""
-        return self.source._as_graph
+        return self.source.as_graph
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -80,8 +80,8 @@ class Embedding(ABC, Versioned):
         chosen = self._leaves_below(np.minimum(tops, n_inner - 1), self._completed(n_rows=1))
         leaves = tops[tops >= n_inner] - n_inner
         chosen[tops >= n_inner] = -1
-        chosen[tops >= n_inner, self.circuit._leaf_arrays.column[leaves]] = leaves
-        return np.where(chosen < 0, np.nan, self.circuit._modes[0][chosen])
+        chosen[tops >= n_inner, self.circuit.leaf_arrays.column[leaves]] = leaves
+        return np.where(chosen < 0, np.nan, self.circuit.modes[0][chosen])
 
     def _filter_nodes(self) -> Array:
         return self.owners
@@ -101,30 +101,30 @@ class Embedding(ABC, Versioned):
         reward: float = 0.0,
     ) -> Array:
         """Return a code for every sum. Leaves are at their peaks, or `leaf_gaps` from them."""
-        graph, shape = self.circuit._log_graph, (self.nodes.n_inner, n_rows)
+        graph, shape = self.circuit.log_graph, (self.nodes.n_inner, n_rows)
         codes = np.full(shape, -1, np.int32) if codes is None else codes
         given = np.full(shape, np.nan) if given is None else given
-        peaks = np.bincount(graph.owner, self.circuit._modes[1], shape[0])
+        peaks = np.bincount(graph.owner, self.circuit.modes[1], shape[0])
         complete(graph, given, np.zeros(shape) + peaks[:, None] + leaf_gaps, codes, reward)
         return codes
 
     def _means(self, codes: Array, is_decided: Array, is_known: Array, is_label: Array) -> Array:
         """Follow the codes as far as anything is known, and average over what lies below."""
-        flows = share_out(self.circuit._graph, codes, is_decided, is_known)
+        flows = share_out(self.circuit.graph, codes, is_decided, is_known)
         return np.column_stack(
             [
-                (own.mode if label else own.mean)(own.weights(flows))
+                (own.mode if label else own.mean)(self.circuit.leaf_flows(flows, own.column))
                 for own, label in zip(self._marginals, is_label)
             ]
         )
 
     @cached_property
     def _marginals(self) -> list[Marginal]:
-        return [Marginal(self.circuit, j, {}) for j in range(self.circuit.n_columns)]
+        return [Marginal(Circuit([self.circuit]), j, {}) for j in range(self.circuit.n_columns)]
 
     def _leaves_below(self, tops: Array, codes: Array) -> Array:
         chosen = np.full((len(tops), self.circuit.n_columns), -1)
-        follow(self.circuit._graph, self.circuit._leaf_arrays.column, codes, tops, chosen)
+        follow(self.circuit.graph, self.circuit.leaf_arrays.column, codes, tops, chosen)
         return chosen
 
     def _induced_leaves(self, codes: Array) -> Array:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from skspn._utils import Array
-from skspn.circuit import Circuit, Pass, unit_scopes
+from skspn.circuit import GraphCircuit, Pass, unit_scopes
 
 
 class Nodes:
@@ -14,11 +14,11 @@ class Nodes:
     A leaf that stands alone also has a place among the inner nodes, and goes by that one.
     """
 
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit, self.graph = circuit, circuit._graph
+    def __init__(self, circuit: GraphCircuit) -> None:
+        self.circuit, self.graph = circuit, circuit.graph
         self.n_inner = len(self.graph.unit)
         self.root = self.n_inner - 1
-        is_lone = circuit._is_lone_leaf[self.graph.unit]
+        is_lone = circuit.is_lone_leaf[self.graph.unit]
         self.is_sum = self._padded(self.graph.is_sum[self.graph.unit], False)
         self.is_leaf = self._padded(is_lone, True)
         self.is_real = self._padded(np.ones(self.n_inner, bool), ~is_lone[self.graph.owner])
@@ -96,7 +96,7 @@ class Nodes:
         of_unit = np.array([number.setdefault(s, len(number)) for s in unit_scopes(self.circuit)])
         digits = (np.frombuffer(f"{bits:b}"[::-1].encode(), "S1") for bits in number)
         columns = [tuple(np.flatnonzero(own == b"1").tolist()) for own in digits]
-        return self._padded(of_unit[self.graph.unit], self.circuit._leaf_arrays.column), columns
+        return self._padded(of_unit[self.graph.unit], self.circuit.leaf_arrays.column), columns
 
     def _padded(self, inner: Array, leaves: Array | int) -> Array:
         return np.append(inner, np.broadcast_to(leaves, len(self.graph.leaves)))

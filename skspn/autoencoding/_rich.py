@@ -21,7 +21,7 @@ from skspn.autoencoding._activations import Activations
 from skspn.autoencoding._embedding import Embedding
 from skspn.autoencoding._rows import at_most, merge_repeats
 from skspn.autoencoding._values import OwnValues, are_labels
-from skspn.circuit import BLOCK_ROWS, Circuit, most_probable
+from skspn.circuit import BLOCK_ROWS, Circuit, GraphCircuit, most_probable
 from skspn.columns import Column
 
 _N_LANDMARKS, _N_BLENDS, _MAX_NODES = 1000, 256, 2048
@@ -224,11 +224,11 @@ class Rich(Embedding):
         return modes
 
 
-def fill(circuit: Circuit, rows: Array) -> Array:
+def fill(circuit: GraphCircuit, rows: Array) -> Array:
     """Return the rows with their missing cells completed by max-product."""
     rows, holed = np.array(rows), np.isnan(rows).any(axis=1)
     if holed.any():
-        rows[holed] = most_probable(circuit, rows[holed])
+        rows[holed] = most_probable(Circuit([circuit]), rows[holed])
     return rows
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from skspn._utils import Array
 from skspn.circuit._circuit import Circuit
+from skspn.circuit._graph import GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._layout import MIN_WEIGHT, Assembler
 from skspn.circuit._leaves import Gaussians, Leaves, Poissons, Tables
@@ -211,7 +212,7 @@ class CircuitBuilder:
                 node_of[names[0]] = assembler.product(
                     inner, leaves if children else [leaf_of[names[0]]]
                 )
-        return Circuit(assembler.graph(), groups, np.array([*node_of, *leaf_of]))
+        return Circuit([GraphCircuit(assembler.graph(), groups, np.array([*node_of, *leaf_of]))])
 
     def _leaf(self, kind: str, column: int, parameters: Any) -> int:
         valid = isinstance(column, Integral) and column >= 0

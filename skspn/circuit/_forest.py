@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from skspn._utils import Array, Versioned
+from skspn._utils import Array
+from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
+from skspn.circuit._graph import GraphCircuit
+from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet, ramps
-from skspn.circuit._layout import Assembler, Graph, GridArrays, frozen, pack_grids, starts
-from skspn.circuit._leaves import Tables
-from skspn.circuit._routing import Query, Trees, count_flows, draw_cells, route, sum_pieces
+from skspn.circuit._layout import Assembler, GridArrays, frozen, pack_grids, starts
+from skspn.circuit._leaves import Leaves, Tables
+from skspn.circuit._passes import BLOCK_ROWS
+from skspn.circuit._routing import (
+    Query,
+    Trees,
+    count_flows,
+    draw_cells,
+    route,
+    spread_flows,
+    sum_pieces,
+)
 from skspn.circuit._upward import empty_block, load
 
+# Rows that know so small a share of the columns reach so many products that matrix products over
+# all of them are quicker than routing. Their few factors cannot underflow.
+_FEW_KNOWN, _MAX_KNOWN, _MATRIX_ROWS = 1 / 3, 8, 64
 _DENSE_CELLS = 2**21  # masses that are written out at a time
 _MAX_WRITTEN_CELLS = 100_000_000  # and in all: 1.6 GB with their slopes
 _N_SWEEPS = 30  # of the calibration
@@ -23,7 +39,7 @@ _MAX_UPDATE, _LEAST_CELL = 1e4, 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Versioned):
+class Forest(Component):
     """Sums, products and leaves like any others, stored so that a row costs only its path.
 
     Attributes
@@ -35,26 +51,35 @@ class Forest(Versioned):
     trees: Trees
     marginals: Sequence[Tables]
 
+    block_rows = BLOCK_ROWS
+
+    def leaves_of(self, j: int) -> list[Leaves]:
+        """Return a leaf for each cell: the marginal within that cell."""
+        marginal, n_cells = self.marginals[j], len(self.marginals[j].grid)
+        return [replace(marginal[np.zeros(n_cells, np.intp)], mass=np.eye(n_cells))]
+
     def log_evidence(self, rows: Array, conditions: Conditions) -> Array:
-        """Return the log-density of each row's observed cells, the others meeting `conditions`."""
         return self.posteriors(rows, conditions, columns=())[0]
+
+    def log_rests(self, rows: Array) -> Array:
+        result = np.full(rows.shape, np.nan)
+        for j, is_seen in enumerate(~np.isnan(rows.T)):
+            rest = np.where(np.arange(self.n_columns) == j, np.nan, rows[is_seen])
+            result[is_seen, j] = self.log_evidence(rest, {})
+        return result
 
     def posteriors(
         self, rows: Array, conditions: Conditions, columns: Sequence[int]
-    ) -> tuple[Array, Array]:
-        """Return `log_evidence`, and for some columns the probability of each cell given it.
-
-        The second result has shape (n_rows, ``offset[-1]``), and is zero in the other columns.
-        """
+    ) -> tuple[Array, LeafFlows]:
         (cells, log_marginals), query = self._read(rows, conditions), self._query(conditions)
         steps = np.zeros((len(rows), self.offset[-1] if len(columns) else 0))
-        log_ratios, _ = route(self._arrays, query, cells, np.array(columns, np.int64), steps)
-        for j in columns:
-            own, seen = steps[:, self.offset[j] : self.offset[j + 1]], cells[:, j] >= 0
-            heights = np.maximum(np.cumsum(own, axis=1), 0)
-            own[:] = heights * np.append(self._cell_shares(j, conditions.get(j)), 0)
-            own[seen, cells[seen, j]] = 1
-        return log_marginals + log_ratios, steps
+        known = np.flatnonzero((cells >= 0).any(axis=0) | query.is_confined).tolist()
+        is_broad = len(known) <= min(_FEW_KNOWN * self.n_columns, _MAX_KNOWN) and len(rows) > 1
+        if is_broad and not query.is_confined[list(columns)].any():
+            log_ratios = self._through_all_products(query, cells, known, columns, steps)
+        else:
+            log_ratios, _ = route(self._arrays, query, cells, np.array(columns, np.int64), steps)
+        return log_marginals + log_ratios, partial(self._cell_flows, cells, conditions, steps)
 
     def votes(self, rows: Array, j: int) -> Array:
         """Return the mean over the trees of each one's probability of column j's cells.
@@ -72,7 +97,6 @@ class Forest(Versioned):
     def draw(
         self, rows: Array, keys: Array, conditions: Conditions, preferred: Conditions
     ) -> Array:
-        """Return a cell for each missing value; see `draw_cells`."""
         both = {j: conditions[j] & own if j in conditions else own for j, own in preferred.items()}
         within = self._query({**conditions, **both}).allowed
         return draw_cells(
@@ -80,7 +104,6 @@ class Forest(Versioned):
         )
 
     def most_probable(self, rows: Array) -> tuple[Array, Array]:
-        """Return the best product's log-density with missing cells at their modes, and those."""
         (cells, log_marginals), (modes, log_peaks) = self._read(rows, {}), self._modes
         query = self._query({})._replace(log_peaks=log_peaks)
         log_ratios, best = route(
@@ -88,25 +111,37 @@ class Forest(Versioned):
         )
         return log_marginals + log_ratios, modes[best]
 
-    def statistics(self, rows: Array, weights: Array) -> list[Array]:
+    def condition_factor(self, j: int, allowed: IntervalSet) -> tuple[float, Array]:
+        below = np.append(0, np.cumsum(self._cell_shares(j, allowed)))
+        ratios = self._sum_pieces(j, below[:, None]).ravel()
+        peak = ratios.max(initial=1)
+        return float(self.marginals[j].log_mass(allowed)[0]) + math.log(peak), ratios / peak
+
+    def bin_factors(self, j: int, grid: Grid, bin_of: Array) -> Array:
+        in_bins = self.marginals[j].mass.T * (bin_of[:, None] == np.arange(bin_of.max() + 1))
+        return self._sum_pieces(j, np.cumsum(np.pad(in_bins, [(1, 0), (0, 0)]), axis=0)).T
+
+    def evaluate(self, factors: Array) -> Array:
+        return factors @ self.trees.weights
+
+    def pair_probabilities(self, binning: Binning) -> Array:
+        shares = np.vstack([self.bin_factors(j, *binned) for j, binned in binning.items()])
+        return pairs_of_products(shares.T, self.trees.weights)
+
+    def statistics(self, rows: Array, weights: Array, start: Forest) -> list[Array]:
         """Return the expected rows of each product and of each piece, and the rows in each cell."""
         cells, weights = self._read(rows, {})[0], np.array(weights, float)
         flows = count_flows(self._arrays, self._query({}), cells, weights, self._tree_of)
         row, j = np.nonzero(cells >= 0)
         return [*flows, np.bincount(self.offset[j] + cells[row, j], weights[row], self.offset[-1])]
 
-    def expected_statistics(self, n_rows: float | Array, observed: Array) -> list[Array]:
-        """Return the statistics of so many of its own rows in each product, with holes."""
-        products = np.broadcast_to(n_rows, len(self.trees.weights))
-        pieces = self._shares * np.repeat(np.outer(products, observed), np.diff(self.trees.start))
-        cells = [
-            np.append(own.mass[0] * _heights(own.mass[0], *self._ranges(j, pieces)), 0)
-            for j, own in enumerate(self.marginals)
-        ]
-        return [products, pieces, np.concatenate(cells) / self.n_trees]
+    def expected_statistics(self, n_rows: float, observed: Array) -> list[Array]:
+        shares = self.trees.weights / np.bincount(self._tree_of, self.trees.weights)[self._tree_of]
+        return self._imagined(n_rows * shares, observed)
 
-    def refit(self, products: Array, pieces: Array, cells: Array) -> Forest:
-        """Return the forest that these positive statistics make most likely."""
+    def refit(self, statistics: list[Array], alpha: float, update: LeafUpdate) -> Forest:
+        prior = self._imagined(np.full(len(self.trees.weights), alpha), np.ones(self.n_columns))
+        products, pieces, cells = map(np.add, statistics, prior)
         before, now = (np.bincount(self._tree_of, own) for own in (self.trees.weights, products))
         weights = products * (before / now)[self._tree_of]
         n_pieces = np.diff(self.trees.start[:: len(self.marginals)])
@@ -138,8 +173,51 @@ class Forest(Versioned):
             shapes.append(replace(marginal, mass=shape[None]))
         return replace(self, marginals=shapes)
 
-    def leaves(self, j: int, products: slice = slice(None)) -> Tables:
-        """Return the leaves of one column as dense tables."""
+    @classmethod
+    def join(cls, members: Sequence[Forest], weights: Array) -> Forest:
+        """Lay the trees end to end, over the mean of the members' marginals."""
+        marginals = [
+            replace(alike[0], mass=np.average([m.mass for m in alike], axis=0, weights=weights))
+            for alike in zip(*(member.marginals for member in members))
+        ]
+        return cls(join_trees([member.trees for member in members], weights), marginals)
+
+    def split(self, n_parts: int) -> list[tuple[Forest, float]]:
+        parts = np.array_split(np.arange(self.n_trees), n_parts)
+        return [
+            (self.subset(p), self.trees.weights[np.isin(self._tree_of, p)].sum()) for p in parts
+        ]
+
+    def subset(self, chosen: Array) -> Forest:
+        """Return the forest of the trees with these numbers."""
+        trees, has_product = self.trees, np.isin(self._tree_of, chosen)
+        has_node, n_pieces = np.isin(trees.tree_of_nodes(), chosen), np.diff(trees.start)
+        has_leaf = np.repeat(has_product, self.n_columns)
+        has_piece, child = np.repeat(has_leaf, n_pieces), trees.child[has_node]
+        is_end, node_number = trees.column[has_node] < 0, np.cumsum(has_node) - 1
+        child[is_end] = (np.cumsum(has_product) - 1)[child[is_end]]
+        child[~is_end] = node_number[child[~is_end]]
+        kept = Trees._make(
+            [
+                node_number[trees.roots[np.sort(chosen)]],
+                *(of_nodes[has_node] for of_nodes in (trees.column, trees.low, trees.high)),
+                child,
+                trees.weights[has_product] / trees.weights[has_product].sum(),
+                starts(n_pieces[has_leaf]).astype(np.int32),
+                *(of_pieces[has_piece] for of_pieces in (trees.first, trees.last, trees.share)),
+            ]
+        )
+        return replace(self, trees=kept)
+
+    def count_terms(self) -> float:
+        return len(self.trees.weights) * self.offset[-1]
+
+    def find_fault(self, rule: str) -> str | None:
+        # A tree keeps every rule by construction, and is positive everywhere.
+        is_mixed = rule == "selective" and self.n_trees > 1
+        return "The root is not selective: its children overlap." if is_mixed else None
+
+    def _dense_leaves(self, j: int, products: slice = slice(None)) -> Tables:
         trees, marginal, (piece, row) = self.trees, self.marginals[j], self._pieces(j, products)
         n_leaves = row[-1] + 1
         first, last = trees.first[piece].astype(np.int64), trees.last[piece].astype(np.int64)
@@ -149,19 +227,15 @@ class Forest(Versioned):
         ratio = np.bincount(at, heights, n_leaves * len(marginal.grid)).reshape(n_leaves, -1)
         return replace(marginal[np.zeros(n_leaves, np.intp)], mass=ratio * marginal.mass)
 
-    def written_out(self) -> tuple[Graph, list[Tables]]:
-        """Return the same distribution as a graph with dense leaves."""
+    def written_out(self) -> GraphCircuit:
         trees, columns = self.trees, np.arange(len(self.marginals))
-        if (size := len(trees.weights) * self.offset[-1]) > _MAX_WRITTEN_CELLS:
+        if (size := self.count_terms()) > _MAX_WRITTEN_CELLS:
             raise ValueError(
                 f"This forest's leaves have {size:,} masses, and at most {_MAX_WRITTEN_CELLS:,} "
                 "are written out node by node. Lower n_estimators, or raise min_samples_leaf."
             )
-        units, number, weight = (
-            Assembler(),
-            np.empty(len(trees.column), int),
-            np.empty(len(trees.column)),
-        )
+        units = Assembler()
+        number, weight = np.empty(len(trees.column), int), np.empty(len(trees.column))
         for node in reversed(range(len(number))):
             first = trees.child[node]
             if trees.column[node] < 0:
@@ -174,25 +248,7 @@ class Forest(Versioned):
                 weight[node] = weight[first : first + 2].sum()
         if self.n_trees > 1:
             units.sums(number[trees.roots], weight[None, trees.roots])
-        return units.graph(), [self.leaves(j) for j in columns.tolist()]
-
-    def bin_shares(self, j: int, bin_of: Array) -> Array:
-        """Return each leaf's probability of each bin of cells, as (n_products, n_bins)."""
-        in_bins = self.marginals[j].mass.T * (bin_of[:, None] == np.arange(bin_of.max() + 1))
-        below = np.cumsum(np.pad(in_bins, [(1, 0), (0, 0)]), axis=0)
-        return sum_pieces(self._arrays, j, len(self.marginals), below, below.sum(axis=1))
-
-    def leaf_ratios(self, j: int, allowed: IntervalSet) -> tuple[float, Array]:
-        """Return the marginal's log-mass of some values, and each leaf's mass of them over that."""
-        below = np.append(0, np.cumsum(self._cell_shares(j, allowed)))[:, None]
-        marginal = self._below[self.offset[j] : self.offset[j + 1]]
-        ratios = sum_pieces(self._arrays, j, len(self.marginals), below, marginal)
-        return self.marginals[j].log_mass(allowed)[0], ratios.ravel()
-
-    def cell_leaves(self, j: int) -> Tables:
-        """Return a leaf for each cell of a column: the marginal within that cell."""
-        marginal, n_cells = self.marginals[j], len(self.marginals[j].grid)
-        return replace(marginal[np.zeros(n_cells, np.intp)], mass=np.eye(n_cells))
+        return GraphCircuit(units.graph(), [self._dense_leaves(j) for j in columns.tolist()])
 
     @property
     def n_trees(self) -> int:
@@ -200,14 +256,24 @@ class Forest(Versioned):
         return len(self.trees.roots)
 
     @property
-    def n_nodes(self) -> int:
-        """The number of sums, products and leaves in the trees."""
-        return len(self.trees.column) + len(self.trees.start) - 1
+    def n_columns(self) -> int:  # type: ignore[override]
+        return len(self.marginals)
+
+    @property
+    def n_nodes(self) -> int:  # type: ignore[override]
+        return len(self.trees.column) + len(self.trees.start) - 1 + (self.n_trees > 1)
+
+    @property
+    def n_factors(self) -> int:  # type: ignore[override]
+        return len(self.trees.weights)
+
+    @property
+    def n_edges(self) -> int:  # type: ignore[override]
+        return self.n_nodes - 1
 
     @cached_property
-    def depth(self) -> int:
-        """The number of edges on the longest path from the root of a tree to a leaf."""
-        nodes, depth = self.trees.roots, 1
+    def depth(self) -> int:  # type: ignore[override]
+        nodes, depth = self.trees.roots, 1 + (self.n_trees > 1)
         while len(sums := nodes[self.trees.column[nodes] >= 0]):
             nodes, depth = np.append(self.trees.child[sums], self.trees.child[sums] + 1), depth + 1
         return depth
@@ -216,6 +282,50 @@ class Forest(Versioned):
     def offset(self) -> Array:
         """Where each column's cells begin among all. Each column has one spare at its end."""
         return starts([len(marginal.grid) + 1 for marginal in self.marginals])
+
+    def _through_all_products(
+        self, query: Query, cells: Array, known: list[int], wanted: Sequence[int], steps: Array
+    ) -> Array:
+        """Do what `route` does, by multiplying the factors of the `known` columns."""
+        ratios = np.empty(len(cells))
+        for first in range(0, len(cells), _MATRIX_ROWS):
+            part = slice(first, first + _MATRIX_ROWS)
+            terms = np.repeat(self.trees.weights[:, None], len(cells[part]), axis=1)
+            for j in known:
+                allowed, cell = query.allowed[self._span(j), None], cells[part, j]
+                is_past = np.arange(len(allowed))[:, None] > cell
+                terms *= self._sum_pieces(j, np.where(cell < 0, allowed, is_past))
+            ratios[part] = terms.sum(axis=0)
+            terms /= np.where(ratios[part] > 0, ratios[part], 1)
+            for j in wanted:
+                found = spread_flows(
+                    self._arrays, j, self.n_columns, terms, self._below[self._span(j)]
+                )
+                steps[part, self._span(j)] = found.T
+        with np.errstate(divide="ignore"):
+            return np.log(ratios)
+
+    def _cell_flows(self, cells: Array, conditions: Conditions, steps: Array, j: int) -> Array:
+        heights = np.maximum(np.cumsum(steps[:, self._span(j)], axis=1)[:, :-1], 0)
+        is_seen = cells[:, j, None] == np.arange(heights.shape[1])
+        return np.where(
+            cells[:, j, None] < 0, heights * self._cell_shares(j, conditions.get(j)), is_seen
+        )
+
+    def _sum_pieces(self, j: int, below: Array) -> Array:
+        return sum_pieces(self._arrays, j, self.n_columns, below, self._below[self._span(j)])
+
+    def _span(self, j: int) -> slice:
+        return slice(self.offset[j], self.offset[j + 1])
+
+    def _imagined(self, products: Array, observed: Array) -> list[Array]:
+        """Return the statistics of so many of its own rows in each product."""
+        pieces = self._shares * np.repeat(np.outer(products, observed), np.diff(self.trees.start))
+        cells = [
+            np.append(own.mass[0] * _heights(own.mass[0], *self._ranges(j, pieces)), 0)
+            for j, own in enumerate(self.marginals)
+        ]
+        return [products, pieces, np.concatenate(cells) / self.n_trees]
 
     def _pieces(self, j: int, products: slice) -> tuple[Array, Array]:
         """Return the pieces of some products' leaves for one column, and which product has each."""
@@ -226,10 +336,9 @@ class Forest(Versioned):
 
     def _read(self, rows: Array, conditions: Conditions) -> tuple[Array, Array]:
         """Return the cells, -1 where missing, and the log-density under independent marginals."""
-        block, (grids, log_mass, tilt) = empty_block(*rows.shape[::-1]), self._packed_marginals
-        load(grids, np.require(rows, np.float64, ["C", "W"]), block)
-        at, observed = block.cell + self.offset[:-1, None], ~np.isnan(rows)
-        log_density = (log_mass[at] + block.log_shape + np.log1p(tilt[at] * block.position)).sum(0)
+        block, observed = empty_block(*rows.shape[::-1]), ~np.isnan(rows)
+        load(self._grid_arrays, np.require(rows, np.float64, ["C", "W"]), block)
+        log_density = (np.log(block.marginal) + block.log_shape).sum(axis=0)
         # A value off the grid has no density already, so any cell will do for it.
         cells = np.where(observed, np.minimum(block.cell.T, np.diff(self.offset) - 2), -1)
         cells = np.ascontiguousarray(cells)
@@ -253,11 +362,8 @@ class Forest(Versioned):
 
     def _ranges(self, j: int, masses: Array) -> tuple[Array, Array, Array]:
         """Return the distinct ranges of a column's pieces, and the total of `masses` in each."""
-        trees, n_cells, (piece, _) = (
-            self.trees,
-            len(self.marginals[j].grid),
-            self._pieces(j, slice(None)),
-        )
+        trees, n_cells = self.trees, len(self.marginals[j].grid)
+        piece, _ = self._pieces(j, slice(None))
         keys = trees.first[piece].astype(np.int64) * n_cells + trees.last[piece]
         totals = np.bincount(keys, masses[piece])
         return *np.divmod(np.flatnonzero(totals), n_cells), totals[totals > 0]
@@ -273,15 +379,8 @@ class Forest(Versioned):
         return frozen(self.trees)
 
     @cached_property
-    def _packed_marginals(self) -> tuple[GridArrays, Array, Array]:
-        """Their grids, and each cell's log-mass and tilt; zero in the spare cells."""
-        grids = {j: own.grid for j, own in enumerate(self.marginals)}
-        masses = [np.append(own.mass, 1) for own in self.marginals]
-        tilts = [
-            np.append(0 * own.mass if own.tilt is None else own.tilt, 0) for own in self.marginals
-        ]
-        packed = pack_grids(grids, np.zeros(len(grids), bool))
-        return packed, np.log(np.concatenate(masses)), np.concatenate(tilts)
+    def _grid_arrays(self) -> GridArrays:
+        return pack_grids(dict(enumerate(self.marginals)), np.zeros(self.n_columns, bool))
 
     @cached_property
     def _below(self) -> Array:
@@ -290,11 +389,8 @@ class Forest(Versioned):
     @cached_property
     def _tree_of(self) -> Array:
         """Each product's tree."""
-        tips, tree_of = (
-            np.flatnonzero(self.trees.column < 0),
-            np.empty(len(self.trees.weights), int),
-        )
-        tree_of[self.trees.child[tips]] = np.searchsorted(self.trees.roots, tips, side="right") - 1
+        is_end, tree_of = self.trees.column < 0, np.empty(len(self.trees.weights), int)
+        tree_of[self.trees.child[is_end]] = self.trees.tree_of_nodes()[is_end]
         return tree_of
 
     @cached_property
@@ -304,9 +400,8 @@ class Forest(Versioned):
         for j, marginal in enumerate(self.marginals):
             size = _DENSE_CELLS // len(marginal.grid)
             for first in range(0, modes.shape[1], size):
-                modes[:, first : first + size, j] = self.leaves(
-                    j, slice(first, first + size)
-                ).mode()
+                products = slice(first, first + size)
+                modes[:, products, j] = self._dense_leaves(j, products).mode()
         return modes
 
 
@@ -318,12 +413,20 @@ def _heights(shape: Array, first: Array, last: Array, mass: Array) -> Array:
     return np.maximum(np.cumsum(steps[:-1]), 0)
 
 
-def join_trees(all_trees: Sequence[Trees]) -> Trees:
-    """Lay trees end to end, each with the same weight."""
+def pairs_of_products(shares: Array, weights: Array) -> Array:
+    """Return `pair_probabilities`, from each product's probability of each bin."""
+    scaled = shares * np.sqrt(weights)[:, None]
+    tables = scaled.T @ scaled
+    np.fill_diagonal(tables, weights @ shares)
+    return tables
+
+
+def join_trees(all_trees: Sequence[Trees], shares: Array) -> Trees:
+    """Lay trees end to end, with these shares of the weight."""
     shifted, n_nodes, n_products, n_pieces = [], 0, 0, 0
-    for trees in all_trees:
+    for trees, share in zip(all_trees, shares):
         child = trees.child + np.where(trees.column < 0, n_products, n_nodes).astype(np.int32)
-        weights = trees.weights / trees.weights.sum() / len(all_trees)
+        weights = trees.weights / trees.weights.sum() * share
         start = trees.start[n_nodes > 0 :] + np.int32(n_pieces)
         shifted.append(
             trees._replace(roots=trees.roots + n_nodes, child=child, weights=weights, start=start)

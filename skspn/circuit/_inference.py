@@ -6,15 +6,19 @@ Rows are float arrays of shape (n_rows, n_columns), with NaN in the missing cell
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
 from skspn._utils import Array, uniforms
 from skspn.circuit._circuit import Circuit
+from skspn.circuit._component import LeafFlows
 from skspn.circuit._interval_set import Conditions, IntervalSet
+from skspn.circuit._layout import starts
 from skspn.circuit._leaves import Leaves
-from skspn.circuit._passes import LinearPass, Pass
+from skspn.circuit._linear import LEAST_ROOT
+
+_MAX_FACTORS = 16  # each is a vector over all nodes, so more are better served by one pass
 
 
 class ImpossibleEvidenceError(ValueError):
@@ -47,42 +51,41 @@ def require_possible(log_evidence: Array, first_row: int = 0) -> None:
 def log_evidence(circuit: Circuit, rows: Array, conditions: Conditions | None = None) -> Array:
     """Return the log-density of each row's observed cells, the others being in `conditions`."""
     is_blank = conditions is not None and len(rows) == 1 and np.isnan(rows).all()
-    if is_blank and not math.isnan(found := circuit._events.log_probability(conditions or {})):
+    if is_blank and not math.isnan(found := _log_event(circuit, conditions or {})):
         return np.array([found])
-    if (forest := circuit._forest) is not None:
-        own, other = circuit._log_weights
-        log_graph = _of_graph(circuit._without_forest, rows, conditions)
-        return np.logaddexp(own + log_graph, other + forest.log_evidence(rows, conditions or {}))
-    return _of_graph(circuit, rows, conditions)
+    return np.logaddexp.reduce(_log_terms(circuit, rows, conditions or {}))
 
 
-def _of_graph(circuit: Circuit, rows: Array, conditions: Conditions | None) -> Array:
-    if conditions or circuit._mass_arrays is None:
-        return _roots(Pass(circuit, conditions, root_only=True), rows)
-    result = _roots(LinearPass(circuit, circuit._mass_arrays), rows)
-    if (too_small := np.isnan(result)).any():
-        result[too_small] = _roots(Pass(circuit, root_only=True), rows[too_small])
-    return result
+def cell_conditionals(circuit: Circuit, rows: Array) -> Array:
+    """Return ``log p(cell | rest of row)``, and NaN for a missing cell."""
+    require_possible(log_rows := log_evidence(circuit, rows))
+    log_rests = np.array([component.log_rests(rows) for component in circuit.components])
+    with np.errstate(invalid="ignore"):
+        return log_rows[:, None] - np.logaddexp.reduce(
+            circuit.log_weights[:, None, None] + log_rests
+        )
 
 
-def _roots(sweep: Pass, rows: Array) -> Array:
-    result = np.empty(len(rows))
-    for part in sweep.up(rows):
-        result[part] = sweep.root
-    return result
+def posteriors(
+    circuit: Circuit, rows: Array, conditions: Conditions, columns: Sequence[int]
+) -> Iterator[tuple[slice, LeafFlows]]:
+    """Yield each block of rows with the flows of `Circuit.leaves_of` the `columns`."""
+    size = min(component.block_rows for component in circuit.components)
+    for first in range(0, len(rows), size):
+        part = slice(first, min(first + size, len(rows)))
+        found = [c.posteriors(rows[part], conditions, columns) for c in circuit.components]
+        log_densities, flows = zip(*found)
+        shares = _shares(circuit.log_weights[:, None] + log_densities, first)
+        yield part, partial(_mixed_flows, shares, flows)
 
 
 def most_probable(circuit: Circuit, rows: Array) -> Array:
     """Complete the rows by max-product, which is exact if the circuit is selective."""
-    log_best, chosen = _paths(
-        Pass(circuit._without_forest, maximise=True), rows, np.zeros(len(rows), np.uint64)
-    )
-    modes = circuit._without_forest._modes[0][chosen]
-    if circuit._forest is not None:
-        (log_other, others), log_weights = circuit._forest.most_probable(rows), circuit._log_weights
-        better = log_weights[1] + log_other > log_weights[0] + log_best
-        modes[better] = others[better]
-    return np.where(np.isnan(rows), modes, rows)
+    log_peaks, modes = zip(*(component.most_probable(rows) for component in circuit.components))
+    log_terms = circuit.log_weights[:, None] + log_peaks
+    require_possible(log_terms.max(axis=0))
+    best = np.array(modes)[log_terms.argmax(axis=0), np.arange(len(rows))]
+    return np.where(np.isnan(rows), best, rows)
 
 
 def sample_rows(
@@ -105,48 +108,59 @@ def sample_rows(
     def random(own: Array, stream: int) -> Array:
         return uniforms(own, stream) if isinstance(rng, np.ndarray) else rng.random(len(own))
 
-    log_own, chosen = _paths(Pass(circuit._without_forest, conditions), rows, keys)
-    drawn, by_column = np.array(np.broadcast_to(rows, chosen.shape)), circuit._by_column
-    if (forest := circuit._forest) is not None:
-        share = forest_share(circuit, log_own, forest.log_evidence(rows, conditions))
-        theirs = random(keys, 0) < share
-        cells = forest.draw(
-            rows if len(rows) == 1 else rows[theirs], keys[theirs], conditions, preferred
-        )
-        # The forest's cells count as leaves, which are numbered after the graph's.
-        first = len(circuit._graph.leaves)
-        chosen[theirs] = first + cells
-        cell_leaves = (forest.cell_leaves(j) for j in range(circuit.n_columns))
-        by_column = [
-            [*own, (g, slice(first, first + len(g)))] for own, g in zip(by_column, cell_leaves)
-        ]
-    for column, groups in enumerate(by_column):
-        leaf, missing = chosen[:, column], np.isnan(drawn[:, column])
-        for group, leaves in groups:
-            mine = np.flatnonzero(missing & (leaves.start <= leaf) & (leaf < leaves.stop))
-            if len(mine):
-                allowed = conditions.get(column, IntervalSet.everything(group.discrete))
-                q = random(keys[mine], 1 + column)
-                drawn[mine, column] = _draw(
-                    group, leaf[mine] - leaves.start, allowed, preferred.get(column), q
-                )
+    drawn, source = np.array(np.broadcast_to(rows, (len(keys), rows.shape[1]))), np.zeros(len(keys))
+    for upto in np.cumsum(_shares(_log_terms(circuit, rows, conditions)), axis=0)[:-1]:
+        source += upto <= uniforms(keys, 0)
+    for k, component in enumerate(circuit.components):
+        if not len(paths := np.flatnonzero(source == k)):
+            continue
+        given = rows if len(rows) == 1 else rows[paths]
+        for j, leaf in enumerate(component.draw(given, keys[paths], conditions, preferred).T):
+            is_missing = np.isnan(drawn[paths, j])
+            groups = component.leaves_of(j) if is_missing.any() else []
+            for group, first in zip(groups, starts([len(group) for group in groups])):
+                if (is_here := is_missing & (first <= leaf) & (leaf < first + len(group))).any():
+                    allowed = conditions.get(j, IntervalSet.everything(group.discrete))
+                    q = random(keys[paths[is_here]], 1 + j)
+                    values = _draw(group, leaf[is_here] - first, allowed, preferred.get(j), q)
+                    drawn[paths[is_here], j] = values
     return drawn
 
 
-def forest_share(circuit: Circuit, log_graph: Array, log_forest: Array) -> Array:
-    """Return the posterior probability of the forest, from the log-densities of both parts."""
-    own, other = circuit._log_weights
-    return expit(other + log_forest - own - log_graph)
+def _log_event(circuit: Circuit, conditions: Conditions) -> float:
+    """Return the log-density of a few conditions with no pass; NaN for many, or near underflow."""
+    if not 0 < len(conditions) <= _MAX_FACTORS:
+        return math.nan if conditions else 0.0
+    by_condition = [
+        circuit.condition_factors(j, c.lo.tobytes(), c.hi.tobytes(), c.discrete, c.density)
+        for j, c in sorted(conditions.items())
+    ]
+    roots, log_scales = [], circuit.log_weights.copy()
+    for k, component in enumerate(circuit.components):
+        scales, factors = zip(*(found[k] for found in by_condition))
+        roots.append(component.evaluate(np.array([math.prod(factors)]))[0])
+        log_scales[k] += sum(scales)
+    # With no factor above one, what underflows is negligible beside a root that does not.
+    if not (peak := float(log_scales.max())) > -np.inf:
+        return math.nan
+    root = np.exp(log_scales - peak) @ roots
+    return math.log(root) + peak if root >= LEAST_ROOT else math.nan
 
 
-def _paths(sweep: Pass, rows: Array, keys: Array) -> tuple[Array, Array]:
-    """Return the root's value for each row, and the leaves on a path for each key."""
-    roots, chosen = np.empty(len(rows)), np.empty((len(keys), sweep.circuit.n_columns), np.int64)
-    for part in sweep.up(rows):
-        require_possible(sweep.root, part.start)
-        paths = slice(None) if len(rows) == 1 else part
-        roots[part], chosen[paths] = sweep.root, sweep.paths(keys[paths])
-    return roots, chosen
+def _log_terms(circuit: Circuit, rows: Array, conditions: Conditions) -> Array:
+    """Return each component's term of each row's density, of shape (n_components, n_rows)."""
+    log_densities = [component.log_evidence(rows, conditions) for component in circuit.components]
+    return circuit.log_weights[:, None] + log_densities
+
+
+def _shares(log_terms: Array, first_row: int = 0) -> Array:
+    """Return the posterior probability of each component."""
+    require_possible(log_totals := np.logaddexp.reduce(log_terms), first_row)
+    return np.exp(log_terms - log_totals)
+
+
+def _mixed_flows(shares: Array, flows: Sequence[LeafFlows], j: int) -> Array:
+    return np.hstack([share[:, None] * of_column(j) for share, of_column in zip(shares, flows)])
 
 
 def _draw(

@@ -7,8 +7,9 @@ from scipy.special import entr
 
 from skspn._utils import Array
 from skspn.circuit._circuit import Circuit
+from skspn.circuit._inference import posteriors
 from skspn.circuit._interval_set import Conditions
-from skspn.circuit._marginal import Marginal, posteriors
+from skspn.circuit._marginal import Marginal
 
 
 def column_entropy(marginal: Marginal, weights: Array) -> Array:
@@ -27,13 +28,18 @@ def shared_information(
     """
     columns = [b.column for b in others]
     _, flows = next(posteriors(circuit, row[None], conditions, list({a.column, *columns})))
-    x, _, shares = a.quadrature
-    p = (a.weights(flows) @ shares)[0]
+    x, _, shares = a.states
+    p = (flows(a.column) @ shares)[0]
     x, p = x[p > 1e-18], p[p > 1e-18]
     rows = np.tile(row, (len(x), 1))
     rows[:, a.column] = x
-    information = np.array([column_entropy(b, b.weights(flows))[0] for b in others])
+    information = np.array([_state_entropy(b, flows(b.column))[0] for b in others])
     for part, flows in posteriors(circuit, rows, conditions, columns):
-        information -= [p[part] @ column_entropy(b, b.weights(flows)) for b in others]
+        information -= [p[part] @ _state_entropy(b, flows(b.column)) for b in others]
     unknown = np.isnan(row[a.column]) & np.isnan(row[columns])
     return np.where(unknown, np.maximum(information, 0), 0)
+
+
+def _state_entropy(marginal: Marginal, weights: Array) -> Array:
+    """Return the entropy less what the shapes within states add, which information cancels."""
+    return entr(weights @ marginal.states[2]).sum(axis=1)

@@ -6,8 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from skspn._utils import Array
-from skspn.circuit._grid import Grid
-from skspn.circuit._leaves import Family, Leaves, Tables
+from skspn.circuit._leaves import CompactTables, Family, Leaves, Tables
 
 # With every weight above this, a sum scaled by its largest child cannot underflow.
 MIN_WEIGHT = 1e-200
@@ -32,6 +31,14 @@ class Graph(NamedTuple):
     unit: Array  # (n_inner_nodes,) the unit of each node
     owner: Array  # (n_leaves,) the node of each leaf
 
+    def children_of(self, u: int) -> Array:
+        """Return the nodes that a unit reads."""
+        return self.children[self.child_start[u] : self.child_start[u + 1]]
+
+    def leaves_of(self, u: int) -> Array:
+        """Return the leaves that are folded into a unit."""
+        return self.leaves[self.leaf_start[u] : self.leaf_start[u + 1]]
+
 
 class LeafArrays(NamedTuple):
     """The leaves, as the upward pass reads them."""
@@ -40,6 +47,8 @@ class LeafArrays(NamedTuple):
     column: Array  # (n_leaves,)
     start: Array  # (n_leaves,) where each leaf begins in `parameters`
     parameters: Array  # the rows of each group's `pack()`
+    level_start: Array  # (n_leaves,) where each compact table begins in `levels`
+    levels: Array  # with a spare one at the end, which a missing value may look up
 
 
 class GridArrays(NamedTuple):
@@ -52,6 +61,8 @@ class GridArrays(NamedTuple):
     decay: Array
     stretch: Array
     log_height: Array
+    mass: Array  # those of the column's marginal, which compact tables and forests reweight
+    tilt: Array
     has_poisson: Array  # (n_columns,)
 
 
@@ -75,37 +86,89 @@ def lay_out(groups: Sequence[Leaves], packed: Sequence[tuple[Family, Array]]) ->
     """Lay the groups' packed parameters end to end."""
     families, parameters = zip(*packed)
     sizes = [len(group) for group in groups]
+    levels = [g.levels if isinstance(g, CompactTables) else np.empty((0, 0)) for g in groups]
     return frozen(
         LeafArrays(
             family=np.repeat(np.array(families, np.int64), sizes),
             column=np.repeat(np.array([group.column for group in groups], np.int64), sizes),
             start=starts(np.repeat([rows.shape[1] for rows in parameters], sizes)),
             parameters=np.concatenate([rows.ravel() for rows in parameters]),
+            level_start=starts(np.repeat([rows.shape[1] for rows in levels], sizes)),
+            levels=np.concatenate([*levels, [0]], axis=None, dtype=np.uint8, casting="unsafe"),
         )
     )
 
 
 def grids_to_search(groups: Sequence[Leaves], n_columns: int) -> GridArrays:
     """Pack the grids in which the upward pass must look for each value's cell."""
-    by_column = {
-        group.column: group.grid
-        for group in groups
-        if isinstance(group, Tables) and not group.is_bernoulli
-    }
+    tables = [group for group in groups if isinstance(group, Tables) and not group.is_bernoulli]
+    by_column = {group.column: group for group in tables}  # any leaf, where none is compact
+    by_column |= {g.column: g.marginal for g in tables if isinstance(g, CompactTables)}
     has_poisson = np.zeros(n_columns, bool)
     has_poisson[[g.column for g in groups if g.discrete and not isinstance(g, Tables)]] = True
     return pack_grids(by_column, has_poisson)
 
 
-def pack_grids(by_column: Mapping[int, Grid], has_poisson: Array) -> GridArrays:
-    """Lay some columns' grids end to end."""
-    fields = [
-        (grid.cells.lo, grid.cells.hi, grid.origin, grid.decay, grid.stretch, grid.log_height)
-        for _, grid in sorted(by_column.items())
-    ]
-    start = starts([len(by_column.get(column, ())) for column in range(len(has_poisson))])
-    lo, hi, origin, decay, stretch, log_height = np.hstack([np.empty((6, 0)), *fields])
-    return frozen(GridArrays(start, lo, hi, origin, decay, stretch, log_height, has_poisson))
+def pack_grids(marginals: Mapping[int, Tables], has_poisson: Array) -> GridArrays:
+    """Lay the grids of some columns end to end, each with its first leaf."""
+    fields, n_cells = [np.empty((8, 0))], np.zeros(len(has_poisson), np.int64)
+    for j, marginal in sorted(marginals.items()):
+        grid, n_cells[j] = marginal.grid, len(marginal.grid)
+        tilt = np.zeros(len(grid)) if marginal.tilt is None else marginal.tilt[0]
+        shapes = grid.origin, grid.decay, grid.stretch, grid.log_height
+        fields.append(np.array([grid.cells.lo, grid.cells.hi, *shapes, marginal.mass[0], tilt]))
+    return frozen(GridArrays._make([starts(n_cells), *np.hstack(fields), has_poisson]))
+
+
+def make_graph(sizes: Array, children: Array, weights: Array, leaves: Array) -> Graph:
+    """Return the graph whose units have so many nodes, children, weights and leaves each."""
+    node_start, child_start, weight_start, leaf_start = map(starts, sizes)
+    owner = np.empty(len(leaves), np.int64)
+    owner[leaves] = np.repeat(node_start[:-1], sizes[3])
+    return Graph(
+        is_sum=sizes[2] > 0,
+        node_start=node_start,
+        child_start=child_start,
+        children=children,
+        weight_start=weight_start,
+        weights=weights,
+        leaf_start=leaf_start,
+        leaves=leaves,
+        unit=np.repeat(np.arange(sizes.shape[1], dtype=np.int64), sizes[0]),
+        owner=owner,
+    )
+
+
+def joined(graphs: Sequence[Graph], leaf_numbers: Sequence[Array], weights: Array) -> Graph:
+    """Return the graphs under one sum, with new numbers for their leaves."""
+    first_node, root = (
+        starts([len(g.unit) for g in graphs]),
+        [[1], [len(graphs)], [len(graphs)], [0]],
+    )
+    children = [graph.children + first for graph, first in zip(graphs, first_node)]
+    return make_graph(
+        np.hstack([*map(_sizes, graphs), root]),
+        np.concatenate([*children, first_node[1:] - 1]),
+        np.concatenate([*(graph.weights for graph in graphs), weights]),
+        np.concatenate([numbers[graph.leaves] for graph, numbers in zip(graphs, leaf_numbers)]),
+    )
+
+
+def subgraph(graph: Graph, node: int) -> tuple[Graph, Array]:
+    """Return the graph below the last node of a unit, and which of the leaves it has."""
+    is_kept, sizes = np.arange(len(graph.is_sum)) == graph.unit[node], _sizes(graph)
+    for u in range(graph.unit[node], -1, -1):
+        if is_kept[u]:
+            is_kept[graph.unit[graph.children_of(u)]] = True
+    has_node, has_child, has_weight, has_slot = (np.repeat(is_kept, counts) for counts in sizes)
+    has_leaf = has_node[graph.owner]
+    children = (np.cumsum(has_node) - 1)[graph.children[has_child]]
+    leaves = (np.cumsum(has_leaf) - 1)[graph.leaves[has_slot]]
+    return make_graph(sizes[:, is_kept], children, graph.weights[has_weight], leaves), has_leaf
+
+
+def _sizes(graph: Graph) -> Array:
+    return np.diff([graph.node_start, graph.child_start, graph.weight_start, graph.leaf_start])
 
 
 class Assembler:
@@ -132,34 +195,13 @@ class Assembler:
         nodes = np.asarray(children)
         return np.array([self._add(1, nodes[k], row[k], ()) for row, k in zip(weights, used)])
 
-    def extend(self, graph: Graph, leaf_numbers: Array) -> None:
-        """Add all of another graph's units, with new numbers for its leaves."""
-        children = np.split(graph.children + self.n_nodes, graph.child_start[1:-1])
-        weights = np.split(graph.weights, graph.weight_start[1:-1])
-        leaves = np.split(leaf_numbers[graph.leaves], graph.leaf_start[1:-1])
-        for unit in zip(np.diff(graph.node_start).tolist(), children, weights, leaves):
-            self._add(*unit)
-
     def graph(self) -> Graph:
         """Return the arrays."""
-        n_weights = np.array([len(weights) for weights in self._weights])
-        n_leaves = [len(leaves) for leaves in self._leaves]
-        node_start = starts(self._sizes)
+        items = self._children, self._weights, self._leaves
+        sizes = np.array([self._sizes, *(list(map(len, by_unit)) for by_unit in items)])
+        children = np.concatenate(self._children).astype(np.int64)
         leaves = np.concatenate(self._leaves).astype(np.int64)
-        owner = np.empty_like(leaves)
-        owner[leaves] = np.repeat(node_start[:-1], n_leaves)
-        return Graph(
-            is_sum=n_weights > 0,
-            node_start=node_start,
-            child_start=starts([len(children) for children in self._children]),
-            children=np.concatenate(self._children).astype(np.int64),
-            weight_start=starts(n_weights),
-            weights=np.concatenate(self._weights),
-            leaf_start=starts(n_leaves),
-            leaves=leaves,
-            unit=np.repeat(np.arange(len(self._sizes), dtype=np.int64), self._sizes),
-            owner=owner,
-        )
+        return make_graph(sizes, children, np.concatenate(self._weights), leaves)
 
     def _add(
         self,

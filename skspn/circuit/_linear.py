@@ -13,6 +13,7 @@ import numpy as np
 from skspn._utils import Array, inline, kernel
 from skspn.circuit._layout import Graph, LeafArrays, lay_out
 from skspn.circuit._leaves import Family, Leaves, Tables
+from skspn.circuit._leaves._compact import LEVEL_RATIOS
 from skspn.circuit._upward import Block
 from skspn.circuit._vector_math import log
 
@@ -22,7 +23,7 @@ LEAST_ROOT = 1e-280
 def pack_masses(groups: Sequence[Leaves]) -> LeafArrays | None:
     """Lay out the leaves, unless some are not tables or most rows would underflow."""
     tables = [group for group in groups if isinstance(group, Tables)]
-    typical = sum(math.log(np.vdot(t.mass, t.mass) / len(t)) for t in tables)
+    typical = sum(math.log(np.square(t.mass).sum() / len(t)) for t in tables)
     if len(tables) < len(groups) or typical < math.log(LEAST_ROOT):
         return None
     return lay_out(groups, [table.pack_masses() for table in tables])
@@ -33,7 +34,7 @@ def upward_linear(
     graph: Graph, slots: Array, leaves: LeafArrays, block: Block, values: Array
 ) -> None:
     """Fill `values`, of shape (n_slots, n_rows); the graph names its children by their slots."""
-    x, cell, _, position, _, has_missing = block
+    x, cell, _, position, marginal, _, has_missing = block
     theta, (n_columns, n_rows) = leaves.parameters, x.shape
     equals = np.empty((2 * n_columns, n_rows))  # in a 0/1 column j, row 2 j + v is 1 where x is v
     for j in range(n_columns):
@@ -77,6 +78,11 @@ def upward_linear(
                 for r in range(n_rows):
                     entry = np.uint64(at + 2 * cell[j, r])
                     values[node, r] *= theta[entry] + theta[entry + np.uint64(1)] * position[j, r]
+            elif family == Family.COMPACT_TABLE:
+                levels, scale = leaves.levels[leaves.level_start[leaf] :], theta[at]
+                for r in range(n_rows):
+                    ratio = scale * LEVEL_RATIOS[levels[np.uint64(cell[j, r])]]
+                    values[node, r] *= 1.0 if math.isnan(x[j, r]) else ratio * marginal[j, r]
             else:
                 # From the rarer value up to the likelier, so that a tiny mass keeps its digits.
                 bit, low = 2 * j + (theta[at + 1] > theta[at]), min(theta[at], theta[at + 1])
@@ -99,6 +105,39 @@ def finish(grid_start: Array, log_shape: Array, root: Array) -> None:
     for j in range(len(log_shape)):
         for r in range(len(root) if grid_start[j + 1] > grid_start[j] else 0):
             root[r] += log_shape[j, r]
+
+
+@kernel
+def evaluate_events(
+    is_sum: Array,
+    node_start: Array,
+    child_start: Array,
+    children: Array,
+    weight_start: Array,
+    weights: Array,
+    factors: Array,
+) -> None:
+    """In each row of `factors`, turn what the leaves give each node into its value.
+
+    The first arrays are a `Graph`'s. A sum whose scope has no condition stays at 1, and is skipped.
+    """
+    for event in range(len(factors)):
+        values = factors[event]
+        for u in range(len(is_sum)):
+            first, stop = child_start[u], child_start[u + 1]
+            product, is_reached = 1.0, False
+            for i in range(first, stop):
+                product *= values[children[i]]
+                is_reached |= values[children[i]] != 1
+            if not is_sum[u]:
+                values[node_start[u]] *= product
+            elif is_reached:
+                edge = weight_start[u]
+                for node in range(node_start[u], node_start[u + 1]):
+                    total = 0.0
+                    for c in range(stop - first):
+                        total += weights[edge + c] * values[children[first + c]]
+                    values[node], edge = total, edge + stop - first
 
 
 @inline

@@ -1,8 +1,7 @@
 """Queries about one column. Given any evidence, a column is a mixture of its leaves."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from typing import cast
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
@@ -10,48 +9,24 @@ from scipy.optimize.elementwise import find_root
 from skspn._utils import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._grid import Grid
-from skspn.circuit._inference import forest_share, require_possible
 from skspn.circuit._interval_set import Conditions, IntervalSet
 from skspn.circuit._leaves import Leaves, Tables
 from skspn.circuit._leaves._base import concatenate, normalise_logs
 from skspn.circuit._leaves._together import Together
-from skspn.circuit._passes import Pass
 
-
-def posteriors(
-    circuit: Circuit, rows: Array, conditions: Conditions, columns: Sequence[int]
-) -> Iterator[tuple[slice, Array]]:
-    """Yield each block of rows with its flows, of shape (n_inner_nodes, n_block_rows).
-
-    A forest's flows follow, summed by cell, and only for the `columns` that will be asked about.
-    """
-    sweep, forest = Pass(circuit._without_forest, conditions), circuit._forest
-    for part in sweep.up(rows):
-        require_possible(sweep.root, part.start)
-        if forest is None:
-            yield part, sweep.flows()
-            continue
-        log_forest, cells = forest.posteriors(rows[part], conditions, columns)
-        share = forest_share(circuit, sweep.root, log_forest)
-        yield part, np.vstack([sweep.flows(1 - share), share * cells.T])
+_SEARCHES_AT_ONCE = 512  # each step holds every leaf's mass below each of their guesses
 
 
 class Marginal:
     """The leaves of one column, confined to the values that the conditions allow.
 
-    The methods take `weights` of shape (n_rows, n_leaves), as made from flows by `weights`.
+    The methods take `weights` of shape (n_rows, n_leaves), as `posteriors` gives them.
     """
 
     def __init__(self, circuit: Circuit, column: int, conditions: Conditions) -> None:
-        groups, leaves = zip(*circuit._by_column[column])
-        self.column = column
-        self.allowed = conditions.get(column, IntervalSet.everything(groups[0].discrete))
-        self._groups: Sequence[Leaves] = groups
-        self._nodes = np.concatenate([circuit._graph.owner[numbers] for numbers in leaves])
-        if (forest := circuit._forest) is not None:
-            self._groups = [*groups, cells := forest.cell_leaves(column)]
-            first = len(circuit._graph.unit) + forest.offset[column]
-            self._nodes = np.append(self._nodes, first + np.arange(len(cells)))
+        self.column, self._groups = column, circuit.leaves_of(column)
+        self._is_confined = column in conditions
+        self.allowed = conditions.get(column, IntervalSet.everything(self._groups[0].discrete))
 
     @cached_property
     def leaves(self) -> Leaves | Together:
@@ -59,15 +34,12 @@ class Marginal:
         groups, first = self._groups, self._groups[0]
         if self.allowed.density:
             return _tabulate(groups, self.allowed)
-        if all(isinstance(group, Tables) for group in groups):
-            return concatenate(groups)
+        tables = [group.dense() for group in groups if isinstance(group, Tables)]
+        if len(tables) == len(groups):
+            return concatenate(tables)
         if first.discrete:
             return _tabulate(groups, self.allowed)
-        return first if len(groups) == 1 else Together(first, cast(Tables, groups[1]))
-
-    def weights(self, flows: Array) -> Array:
-        """Return the posterior probability of each leaf."""
-        return flows[self._nodes].T
+        return first if len(groups) == 1 else Together(first, tables[0])
 
     def mean(self, weights: Array) -> Array:
         """Return each row's mean."""
@@ -83,20 +55,26 @@ class Marginal:
         assert isinstance(self.leaves, Tables)
         return self.leaves.mix(weights).mode()[0]
 
-    def quantile(self, weights: Array, q: float | Array) -> Array:
-        """Return each row's smallest value with at least `q` of the mass at or below it."""
-        leaves, rows, levels = self.leaves, np.arange(len(weights)), np.full(len(weights), q)
+    def quantiles(self, weights: Array, levels: Array) -> Array:
+        """Return each row's smallest value with at least each level of the mass at or below it.
+
+        `levels` has one row, or one for each row of `weights`.
+        """
+        leaves, shape = self.leaves, (len(weights), levels.shape[-1])
+        rows, levels = np.indices(shape)[0].ravel(), np.broadcast_to(levels, shape).ravel()
         if isinstance(leaves, Tables):
             mixed = leaves.mix(weights / self._relative_mass)
-            return mixed.quantile(rows, levels, self._support)
+            return mixed.quantile(rows, levels, self._support).reshape(shape)
 
-        def excess(x: Array, row: Array) -> Array:
+        def excess(x: Array, row: Array, level: Array) -> Array:
             bins = IntervalSet.bins(x, discrete=False)
             below = np.cumsum(_bin_shares(leaves, self.allowed, bins), axis=1)[:, bins.locate(x)]
-            return np.einsum("rl,lr->r", weights[row], below) - levels[row]
+            return np.einsum("rl,lr->r", weights[row], below) - level
 
         bracket = self.extent(min(levels.min(), 1 - levels.max()) / 2)
-        return find_root(excess, bracket, args=(rows,), tolerances={"fatol": 1e-15}).x
+        search = partial(find_root, excess, bracket, tolerances={"fatol": 1e-15})
+        blocks = np.array_split(np.arange(len(rows)), 1 + len(rows) // _SEARCHES_AT_ONCE)
+        return np.hstack([search(args=(rows[b], levels[b])).x for b in blocks]).reshape(shape)
 
     def extent(self, tail: float) -> tuple[float, float]:
         """Return bounds beyond which no leaf has more than `tail` of its mass on a side."""
@@ -119,8 +97,20 @@ class Marginal:
     @cached_property
     def quadrature(self) -> tuple[Array, Array, Array]:
         """Nodes, their log-weights, and each leaf's probability of each node."""
-        x, log_weight = self.leaves.quadrature(self._support)
-        return x, log_weight, normalise_logs(self.leaves.log_density(x) + log_weight)
+        return self._quadrature(self.leaves)
+
+    @cached_property
+    def states(self) -> tuple[Array, Array, Array]:
+        """The same, for as few nodes as tell the leaves apart: a slope that all share does not."""
+        leaves = self.leaves
+        tilt = leaves.tilt if isinstance(leaves, Tables) and not self._is_confined else None
+        if tilt is not None and (tilt == tilt[0]).all():
+            return self._quadrature(leaves.with_parameters({"tilt": None}))  # type: ignore
+        return self.quadrature
+
+    def _quadrature(self, leaves: Leaves | Together) -> tuple[Array, Array, Array]:
+        x, log_weight = leaves.quadrature(self._support)
+        return x, log_weight, normalise_logs(leaves.log_density(x) + log_weight)
 
     @cached_property
     def _support(self) -> IntervalSet:

@@ -15,11 +15,17 @@ from skspn.circuit._linear import finish, upward_linear
 from skspn.circuit._upward import empty_block, load, upward
 
 if TYPE_CHECKING:
-    from skspn.circuit._circuit import Circuit
+    from skspn.circuit._graph import GraphCircuit
 
 # Powers of two, so that a row lands in the same block however whole blocks are shared out.
 BLOCK_ROWS, _MIN_BLOCK_ROWS = 256, 32
 _MAX_BLOCK_VALUES = 2**22
+
+
+def rows_a_block(n_slots: int) -> int:
+    """Return how many rows a pass takes at a time, if it keeps so many values for each."""
+    halvings = (n_slots * BLOCK_ROWS // _MAX_BLOCK_VALUES).bit_length()
+    return max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
 
 
 class Pass:
@@ -37,7 +43,7 @@ class Pass:
 
     def __init__(
         self,
-        circuit: Circuit,
+        circuit: GraphCircuit,
         conditions: Mapping[int, IntervalSet] | None = None,
         maximise: bool = False,
         root_only: bool = False,
@@ -45,32 +51,38 @@ class Pass:
         self.circuit = circuit
         self.maximise = maximise
         if root_only:
-            self._graph, self._slots = circuit._recycled
+            self._graph, self._slots = circuit.recycled
         else:
-            self._graph = circuit._log_graph if maximise else circuit._graph
-            self._slots = circuit._own_slots
+            self._graph = circuit.log_graph if maximise else circuit.graph
+            self._slots = np.arange(len(circuit.graph.unit))
         self._n_slots = int(self._slots.max()) + 1
         self.values = np.empty((0, 0))
-        self.unobserved = np.zeros(len(circuit._graph.leaves))
+        self.unobserved = np.zeros(len(circuit.graph.leaves))
         if maximise:
-            self.unobserved = circuit._modes[1].copy()
+            self.unobserved = circuit.modes[1].copy()
         for column, allowed in (conditions or {}).items():
-            for group, leaves in circuit._by_column[column]:
+            for group, leaves in circuit.by_column[column]:
                 self.unobserved[leaves] = group.log_mass(allowed)
 
     def up(self, rows: Array) -> Iterator[slice]:
         """Fill `values` for one block after another, and yield which rows it holds."""
         rows = np.require(rows, np.float64, ["C", "W"])
-        halvings = (self._n_slots * BLOCK_ROWS // _MAX_BLOCK_VALUES).bit_length()
-        size = max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
+        size = rows_a_block(self._n_slots)
         for first in range(0, len(rows), size):
             checkpoint()
             part = slice(first, min(first + size, len(rows)))
             if part.stop - first != self.values.shape[1]:
                 self._allocate(part.stop - first)
-            load(self.circuit._grid_arrays, rows[part], self.block)
+            load(self.circuit.grid_arrays, rows[part], self.block)
             self._evaluate()
             yield part
+
+    def roots(self, rows: Array) -> Array:
+        """Return the root's value for each row."""
+        result = np.empty(len(rows))
+        for part in self.up(rows):
+            result[part] = self.root
+        return result
 
     @property
     def root(self) -> Array:
@@ -82,22 +94,23 @@ class Pass:
         flows = np.zeros_like(self.values)
         flows[-1] = weights
         edge_flows = np.empty(0) if edge_flows is None else edge_flows
-        downward(self.circuit._graph, self.values, flows, self._scratch, edge_flows)
+        downward(self.circuit.graph, self.values, flows, self._scratch, edge_flows)
         return flows
 
-    def paths(self, keys: Array) -> Array:
-        """Return the leaves on one path for each key, of shape (n_keys, n_columns)."""
-        circuit = self.circuit
-        chosen = np.empty((len(keys), circuit.n_columns), np.int64)
-        columns = circuit._leaf_arrays.column
-        descend(circuit._graph, columns, self.values, keys, self.maximise, chosen)
-        return chosen
+    def paths(self, rows: Array, keys: Array) -> tuple[Array, Array]:
+        """Return `roots`, and for each key the leaves on a path. One row serves all keys."""
+        graph, columns = self.circuit.graph, self.circuit.leaf_arrays.column
+        roots, chosen = np.empty(len(rows)), np.empty((len(keys), rows.shape[1]), np.int64)
+        for part in self.up(rows):
+            paths, roots[part] = slice(None) if len(rows) == 1 else part, self.root
+            descend(graph, columns, self.values, keys[paths], self.maximise, chosen[paths])
+        return roots, chosen
 
     def _evaluate(self) -> None:
         upward(
             self._graph,
             self._slots,
-            self.circuit._leaf_arrays,
+            self.circuit.leaf_arrays,
             self.block,
             self._uncompiled(),
             self.unobserved,
@@ -108,25 +121,25 @@ class Pass:
 
     def _uncompiled(self) -> Array:
         circuit, x = self.circuit, self.block.x
-        terms = np.zeros((len(circuit._graph.unit) if circuit._uncompiled else 0, x.shape[1]))
-        for group, leaves in circuit._uncompiled:
+        terms = np.zeros((len(circuit.graph.unit) if circuit.uncompiled else 0, x.shape[1]))
+        for group, leaves in circuit.uncompiled:
             own = np.where(np.isnan(x[group.column]), 0, group.log_density(x[group.column]))
-            terms[circuit._graph.owner[leaves]] += own
+            terms[circuit.graph.owner[leaves]] += own
         return terms
 
     def _allocate(self, n_rows: int) -> None:
         self.block = empty_block(self.circuit.n_columns, n_rows)
         self.values = np.empty((self._n_slots, n_rows))
-        self._scratch = np.empty((1 + 3 * self.circuit._widest_block, n_rows))
+        self._scratch = np.empty((1 + 3 * self.circuit.widest_block, n_rows))
 
 
 class LinearPass(Pass):
     """The quicker way to the `root` alone, which is NaN where this pass cannot vouch for it."""
 
-    def __init__(self, circuit: Circuit, masses: LeafArrays) -> None:
+    def __init__(self, circuit: GraphCircuit, masses: LeafArrays) -> None:
         super().__init__(circuit, root_only=True)
         self._masses = masses
 
     def _evaluate(self) -> None:
         upward_linear(self._graph, self._slots, self._masses, self.block, self.values)
-        finish(self.circuit._grid_arrays.start, self.block.log_shape, self.root)
+        finish(self.circuit.grid_arrays.start, self.block.log_shape, self.root)

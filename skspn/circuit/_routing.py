@@ -18,22 +18,26 @@ _SMALL, _LARGE = 1e-100, 1e100
 
 
 class Trees(NamedTuple):
-    """Binary trees of sums, end to end, with a product of one leaf a column at each tip.
+    """Binary trees of sums, end to end, with a product of one leaf a column at each end.
 
     A row takes a sum's first child if its cell in `column` is from `low` to `high`, and else the
     second. No leaf below a child has mass on the other's cells.
     """
 
     roots: Array  # (n_trees,)
-    column: Array  # (n_nodes,) -1 at a tip
+    column: Array  # (n_nodes,) -1 at an end
     low: Array
     high: Array
-    child: Array  # the first child, which the second follows; at a tip, its product
+    child: Array  # the first child, which the second follows; at an end, its product
     weights: Array  # (n_products,) the product of the weights above each; they sum to one
     start: Array  # product p's leaf for column j has the pieces from start[p * n_columns + j] on
     first: Array  # (n_pieces,) the range of cells
     last: Array
     share: Array  # its mass times the share of the leaf's rows that had the column; float32
+
+    def tree_of_nodes(self) -> Array:
+        """Return the number of each node's tree."""
+        return np.searchsorted(self.roots, np.arange(len(self.column)), side="right") - 1
 
 
 class Query(NamedTuple):
@@ -282,3 +286,22 @@ def sum_pieces(trees: Trees, j: int, n_columns: int, below: Array, marginal: Arr
             for event in range(below.shape[1]):
                 out[product, event] += height * (below[last[k] + 1, event] - below[first[k], event])
     return out
+
+
+@kernel
+def spread_flows(trees: Trees, j: int, n_columns: int, flows: Array, marginal: Array) -> Array:
+    """Return the steps that `route` gives column j, from the flows of all products, by column."""
+    start, first, last, share = trees.start, trees.first, trees.last, trees.share
+    steps = np.zeros((len(marginal), flows.shape[1]))
+    for product in range(len(flows)):
+        leaf, total = product * n_columns + j, 0.0
+        for k in range(start[leaf], start[leaf + 1]):
+            total += np.float64(share[k])
+        for k in range(start[leaf], start[leaf + 1]):
+            height = share[k] / total / _between(marginal, 0, first[k], last[k])
+            rise, fall = steps[first[k]], steps[last[k] + 1]
+            for r in range(flows.shape[1]):
+                rise[r] += height * flows[product, r]
+            for r in range(flows.shape[1]):
+                fall[r] -= height * flows[product, r]
+    return steps

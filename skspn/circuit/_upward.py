@@ -11,6 +11,7 @@ import numpy as np
 from skspn._utils import Array, inline, kernel
 from skspn.circuit._layout import Graph, GridArrays, LeafArrays
 from skspn.circuit._leaves import Family
+from skspn.circuit._leaves._compact import LEVEL_STEP
 from skspn.circuit._vector_math import exp, log
 
 _LOWEST = -np.finfo(np.float64).max
@@ -23,15 +24,16 @@ class Block(NamedTuple):
     cell: Array  # on the column's grid; one past the last where missing
     log_shape: Array  # the log-density within that cell; zero where missing
     position: Array  # from -1 to 1 across that cell, or x in a 0/1 column; zero where missing
+    marginal: Array  # the marginal's mass of that cell, times its slope there; one where missing
     log_factorial: Array
     has_missing: Array  # (n_columns,)
 
 
 def empty_block(n_columns: int, n_rows: int) -> Block:
     """Return a block for `load` to fill."""
-    x, log_shape, position, log_factorial = np.empty((4, n_columns, n_rows))
+    x, log_shape, position, marginal, log_factorial = np.ones((5, n_columns, n_rows))
     cell, has_missing = np.empty(x.shape, np.int32), np.empty(n_columns, bool)
-    return Block(x, cell, log_shape, position, log_factorial, has_missing)
+    return Block(x, cell, log_shape, position, marginal, log_factorial, has_missing)
 
 
 @kernel
@@ -65,6 +67,8 @@ def load(grids: GridArrays, rows: Array, block: Block) -> None:
                 grids.log_height[c] - grids.decay[c] * offset if inside else outside
             )
             block.position[j, r] = offset * grids.stretch[c] if inside else 0.0
+            lift = 1 + grids.tilt[c] * block.position[j, r]
+            block.marginal[j, r] = grids.mass[c] * lift if inside else 1.0
 
 
 @kernel
@@ -87,8 +91,12 @@ def upward(
     has for each node the log-density of its leaves that have no formula here.
     """
     # Helpers get single arrays: numba would count a reference to each array of a tuple.
-    x, cell, log_shape, position, log_factorial, has_missing = block
-    theta, n_rows = leaves.parameters, values.shape[1]
+    x, cell, log_shape, position, marginal, log_factorial, has_missing = block
+    theta, levels, n_rows = leaves.parameters, leaves.levels, values.shape[1]
+    log_marginal = np.empty(x.shape)
+    for j in range(len(x) if len(levels) > 1 else 0):
+        for r in range(n_rows):
+            log_marginal[j, r] = log(marginal[j, r]) + log_shape[j, r]
     bits, slopes = np.zeros(len(graph.leaves) + 4, np.uint64), np.empty(len(graph.leaves) + 4)
     for u in range(len(graph.is_sum)):
         node, first, edge = slots[graph.node_start[u]], graph.child_start[u], graph.weight_start[u]
@@ -129,6 +137,9 @@ def upward(
                 _add_flat_table(values, node, theta, at, cell, log_shape, j)
             elif family == Family.SLOPED_TABLE:
                 _add_sloped_table(values, node, theta, at, cell, log_shape, position, j, scratch)
+            elif family == Family.COMPACT_TABLE:
+                steps = levels[leaves.level_start[leaf] :]
+                _add_compact_table(values, node, theta[at], steps, x, cell, log_marginal, j)
             elif family == Family.GAUSSIAN:
                 _add_gaussian(values, node, theta[at], theta[at + 1], theta[at + 2], x, j)
             elif family == Family.POISSON:
@@ -261,6 +272,22 @@ def _add_sloped_table(
         scratch[0, r] = 1 + theta[entry + np.uint64(1)] * position[j, r]
     for r in range(values.shape[1]):
         values[node, r] += log(scratch[0, r])
+
+
+@inline
+def _add_compact_table(
+    values: Array,
+    node: int,
+    log_scale: float,
+    levels: Array,
+    x: Array,
+    cell: Array,
+    log_marginal: Array,
+    j: int,
+) -> None:
+    for r in range(values.shape[1]):
+        log_ratio = log_scale - LEVEL_STEP * levels[np.uint64(cell[j, r])]
+        values[node, r] += 0.0 if math.isnan(x[j, r]) else log_ratio + log_marginal[j, r]
 
 
 @inline

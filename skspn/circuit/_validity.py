@@ -15,13 +15,13 @@ from skspn.circuit._leaves import Tables
 from skspn.circuit._passes import Pass
 
 if TYPE_CHECKING:
-    from skspn.circuit._circuit import Circuit
+    from skspn.circuit._graph import GraphCircuit
 
 
-def find_incomplete(circuit: Circuit) -> str | None:
+def find_incomplete(circuit: GraphCircuit) -> str | None:
     """Find a sum whose children cover different columns."""
     for u, scopes in _gather(circuit, _leaf_scopes(circuit)):
-        if circuit._graph.is_sum[u] and len(set(scopes)) > 1:
+        if circuit.graph.is_sum[u] and len(set(scopes)) > 1:
             column = _lowest(reduce(or_, (scope ^ scopes[0] for scope in scopes)))
             return (
                 f"Sum node {_name(circuit, u)} is not complete: "
@@ -30,11 +30,11 @@ def find_incomplete(circuit: Circuit) -> str | None:
     return None
 
 
-def find_overlap(circuit: Circuit) -> str | None:
+def find_overlap(circuit: GraphCircuit) -> str | None:
     """Find a product with two children that share a column."""
     for u, scopes in _gather(circuit, _leaf_scopes(circuit)):
         covered = 0
-        for scope in () if circuit._graph.is_sum[u] else scopes:
+        for scope in () if circuit.graph.is_sum[u] else scopes:
             if covered & scope:
                 return (
                     f"Product node {_name(circuit, u)} is not decomposable: "
@@ -44,52 +44,57 @@ def find_overlap(circuit: Circuit) -> str | None:
     return None
 
 
-def find_unselective(circuit: Circuit) -> str | None:
+def find_unselective(circuit: GraphCircuit) -> str | None:
     """Find a sum with two children that are both positive on some row."""
-    graph = circuit._graph
+    graph = circuit.graph
     states, leaf_supports = _states(circuit)
     first_bit = np.cumsum([0, *map(len, states)]).tolist()
     masks = [(1 << stop) - (1 << start) for start, stop in pairwise(first_bit)]
     for u, supports in _gather(circuit, leaf_supports):
         if not graph.is_sum[u]:
             continue
-        children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
-        for (a, ours), (b, theirs) in combinations(zip(children, supports), 2):
+        for (a, ours), (b, theirs) in combinations(zip(graph.children_of(u), supports), 2):
             scope = [j for j, mask in enumerate(masks) if ours & mask and theirs & mask]
             if all(ours & theirs & masks[j] for j in scope) and _meet(
                 circuit, [a, b], {j: states[j] for j in scope if len(states[j]) > 1}
             ):
                 return (
                     f"Sum node {_name(circuit, u)} is not selective: its children "
-                    f"{circuit._names[a]} and {circuit._names[b]} are both positive on some row."
+                    f"{circuit.names[a]} and {circuit.names[b]} are both positive on some row."
                 )
     return None
 
 
-def unit_scopes(circuit: Circuit) -> list[int]:
+SEARCHES = {
+    "complete": find_incomplete,
+    "decomposable": find_overlap,
+    "selective": find_unselective,
+}
+
+
+def unit_scopes(circuit: GraphCircuit) -> list[int]:
     """Return the columns of each unit, as a bit set."""
     return [reduce(or_, scopes) for _, scopes in _gather(circuit, _leaf_scopes(circuit))]
 
 
-def _gather(circuit: Circuit, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
+def _gather(circuit: GraphCircuit, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
     """Yield each unit with a bit set for each child: the union of those of the child's leaves."""
-    graph, unions = circuit._graph, list[int]()
+    graph, unions = circuit.graph, list[int]()
     for u in range(len(graph.is_sum)):
-        children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
-        leaves = graph.leaves[graph.leaf_start[u] : graph.leaf_start[u + 1]]
-        sets = [unions[unit] for unit in graph.unit[children]] + [leaf_sets[i] for i in leaves]
+        sets = [unions[unit] for unit in graph.unit[graph.children_of(u)]]
+        sets += [leaf_sets[i] for i in graph.leaves_of(u)]
         unions.append(reduce(or_, sets))
         yield u, sets
 
 
-def _leaf_scopes(circuit: Circuit) -> list[int]:
-    return [scope for group in circuit._groups for scope in [1 << group.column] * len(group)]
+def _leaf_scopes(circuit: GraphCircuit) -> list[int]:
+    return [scope for group in circuit.groups for scope in [1 << group.column] * len(group)]
 
 
-def _states(circuit: Circuit) -> tuple[list[Array], list[int]]:
+def _states(circuit: GraphCircuit) -> tuple[list[Array], list[int]]:
     """Return values that stand for all of each column, and each leaf's support among them."""
-    states, supports, shift = [], [0] * len(circuit._graph.leaves), 0
-    for groups in circuit._by_column:
+    states, supports, shift = [], [0] * len(circuit.graph.leaves), 0
+    for groups in circuit.by_column:
         tables = [group for group, _ in groups if isinstance(group, Tables)]
         # Where no leaf has a zero, the column cannot tell children apart.
         values = np.array([np.nan])
@@ -104,7 +109,7 @@ def _states(circuit: Circuit) -> tuple[list[Array], list[int]]:
     return states, supports
 
 
-def _meet(circuit: Circuit, nodes: list[int], states: dict[int, Array]) -> bool:
+def _meet(circuit: GraphCircuit, nodes: list[int], states: dict[int, Array]) -> bool:
     """Search depth first for a row under which both nodes are positive."""
     columns, sweep = list(states), Pass(circuit)
     pending = [(0, np.full(circuit.n_columns, np.nan))]
@@ -121,8 +126,8 @@ def _meet(circuit: Circuit, nodes: list[int], states: dict[int, Array]) -> bool:
     return False
 
 
-def _name(circuit: Circuit, unit: int) -> int:
-    return int(circuit._names[circuit._graph.node_start[unit]])
+def _name(circuit: GraphCircuit, unit: int) -> int:
+    return int(circuit.names[circuit.graph.node_start[unit]])
 
 
 def _lowest(bits: int) -> int:

@@ -58,14 +58,14 @@ class Schema(Versioned):
         """Return the columns that a circuit's leaves imply."""
         columns: list[Column] = []
         whole = np.dtype(float if names is None else np.int64)
-        for j, found in enumerate(circuit._by_column):
-            name, groups = j if names is None else names[j], [group for group, _ in found]
+        for j in range(circuit.n_columns):
+            name, groups = j if names is None else names[j], circuit.leaves_of(j)
             if not groups:
                 raise ValueError(f"circuit has no leaf for column {j}.")
             grid = next((own.grid for own in groups if isinstance(own, Tables)), None)
             if grid is not None and grid.is_tail.any():
                 columns.append(NumberColumn.of_grid(name, grid, whole))
-            elif grid is not None and len(groups) == 1:
+            elif grid is not None and all(isinstance(group, Tables) for group in groups):
                 columns.append(LabelColumn.of_codes(name, grid))
             elif groups[0].discrete:
                 columns.append(NumberColumn(name=name, type="count", dtype=whole))
@@ -139,7 +139,15 @@ class Schema(Versioned):
 
     def decode(self, rows: Array, keys: Keys = None) -> Any:
         """Return a table of the training table's kind."""
-        return self.write([self._decode(j, x, keys) for j, x in enumerate(rows.T)])
+        return self.decode_batches([(rows, keys)])
+
+    def decode_batches(self, batches: Iterable[tuple[Array, Keys]]) -> Any:
+        """Decode batches of rows and keys as one table, and hold only one of them at a time."""
+        by_column: list[list[pd.Series]] = [[] for _ in self.columns]
+        for rows, keys in batches:
+            for j, parts in enumerate(by_column):
+                parts.append(self._decode(j, rows[:, j].copy(), keys))
+        return self.write([pd.concat(by_column.pop(0), ignore_index=True) for _ in self.columns])
 
     def fills(self, rows: Array, missing: Array, keys: Keys = None) -> Fills:
         """Return the decoded values of the cells that were missing; zero in an empty column."""

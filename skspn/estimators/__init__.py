@@ -1,12 +1,10 @@
 """The public estimators: validation and delegation. Import them from `skspn`."""
 
-from skspn.estimators._calibration import LEVELS
 from skspn.estimators._cibp import CIBPBeliefNetwork
 from skspn.estimators._classifier import SPNClassifier
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._design import Design
 from skspn.estimators._imputer import SPNImputer
-from skspn.estimators._kept_rows import KeptRows
 from skspn.estimators._label_sets import LabelSets
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._outlier import SPNOutlierDetector

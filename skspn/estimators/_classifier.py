@@ -9,10 +9,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from skspn._utils import Array, Seed
-from skspn.circuit import Forest
-from skspn.estimators._predicting import check_target, fit_joint, predict_target, use_frozen
+from skspn.estimators._predicting import (
+    check_target,
+    fit_joint,
+    predict_target,
+    supervise_target,
+    use_frozen,
+)
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing
+from skspn.model import Voters
 
 
 class SPNClassifier(ClassifierMixin, TaskEstimator):
@@ -51,7 +57,7 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
     """
 
     target_: Hashable
-    _voters_: Forest | None = None  # as in a model that was stored without them
+    _voters_: Voters | None
 
     def __init__(
         self, estimator: Any = None, *, target: Hashable | None = None, random_state: Seed = None
@@ -86,7 +92,8 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
             check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
             labels = pd.Categorical.from_codes(codes, self.classes_.tolist())
-            fit_joint(self, table, labels, "categorical", privileged, sample_weight)
+            joint = fit_joint(self, table, labels, "categorical", privileged, sample_weight)
+            supervise_target(self, joint, sample_weight, calibrate=False)
         return self
 
     def predict_proba(self, X: Any) -> Array:

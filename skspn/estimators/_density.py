@@ -104,10 +104,11 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         with all_or_nothing(self):
             settings, rng = self._settings(), as_generator(self.random_state)
             parts, progress = self._parts(X, sample_weight, reset=True), Progress(self, X)
-            model, choices = learn_model(
+            model, ensemble = learn_model(
                 parts, self.column_types, settings, rng, progress.run, self.rules is not None
             )
             self._adopt(model)
+            choices, self.held_out_score_ = ensemble.choices, ensemble.held_out_score
             self.structures_ = pd.DataFrame(choices.values(), list(choices))
             self.n_estimators_ = sum(choice.n_circuits for choice in choices.values())
             self.n_iter_ = max(choice.n_epochs for choice in choices.values())
@@ -632,7 +633,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             check_option("leaves", self.leaves, ("histogram", "linear", "isotonic"))
         return Settings(
             structure=self.structure,
-            n_circuits=_unless_auto(self.n_estimators),
+            n_members=_unless_auto(self.n_estimators),
             learnspn=LearnSPN(
                 choose_splitter("column_splitter", self.column_splitter, tests),
                 choose_splitter("row_splitter", self.row_splitter, ROW_SPLITTERS),

@@ -6,19 +6,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
-from skspn._utils import Array, Seed, as_generator, check_integer, check_option, check_weights, warn
+from skspn._utils import Array, Seed, as_generator, check_integer, check_option, check_weights
 from skspn.columns import Table, is_dask, read_table
 from skspn.estimators._density import DensityEstimator
-from skspn.estimators._kept_rows import KeptRows
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing, output_kind
-from skspn.model import STRATEGIES, TableModel, impute
-
-_TREES_A_COPY = 5  # a draw takes one tree, so a few serve as well as many
-_LEAST_WEIGHT = 1e-6  # of a row's own; if it dropped out, its labels would be unknown
+from skspn.model import STRATEGIES, TableModel, bootstrap, impute
 
 
 class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
@@ -44,11 +39,6 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
     feature_names_in_ : ndarray of str
         Defined if the columns' names are all strings.
 
-    Notes
-    -----
-    Unless its model is frozen, the imputer keeps up to 100,000 training rows for
-    :meth:`sample_imputations`, and so does a stored one; see :meth:`drop_training_rows`.
-
     Examples
     --------
     >>> from skspn import SPNImputer
@@ -58,9 +48,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
     0
     """
 
-    add_indicator = False  # as in an imputer that was pickled without these
-    _rows_: KeptRows | None = None  # as in a model that was stored without them
-    _indicated_: Array = np.empty(0, np.intp)
+    _indicated_: Array
 
     def __init__(
         self,
@@ -94,7 +82,6 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
             table = self._check_training(X)
             weights = check_weights(sample_weight, len(table))
             self._fit_density(table, weights)
-            self._rows_ = self._rows_to_keep(self._model_.schema, table, weights)
             columns = np.arange(len(table.names) if self.add_indicator else 0)
             self._indicated_ = columns[self._holes(table, columns)[weights > 0].any(axis=0)]
         return self
@@ -124,11 +111,9 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
     ) -> list[Any]:
         """Draw several completions, for multiple imputation.
 
-        Each is drawn from a new model of the training rows under random weights, so they vary by
-        the model's uncertainty too, as Rubin's rules require. That model is a small conditioning
-        forest if the estimator's ``structure`` is "auto", and otherwise a copy of the estimator.
-        A frozen model gives all the draws itself, and pooled intervals are then too narrow.
-        Cells are assumed to be missing at random.
+        Each is drawn from the model after it has been refitted to a sample of its own, as large as
+        its training table. So the copies vary by the model's uncertainty too, as Rubin's rules
+        require. Cells are assumed to be missing at random.
 
         Parameters
         ----------
@@ -144,28 +129,8 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
         table = self._as_in_fit(X)
         check_integer("n_imputations", n_imputations, 1)
         rng = as_generator(self.random_state if random_state is None else random_state)
-        if self._rows_ is None and not self._is_frozen:
-            warn(
-                "This imputer does not hold its training rows, so all copies come from one model, "
-                "and pooled intervals are too narrow. Refit it."
-            )
-        return [
-            self._impute(self._redrawn(rng), table, "sample", rng) for _ in range(n_imputations)
-        ]
-
-    def drop_training_rows(self) -> Self:
-        """Forget the training rows, so that a pickle or a file does not hold them.
-
-        Multiple imputations then come from ``estimator_`` alone, with a warning. Every other
-        result stays the same.
-
-        Returns
-        -------
-        self : object
-        """
-        check_is_fitted(self)
-        self._rows_ = None
-        return self
+        models = (bootstrap(self._model_, self.estimator_.alpha, rng) for _ in range(n_imputations))
+        return [self._impute(model, table, "sample", rng) for model in models]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the output's columns: those of the input, and then any indicators.
@@ -192,16 +157,6 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
         if len(self._indicated_):
             raise ValueError("add_indicator needs X in memory: call X.compute().")
         return self.estimator_.impute(X, self.strategy, self.random_state)
-
-    def _redrawn(self, rng: np.random.Generator) -> TableModel:
-        """Return a model of the rows under the weights of a Bayesian bootstrap."""
-        if self._rows_ is None:
-            return self._model_
-        params: dict[str, Any] = {"random_state": rng}
-        if self.estimator_.structure == "auto":  # its other circuits would flatten effects
-            params |= {"structure": "forest", "n_estimators": _TREES_A_COPY}
-        weights = np.maximum(rng.gamma(self._rows_.weights), _LEAST_WEIGHT * self._rows_.weights)
-        return self._rows_.refit(self.estimator_, weights, **params)._model_
 
     def _impute(self, model: TableModel, table: Table, strategy: str, seed: Seed) -> Any:
         density = self.estimator_

@@ -1,7 +1,7 @@
 """Outlier detection, with a reason for each cell."""
 
 import warnings
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,13 +19,13 @@ from skspn._utils import (
     check_weights,
     warn,
 )
-from skspn.columns import Schema, Table, infer_type, is_dask, write_pandas
+from skspn.columns import Table, infer_type, is_dask, write_pandas
 from skspn.estimators._density import DensityEstimator
-from skspn.estimators._jury import Jury
-from skspn.estimators._kept_rows import KeptRows
+from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._spn import SPNDensityEstimator
-from skspn.estimators._task import TaskEstimator
+from skspn.estimators._task import TaskEstimator, cross_fit
 from skspn.estimators._validation import all_or_nothing
+from skspn.model import CellTest
 
 _TRIMMED = 0.08  # of the training rows; chosen by cross-validation on anomaly benchmarks
 _LEAST_FLAGGED = 0.5  # of the share that was asked for; below it, ties get a warning
@@ -41,12 +41,13 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         training rows, and fitted without the 8% of those whose numbers are most extreme.
         A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     contamination : float, default=0.1
-        The share of training rows to flag, in (0, 0.5]. It sets the threshold and nothing else.
+        The share of rows to flag, in (0, 0.5]. It sets the threshold and nothing else.
         Rows with equal scores are flagged together, and only if all of them fit within that share.
         A warning says when this leaves less than half of it.
     novelty : bool, default=False
-        Whether the training rows are known to be clean, so that the default model learns from all
-        of them. Every method works with either value.
+        Whether the training rows are known to be clean. The default model then learns from all of
+        them. Each row is scored by circuits that have not learned from it, so that `contamination`
+        is the share of new rows that are flagged too. Every method works with either value.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
@@ -59,11 +60,6 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
     feature_names_in_ : ndarray of str
         Defined if the columns' names are all strings.
 
-    Notes
-    -----
-    Unless its model is frozen, the detector keeps up to 100,000 training rows for its p-values,
-    and so does a stored one; see :meth:`drop_training_rows`.
-
     Examples
     --------
     >>> from skspn import SPNOutlierDetector
@@ -75,10 +71,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
     (-1, 'age')
     """
 
-    novelty = False  # as in a detector that was pickled without these
-    _seed_ = 0
-
-    _rows_: KeptRows | None = None  # as in a model that was stored without them
+    _test_: CellTest
 
     def __init__(
         self,
@@ -115,15 +108,17 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             if not weights.all():
                 table, weights = table[np.flatnonzero(weights)], weights[weights > 0]
             if self.estimator is None:
-                schema = self._fit_default(table, weights)
+                self._fit_default(table, weights)
             else:
                 self._fit_density(table, weights)
-                schema = self._model_.schema
-            scores = self._model_.log_density(table, self.estimator_.n_jobs)
+            self._test_ = self._cell_test(None if self._is_frozen else table, weights)
+            # A lone circuit has no members for the folds, so its cross-fitted copies stand in.
+            scorer = (
+                self._test_.model if self.novelty and self.estimator is not None else self._model_
+            )
+            scores = scorer.log_density(table, self.estimator_.n_jobs, fair=self.novelty)
             self.offset_ = _threshold(scores, weights, self.contamination)
             _warn_of_ties(scores, weights, self.offset_, self.contamination)
-            self._set_rows(self._rows_to_keep(schema, table, weights))
-            self._seed_ = int(as_generator(self.estimator_.random_state).integers(2**63))
         return self
 
     def score_samples(self, X: Any) -> Array:
@@ -139,7 +134,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             For a Dask frame or array, a lazy Series or array.
         """
         check_is_fitted(self)
-        score = partial(self._model_.log_density, n_jobs=self.estimator_.n_jobs)
+        score = partial(self._model_.log_density, n_jobs=self.estimator_.n_jobs, fair=self.novelty)
         return self._partitions(X).scores(score) if is_dask(X) else score(self._table(X))
 
     def decision_function(self, X: Any) -> Array:
@@ -179,10 +174,10 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             column gives a density, which depends on its unit.
 
             "p_value" is the share of right cells in that column that agree with their rows as badly
-            or worse. It compares across columns, and is about uniform on clean rows. The first call
-            fits three models, each without a third of the training rows, so that no row vouches
-            for itself. They are copies of ``estimator``, or by default of
-            :class:`MSPNDensityEstimator`. A frozen model is used as it is.
+            or worse. It compares across columns, and is about uniform on clean rows. Each row is
+            judged by circuits that have not learned from it, so `X` may be the training table.
+            They come from ``estimator``, or by default from an :class:`MSPNDensityEstimator`.
+            A frozen model is held against its own samples.
 
         Returns
         -------
@@ -192,7 +187,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         table = self._table(X)
         check_option("kind", kind, ("log_probability", "p_value"))
         if kind == "p_value":
-            result = self._jury_.p_values(table)
+            result = self._test_.p_values(table, self.estimator_.n_jobs)
         else:
             result = self._model_.cell_log_densities(table, self.estimator_.n_jobs)
         return pd.DataFrame(result, table.index, table.names) if table.has_names else result
@@ -218,12 +213,14 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         """
         table = self._table(X)
         check_integer("n", n, 1)
-        p = self._jury_.p_values(table)
+        p = self._test_.p_values(table, self.estimator_.n_jobs)
         worst = np.argsort(p, axis=None, kind="stable")[: min(n, np.count_nonzero(~np.isnan(p)))]
         rows, columns = np.unravel_index(worst, p.shape)
         cells = {j: table.column(j) for j in set(columns.tolist())}
         values = [cells[j].iloc[i] for i, j in zip(rows, columns.tolist())]
-        expected = self._jury_.expected(table, rows, columns) if len(rows) else []
+        expected = (
+            self._test_.expected(table[rows], columns, self.estimator_.n_jobs) if len(rows) else []
+        )
         return pd.DataFrame(
             {
                 "row": table.index[rows].to_flat_index(),
@@ -234,37 +231,17 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             }
         )
 
-    def drop_training_rows(self) -> Self:
-        """Forget the training rows, so that a pickle or a file does not hold them.
-
-        The p-values then come from ``estimator_`` alone, with a warning. Every other
-        result stays the same.
-
-        Returns
-        -------
-        self : object
-        """
-        check_is_fitted(self)
-        self._set_rows(None)
-        return self
-
-    @cached_property
-    def _jury_(self) -> Jury:
-        """The models behind the p-values. Scores need none, so they are learned when asked for."""
-        rng, model = np.random.default_rng(self._seed_), self.estimator_
-        if self._rows_ is None:
-            if not self._is_frozen:
-                warn(
-                    "This detector does not hold its training rows, so its own model judges "
-                    "the cells, those that it has learned too. Refit it for better p-values."
-                )
-            return Jury.of_fitted(model, rng)
-        model = super()._default_estimator() if self.estimator is None else model
-        return Jury.of_folds(model, self._rows_, rng)
-
-    def _set_rows(self, rows: KeptRows | None) -> None:
-        self._rows_ = rows
-        self.__dict__.pop("_jury_", None)
+    def _cell_test(self, table: Table | None, weights: Array) -> CellTest:
+        """Learn the p-values from the training rows, or without them from the model's samples."""
+        density, model, data = self.estimator_, self._model_, None
+        if table is not None:
+            if self.estimator is None:  # the default model is too coarse to judge single cells
+                detailed = MSPNDensityEstimator(random_state=density.random_state)
+                model = cross_fit(detailed, table, weights)
+            else:
+                model = self._cross_fitted(table, weights)
+            data = model.dataset(table, weights)
+        return CellTest.fit(model, data, as_generator(density.random_state), density.n_jobs)
 
     def _default_estimator(self) -> DensityEstimator:
         return SPNDensityEstimator(
@@ -276,8 +253,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             alpha=15.0,
         )
 
-    def _fit_default(self, table: Table, weights: Array) -> Schema:
-        """Set `estimator_`, and return a schema that knows the labels of trimmed rows too."""
+    def _fit_default(self, table: Table, weights: Array) -> None:
         # Numbers are judged by their distance, not by how often each exact value occurs.
         numbers = {
             name: values
@@ -291,8 +267,6 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         types = dict.fromkeys(numbers, "continuous")
         self.estimator_ = self._density().set_params(column_types=types)
         self.estimator_.fit(table.native, sample_weight=trusted)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit gave them
-            return Schema.fit(table, weights, types)
 
 
 def _is_ordinary(numbers: pd.DataFrame, weights: Array) -> Array:

@@ -9,11 +9,9 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_array, column_or_1d
 
 from skspn._utils import Array, as_generator, check_weights
-from skspn.circuit import Forest
 from skspn.columns import Table, as_floats, declared_types, read_table
-from skspn.estimators._density import DensityEstimator
 from skspn.estimators._validation import check_table
-from skspn.model import Evidence, Prediction, learn_voters
+from skspn.model import Evidence, Prediction, supervise
 
 
 def check_target(predictor: Any, y: Any, table: Table, numeric: bool) -> Array:
@@ -33,7 +31,7 @@ def check_target(predictor: Any, y: Any, table: Table, numeric: bool) -> Array:
 
 def fit_joint(
     predictor: Any, table: Table, target: Any, type: str | None, privileged: Any, sample_weight: Any
-) -> pd.DataFrame:
+) -> Table:
     """Fit to the features, the privileged columns and the target; return them in that order."""
     model, joint = predictor._density(), table.to_pandas().reset_index(drop=True)
     added: dict[Hashable, Any] = {}
@@ -56,19 +54,18 @@ def fit_joint(
         types[predictor.target_] = type
     model.set_params(column_types=types)
     predictor.estimator_ = model.fit(joint, sample_weight=sample_weight)
-    predictor._features_, weights = table.names, check_weights(sample_weight, len(joint))
-    predictor._voters_ = voters_for(model, joint, weights, predictor.target_)
-    return joint
+    predictor._features_ = table.names
+    return read_table(joint)
 
 
-def voters_for(
-    model: DensityEstimator, joint: pd.DataFrame, weights: Array, target: Hashable
-) -> Forest | None:
-    """Return trees aimed at the target, if the fitted model's structure is one that has trees."""
-    if model.structure not in ("auto", "forest"):
-        return None
-    table, rng = read_table(joint), as_generator(model.random_state)
-    return learn_voters(model._model_, table, weights, target, model._settings(), rng, model.n_jobs)
+def supervise_target(predictor: Any, joint: Table, sample_weight: Any, calibrate: bool) -> Array:
+    """Give the predictor its voters, and return how often the quantiles hold on held-out rows."""
+    density, weights = predictor.estimator_, check_weights(sample_weight, len(joint))
+    model = predictor._cross_fitted(joint, weights) if calibrate else predictor._model_
+    data, j = model.dataset(joint, weights), model.schema.position(predictor.target_)
+    settings, rng = density._settings(), as_generator(density.random_state)
+    predictor._voters_, shares = supervise(model, data, j, settings, rng, density.n_jobs, calibrate)
+    return shares
 
 
 def use_frozen(predictor: Any, table: Table, privileged: Any) -> None:
@@ -94,7 +91,9 @@ def predict_target(predictor: Any, X: Any) -> Prediction:
     reordered = table.has_names and set(table.names) == set(predictor._features_)
     given = table.to_pandas().set_axis(table.names if reordered else predictor._features_, axis=1)
     evidence = Evidence.read(predictor._model_, given, predictor.estimator_.n_jobs)
-    return Prediction(evidence, predictor.target_, predictor._voters_)
+    return Prediction(
+        evidence, predictor._model_.schema.position(predictor.target_), predictor._voters_
+    )
 
 
 def _free_name(wanted: str, taken: set[Hashable], named: bool) -> Hashable:

@@ -6,13 +6,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from skspn._utils import Array, Seed, as_generator, check_option, check_real, check_weights
-from skspn.circuit import Forest
+from skspn._utils import Array, Seed, check_option, check_real, check_weights
 from skspn.columns import find_spikes, tally
-from skspn.estimators._calibration import LEVELS, shares_below
-from skspn.estimators._predicting import check_target, fit_joint, predict_target, use_frozen
+from skspn.estimators._predicting import (
+    check_target,
+    fit_joint,
+    predict_target,
+    supervise_target,
+    use_frozen,
+)
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing
+from skspn.model import LEVELS, Voters
+
+_MIN_CALIBRATED_ROWS = 100  # fewer would move the quantiles mostly by chance
 
 
 class SPNRegressor(RegressorMixin, TaskEstimator):
@@ -28,8 +35,9 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
     target : name or position, default=None
         The target's column in a frozen model.
     calibrate : bool, default=True
-        Adjust quantiles and intervals so that they hold on held-out rows. This takes one to three
-        more fits. A frozen model, or one of fewer than 100 rows, is not calibrated.
+        Adjust quantiles and intervals so that they hold on held-out rows. An `estimator` with too
+        few circuits to be cross-fitted takes one more fit for this. A frozen model, or one of fewer
+        than 100 rows, is not calibrated.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
@@ -54,7 +62,7 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
     """
 
     target_: Hashable
-    _voters_: Forest | None = None  # as in a model that was stored without them
+    _voters_: Voters | None
 
     def __init__(
         self,
@@ -98,9 +106,8 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
                 spiked = find_spikes(*tally(y[weights > 0], weights[weights > 0])).any()
                 type = None if spiked else "continuous"
                 joint = fit_joint(self, table, y, type, privileged, weights)
-                if self.calibrate:
-                    rng = as_generator(self.estimator_.random_state)
-                    self._shares_ = shares_below(self, joint, weights, rng)
+                calibrate = self.calibrate and weights.sum() >= _MIN_CALIBRATED_ROWS
+                self._shares_ = supervise_target(self, joint, weights, calibrate)
         return self
 
     def predict(self, X: Any) -> Array:

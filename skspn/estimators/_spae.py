@@ -220,7 +220,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         scopes = embedding.scopes
         named = {scope: tuple(names[j] for j in scope) for scope in set(scopes)}
         described = {
-            "node": embedding.circuit._names[owners],
+            "node": embedding.circuit.names[owners],
             "kind": nodes.kind[owners],
             "scope": [named[scope] for scope in scopes],
             "depth": nodes.depth[owners],

@@ -1,5 +1,6 @@
 """The base of the estimators that put the model of a density estimator to one task."""
 
+import warnings
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -7,17 +8,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspn._utils import Array, Seed, as_generator
+from skspn._utils import Array, Seed
 from skspn._utils.limits import require_learnable
-from skspn.columns import Schema, Table, partitions
+from skspn.columns import Table, partitions
 from skspn.estimators._base import Estimator
 from skspn.estimators._density import DensityEstimator
-from skspn.estimators._kept_rows import KeptRows
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._validation import check_nested, check_table
+from skspn.learn import N_FOLDS
 from skspn.model import TableModel
-
-_MAX_KEPT_ROWS = 100_000  # more would make each refit slow, and hardly better
 
 
 class TaskEstimator(Estimator):
@@ -93,14 +92,20 @@ class TaskEstimator(Estimator):
             model if self.random_state is None else model.set_params(random_state=self.random_state)
         )
 
-    def _rows_to_keep(self, schema: Schema, table: Table, weights: Array) -> KeptRows | None:
-        """Return the rows from which more models can be learned. A frozen model allows none."""
-        if self._is_frozen:
-            return None
-        rng = as_generator(self.estimator_.random_state)
-        return KeptRows.of(schema, table, weights, _MAX_KEPT_ROWS, rng)
+    def _cross_fitted(self, table: Table, weights: Array) -> TableModel:
+        """Return the model if it has members for every fold, and else a copy with enough."""
+        if self._model_.folds:
+            return self._model_
+        return cross_fit(self.estimator_, table, weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def cross_fit(density: DensityEstimator, table: Table, weights: Array) -> TableModel:
+    """Fit a copy that has a circuit for each fold, and one more in case that is a forest."""
+    copy = clone(density).set_params(rules=None, n_estimators=N_FOLDS + 1)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit gave them
+        return copy.fit(table.native, sample_weight=weights)._model_

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._utils import Array
-from skspn.circuit import Circuit, Graph, ramps
+from skspn.circuit import Graph, GraphCircuit, ramps
 from skspn.layered._layers import ProductLayer, SumBlocks, SumLayer
 
 
@@ -21,10 +21,10 @@ class Layering(NamedTuple):
     root: int  # its position in the last layer
 
 
-def arrange(circuit: Circuit) -> Layering:
+def arrange(circuit: GraphCircuit) -> Layering:
     """Return the circuit's inner nodes as layers."""
-    graph = circuit._graph
-    columns = np.concatenate([np.full(len(group), group.column) for group in circuit._groups])
+    graph = circuit.graph
+    columns = np.concatenate([np.full(len(group), group.column) for group in circuit.groups])
     depth, needed_from = _depths(graph)
     layers: list[ProductLayer | SumLayer] = []
     position, owners = np.zeros(len(graph.unit), np.int64), np.empty(len(columns), np.int64)

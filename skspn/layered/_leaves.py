@@ -56,7 +56,7 @@ def leaf_layer(group: Leaves, min_std: float) -> LeafLayer:
     if isinstance(group, Poissons):
         return PoissonLeaves(group)
     if isinstance(group, Tables):
-        return TableLeaves(group)
+        return TableLeaves(group.dense())
     raise ValueError(
         f"Column {group.column} has {type(group).__name__} leaves, which have no layer."
     )

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from skspn._utils import Seed, as_generator, check_integer, check_real
-from skspn.circuit import MIN_WEIGHT, Circuit, Forest
+from skspn.circuit import MIN_WEIGHT, Circuit, GraphCircuit
 from skspn.columns import STRAY_MASS, Slices, infinity_in
 from skspn.estimators import DensityEstimator, SPNDensityEstimator
 from skspn.layered._layering import arrange
@@ -78,16 +78,16 @@ class LayeredCircuit(nn.Module):
         super().__init__()
         self._estimator = _fitted_copy(estimator)
         circuit, columns = (
-            self._estimator.circuit_._as_graph,
+            self._estimator.circuit_.as_graph,
             self._estimator._model_.schema.columns,
         )
         layers, owners, self._root = arrange(circuit)
         rounding = [column.grid.step / math.sqrt(12) if column.grid else 0 for column in columns]
-        self.leaves = nn.ModuleList(leaf_layer(g, rounding[g.column]) for g in circuit._groups)
+        self.leaves = nn.ModuleList(leaf_layer(g, rounding[g.column]) for g in circuit.groups)
         self.layers = nn.ModuleList(layers)
         self.owners = indices(owners)
         self.support = constants(*zip(*((*column.bounds, column.discrete) for column in columns)))
-        self._n_leaves = [len(group) for group in circuit._groups]
+        self._n_leaves = [len(group) for group in circuit.groups]
         self._n_products = [layer.n_nodes for layer in layers if isinstance(layer, ProductLayer)]
         self.to(check_device(device))
 
@@ -249,16 +249,15 @@ class LayeredCircuit(nn.Module):
         for name, values in self.named_parameters():
             if not values.isfinite().all():
                 raise ValueError(f"The parameter {name} is not finite; training has diverged.")
-        estimator, start = copy(self._estimator), self._estimator.circuit_._as_graph
-        weights = np.empty_like(start._graph.weights)
+        estimator, start = copy(self._estimator), self._estimator.circuit_.as_graph
+        weights = np.empty_like(start.graph.weights)
         for blocks in self.modules():
             if isinstance(blocks, SumBlocks):
                 weights[blocks.edges] = np.maximum(blocks.weights(), MIN_WEIGHT)
         groups = [leaves.group() for leaves in self.leaves if isinstance(leaves, LeafLayer)]
-        circuit = Circuit(start._graph._replace(weights=weights), groups, start._names)
-        if self._fixed_forest is not None:
-            circuit = circuit._with_forest(self._fixed_forest, estimator.circuit_._forest_weight)
-        return estimator._adopt(replace(estimator._model_, circuit=circuit))
+        trained = GraphCircuit(start.graph._replace(weights=weights), groups, start.names)
+        circuit = Circuit([trained, *estimator.circuit_.components[1:]], estimator.circuit_.weights)
+        return estimator._adopt(replace(estimator._model_, circuit=circuit, folds=None))
 
     def _upward(self, rows: Tensor) -> Tensor:
         columns, price = self._onto_support(rows.T.contiguous())
@@ -269,23 +268,17 @@ class LayeredCircuit(nn.Module):
         values, own = totals[:0], iter(totals.split(self._n_products))
         for layer in self.layers:
             values = layer(values, next(own)) if isinstance(layer, ProductLayer) else layer(values)
-        root = values[self._root]
-        if self._fixed_forest is not None:
-            own, other = self._estimator.circuit_._log_weights
-            fixed = self._fixed_forest.log_evidence(as_array(torch.stack(columns, dim=1)), {})
-            root = torch.logaddexp(own + root, root.new_tensor(other + fixed))
+        circuit = self._estimator.circuit_
+        root = values[self._root] + circuit.log_weights[0]
+        for fixed, log_weight in zip(circuit.components[1:], circuit.log_weights[1:]):
+            log_density = fixed.log_evidence(as_array(torch.stack(columns, dim=1)), {})
+            root = torch.logaddexp(root, root.new_tensor(log_weight + log_density))
         return root + price.to(values.dtype)
 
     @property
     def _axes(self) -> list[tuple[int, Any]]:
         """The columns whose leaves read positions on a lattice, and those lattices."""
         return [(j, c.axis) for j, c in enumerate(self._estimator._model_.schema.columns) if c.axis]
-
-    @property
-    def _fixed_forest(self) -> Forest | None:
-        """A mixture's forest, which is too large for layers."""
-        circuit = self._estimator.circuit_
-        return circuit._forest if circuit._forest_weight < 1 else None
 
     def _onto_support(self, columns: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
         """Move stray values to the nearest possible ones, at the price that the estimator asks."""

@@ -75,9 +75,15 @@ class Dataset(Versioned):
         return replace(self, values=values, cells=cells, weights=weights[kept])
 
     def hold_out(self, share: float, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
-        """Return a training and a held-out part."""
+        """Return a training and a held-out part, or all rows twice if either would be empty."""
         held = thin(self.weights, share, rng)
+        if not held.any() or (held == self.weights).all():
+            return self, self
         return self.reweighted(self.weights - held), self.reweighted(held)
+
+    def thinned(self, most: int, rng: np.random.Generator) -> Dataset:
+        """Return a sample of about `most` rows, or all if there are no more."""
+        return self.hold_out(most / len(self), rng)[1] if len(self) > most else self
 
     @cached_property
     def arrays(self) -> DataArrays:
@@ -173,8 +179,15 @@ class Slice:
         """Bins coarse enough for a test of independence on these rows."""
         # Before Python 3.12, cached_property has one lock for all slices, which stalls threads.
         if "_bins" not in vars(self):
-            vars(self)["_bins"] = self.binned(testable_quantiles(self.weights.sum()))
+            n_quantiles = min(max((self.weights.sum() / ROWS_A_CELL) ** 0.5, 2), _MAX_TEST_BINS)
+            vars(self)["_bins"] = self.binned(int(n_quantiles))
         return vars(self)["_bins"]
+
+    def with_columns(self, chosen: Array) -> Slice:
+        """Return the slice of the columns at some positions, which shares their bins."""
+        part = replace(self, columns=self.columns[chosen])
+        vars(part)["_bins"] = Bins(*(of_columns[chosen] for of_columns in self.bins))
+        return part
 
     def binned(self, n_quantiles: int) -> Bins:
         """Return quantile bins for ordered columns, and the commonest labels for the others."""
@@ -184,12 +197,6 @@ class Slice:
     def values(self) -> Array:
         """Return a copy of the encoded cells, of shape (n_rows, n_columns)."""
         return self.data.values[np.ix_(self.columns, self.rows)].T
-
-
-@kernel
-def testable_quantiles(total: float) -> int:
-    """Return how many bins leave enough of so many rows in each cell of a pair's table."""
-    return int(min(max((total / ROWS_A_CELL) ** 0.5, 2), _MAX_TEST_BINS))
 
 
 @kernel

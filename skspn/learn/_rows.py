@@ -37,7 +37,7 @@ class RowSource(ABC, Versioned):
         return (train, held_out) if share and train.total and held_out.total else (self, None)
 
     def batches(self, size: int | None, rng: np.random.Generator) -> Iterator[Self]:
-        """Yield the batches of one epoch, each with the total weight of all the rows."""
+        """Yield the batches of one epoch."""
         yield self
 
     def count_batches(self, size: int | None) -> int:
@@ -85,8 +85,7 @@ class Rows(RowSource):
 
     def batches(self, size: int | None, rng: np.random.Generator) -> Iterator[Self]:
         for rows in np.array_split(rng.permutation(len(self.weights)), self.count_batches(size)):
-            batch = self[rows]
-            yield replace(batch, weights=batch.weights * (self.total / batch.weights.sum()))
+            yield self[rows]
 
     def count_batches(self, size: int | None) -> int:
         return -(-len(self.weights) // (size or len(self.weights)))

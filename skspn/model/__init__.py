@@ -5,6 +5,7 @@ from skspn.model._dependence import rdc
 from skspn.model._describe import describe
 from skspn.model._evidence import Evidence
 from skspn.model._information import entropy, mutual_information
+from skspn.model._prediction import Prediction, Voters
 from skspn.model._questions import (
     distribution,
     expectation,
@@ -13,9 +14,9 @@ from skspn.model._questions import (
     support,
     variance,
 )
-from skspn.model._surprise import CellScores, p_values
+from skspn.model._supervision import LEVELS, supervise
+from skspn.model._surprise import CellTest, Reference
 from skspn.model._symbols import symbolic_density
 from skspn.model._table_model import TableModel
 from skspn.model._training import learn_model
-from skspn.model._updating import add_rows, read_more, refit, retrained
-from skspn.model._voting import Prediction, learn_voters
+from skspn.model._updating import add_rows, bootstrap, read_more, refit, retrained

@@ -15,6 +15,7 @@ from skspn.rules import Sheet
 
 STRATEGIES = ("auto", "mpe", "median", "sample")
 _SAMPLE_ROWS = 8192  # in a chunk; fixed, as each chunk has its own seed
+_BATCH_ROWS = 8 * _SAMPLE_ROWS
 _TRIAL_ROWS = 2000
 _N_ATTEMPTS = 12  # for a row whose rules get in each other's way; the best is kept
 _RULES_STREAM = 2**32  # beyond those of the circuit's draws
@@ -30,23 +31,32 @@ def draw_rows(
     """Return `n_samples` rows given a dict or one row, or one for each row of a table."""
     schema, table = evidence.model.schema, evidence.table
     require_drawable(n_samples, len(schema.names))
-    if table is not None and len(table) == 1:
+    if table is None:
+        # In batches, as encoded rows take several times the memory of the user's dtypes.
+        sizes = np.diff([*range(0, n_samples, _BATCH_ROWS), n_samples]).tolist()
+        return schema.decode_batches(_batch(evidence, n, rng, realistic, missing) for n in sizes)
+    if len(table) == 1:
         table = table[np.zeros(n_samples, np.intp)]
         evidence = replace(evidence, rows=np.repeat(evidence.rows, n_samples, axis=0))
-    elif table is not None and n_samples not in (1, len(table)):
+    elif n_samples not in (1, len(table)):
         raise ValueError(
             f"n_samples is {n_samples} but given has {len(table)} rows. A table gets one draw "
             "a row; repeat its rows for more."
         )
-    n = n_samples if table is None else len(table)
-    rows = _draw(evidence, n, rng, realistic)
-    made_up = [j for j in schema.identifiers if realistic and j not in evidence.conditions]
+    rows, keys = _batch(evidence, len(table), rng, realistic, missing)
+    return schema.complete(table, evidence.positions, rows, keys)
+
+
+def _batch(
+    evidence: Evidence, n: int, rng: np.random.Generator, realistic: bool, missing: bool
+) -> tuple[Array, dict[int, Array]]:
+    """Return encoded rows, and the keys of the identifiers that are to be made up."""
+    rows, identifiers = _draw(evidence, n, rng, realistic), evidence.model.schema.identifiers
+    made_up = [j for j in identifiers if realistic and j not in evidence.conditions]
     keys = {j: rng.integers(2**64, size=n, dtype=np.uint64) for j in made_up}
     if missing:
         _blank(evidence, rows, rng.integers(2**64, size=n, dtype=np.uint64))
-    if table is None:
-        return schema.decode(rows, keys)
-    return schema.complete(table, evidence.positions, rows, keys)
+    return rows, keys
 
 
 def impute(
@@ -166,7 +176,7 @@ def _estimate(evidence: Evidence, strategy: str) -> Array:
     def summary(marginal: Marginal, weights: Array) -> Array:
         column = model.schema.columns[marginal.column]
         if strategy == "median" and column.type != "categorical":
-            return marginal.quantile(weights, 0.5)
+            return marginal.quantiles(weights, np.array([0.5]))[:, 0]
         is_label = isinstance(column, LabelColumn)
         return marginal.mode(weights) if is_label else marginal.mean(weights)
 
@@ -178,7 +188,7 @@ def _estimate(evidence: Evidence, strategy: str) -> Array:
             for marginal in marginals:
                 cells = filled[part][block, marginal.column]
                 if (holes := np.isnan(cells)).any():
-                    cells[holes] = summary(marginal, marginal.weights(flows)[holes])
+                    cells[holes] = summary(marginal, flows(marginal.column)[holes])
 
     model.for_chunks(fill, len(rows), evidence.n_jobs)
     for j in holed:

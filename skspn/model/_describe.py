@@ -53,9 +53,9 @@ def _name_family(circuit: Circuit, j: int, column: NumberColumn, n_rows: float) 
     conditions = {j: IntervalSet.between(*column.extremes, column.discrete)} if bounded else {}
     marginal = Marginal(circuit, j, conditions)
     _, flows = next(posteriors(circuit, np.full((1, circuit.n_columns), np.nan), conditions, [j]))
-    weights = marginal.weights(flows)
+    weights = flows(marginal.column)
     levels = (np.arange(_N_POINTS) + 0.5) / _N_POINTS
-    x = marginal.quantile(np.repeat(weights, _N_POINTS, axis=0), levels)
+    x = marginal.quantiles(weights, levels)[0]
     if x[0] == x[-1] or column.extremes[0] == column.extremes[1]:
         return {"family": "none"}
     points = np.unique(x)

@@ -70,7 +70,7 @@ class Evidence:
             blocks = posteriors(
                 self.model.circuit, self.rows[part], self.conditions, [marginal.column]
             )
-            return np.concatenate([summary(marginal.weights(flows)) for _, flows in blocks])
+            return np.concatenate([summary(flows(marginal.column)) for _, flows in blocks])
 
         answers = np.concatenate(self.model.for_chunks(run, len(self.rows), self.n_jobs))
         x = self.rows[:, marginal.column]
@@ -85,11 +85,8 @@ class Evidence:
             blocks = posteriors(
                 self.model.circuit, self.rows[part], self.conditions, [marginal.column]
             )
-            found = [
-                [marginal.quantile(marginal.weights(flows), q) for q in levels[part][block].T]
-                for block, flows in blocks
-            ]
-            return np.hstack(found).T
+            by_block = ((flows(marginal.column), levels[part][block]) for block, flows in blocks)
+            return np.vstack([marginal.quantiles(*block) for block in by_block])
 
         x = self.rows[:, marginal.column, None]
         return np.where(np.isnan(x), np.vstack(self.model.for_chunks(run, len(x), self.n_jobs)), x)

@@ -7,70 +7,129 @@ value has both terms low, so the second has a floor. The fits of held-out rows t
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
-from skspn._utils import Array
-from skspn.circuit import BLOCK_ROWS, Marginal, Tables, posteriors
-from skspn.columns import Table
+from skspn._utils import Array, Versioned
+from skspn.circuit import BLOCK_ROWS, Marginal, Tables, cell_conditionals, posteriors
+from skspn.columns import Table, read_table
+from skspn.learn import Dataset, split_rows
+from skspn.model._completion import draw_rows, impute
+from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
 
+_REFERENCE_ROWS = 3000  # enough to place a p-value of 0.03 within a tenth of itself
 _RARE = 0.01  # the share of a column's cells that also answer for being rare
 # Below this share, ranks would count the reference's own wrong cells, and could not tell the worst
 # apart. So the p-value falls with the ratio there, as Markov's bound on it does.
 _TAIL = 0.03
+_N_QUANTILES = 100  # that stand for the reference above its tail
 _DECIMALS = 8  # fits that differ by less are ties
 
 
-class CellScores(NamedTuple):
-    """Each cell's log-density given the rest of its row, and alone. NaN where it is missing."""
+@dataclass(frozen=True, eq=False)
+class Reference(Versioned):
+    """Some quantiles of one column's usual `fits`, and the `shares` below them; ties count half."""
 
-    given_rest: Array
-    alone: Array
+    floor: float
+    fits: Array
+    shares: Array
 
     @classmethod
-    def of(cls, model: TableModel, table: Table, n_jobs: int | None) -> CellScores:
-        """Score the cells of a table."""
-        circuit, rows = model.circuit, model.schema.encode(table)[0]
-        columns, alone = range(circuit.n_columns), np.full(rows.shape, np.nan)
-        ((_, flows),) = posteriors(circuit, np.full((1, len(columns)), np.nan), {}, columns)
-        for j in columns:
-            marginal, seen = Marginal(circuit, j, {}), np.flatnonzero(~np.isnan(rows[:, j]))
-            leaves, weights = marginal.leaves, marginal.weights(flows)
-            if isinstance(leaves, Tables):
-                alone[seen, j] = leaves.mix(weights).log_density(rows[seen, j])[0]
-                continue
-            for part in np.array_split(seen, 1 + len(seen) // BLOCK_ROWS):
-                alone[part, j] = logsumexp(leaves.log_density(rows[part, j]), 0, weights.T)
-        return cls(model.cell_log_densities(table, n_jobs), alone)
-
-
-def p_values(scores: CellScores, reference: CellScores, weights: Array) -> Array:
-    """Return the share of the reference's cells in each column that fit worse; ties count half."""
-    result = np.full(scores.alone.shape, np.nan)
-    for j in range(len(result.T)):
-        known = np.isfinite(reference.given_rest[:, j])
+    def of(cls, scores: Array, weights: Array) -> Reference:
+        """Summarise the `_scores` of a column's cells, which are NaN where missing."""
+        known = np.isfinite(scores[0])
         if not known.any():  # nothing is known of the column, so nothing speaks against a cell
-            result[~np.isnan(scores.given_rest[:, j]), j] = 0.5
+            return cls(-np.inf, np.array([-1e300]), np.array([0.5]))
+        (given_rest, alone), weights = scores[:, known], weights[known]
+        floor = float(np.quantile(alone, _RARE, weights=weights, method="inverted_cdf"))
+        fits, group = np.unique(_fits(given_rest, alone, floor), return_inverse=True)
+        totals = np.bincount(group, weights)
+        upto = np.cumsum(totals)
+        # Half a row more on each side: few rows cannot vouch for a small share.
+        shares = (upto - totals / 2 + 0.5) / (upto[-1] + 1)
+        knots = np.searchsorted(upto, np.linspace(_TAIL, 1, _N_QUANTILES) * upto[-1])
+        # With its neighbours, a value that many cells share stays a step.
+        kept = np.unique(np.clip(np.add.outer(knots, [-1, 0, 1]), knots[0], len(fits) - 1))
+        return cls(floor, fits[kept], shares[kept])
+
+    def p_values(self, given_rest: Array, alone: Array) -> Array:
+        """Return the share of the usual cells that fit worse."""
+        fits = _fits(given_rest, alone, self.floor)
+        tail = np.exp(np.minimum(fits - self.fits[0], 0))
+        return np.interp(fits, self.fits, self.shares) * tail
+
+
+@dataclass(frozen=True, eq=False)
+class CellTest(Versioned):
+    """Judges each row by the members of `model` that lack its fold, if it has folds."""
+
+    model: TableModel
+    references: tuple[Reference, ...]
+
+    @classmethod
+    def fit(
+        cls, model: TableModel, data: Dataset | None, rng: np.random.Generator, n_jobs: int | None
+    ) -> CellTest:
+        """Take the held-out folds of the model's rows as the reference, or else its own draws."""
+        if data and model.folds:
+            splits = split_rows(data, model.folds, rng)
+            folds = [
+                split.held_out.thinned(_REFERENCE_ROWS // len(splits), rng) for split in splits
+            ]
+            rows, weights = [fold.values.T for fold in folds], [fold.weights for fold in folds]
+        else:
+            nothings = (Evidence.read(own, None, n_jobs) for own in model.by_fold)
+            size = _REFERENCE_ROWS // len(model.by_fold)
+            drawn = (read_table(draw_rows(nothing, size, rng, True)) for nothing in nothings)
+            rows = [model.schema.encode(table)[0] for table in drawn]
+            weights = [np.ones(size)] * len(rows)
+        scores = np.hstack([_scores(*fold, n_jobs) for fold in zip(model.by_fold, rows)])
+        counts = np.concatenate(weights)
+        by_column = (Reference.of(column, counts) for column in scores.transpose(2, 0, 1))
+        return cls(model, tuple(by_column))
+
+    def p_values(self, table: Table, n_jobs: int | None) -> Array:
+        """Return each cell's p-value, and NaN for a missing one."""
+        rows, adjustment = self.model.schema.encode(table)
+        given_rest, alone = scores = np.empty((2, *rows.shape))
+        for judge, mine in self.model.judges(rows):
+            scores[:, mine] = _scores(judge, rows[mine], n_jobs)
+        given_rest += 0 if adjustment is None else adjustment
+        columns = zip(self.references, given_rest.T, alone.T)
+        return np.column_stack([reference.p_values(*own) for reference, *own in columns])
+
+    def expected(self, table: Table, columns: Array, n_jobs: int | None) -> list[Any]:
+        """Return the median, or the likeliest label, of one cell in each row given the rest."""
+        frame, found = table.to_pandas(), dict[int, Any]()
+        for judge, judged in self.model.judges(self.model.schema.encode(table)[0]):
+            for j in np.unique(columns[judged]).tolist():
+                mine = judged[columns[judged] == j]
+                blanked = frame.iloc[mine].reset_index(drop=True)
+                blanked.isetitem(j, blanked.iloc[:, j].mask(np.ones(len(mine), bool)))
+                filled = impute(judge, read_table(blanked), "median", None, n_jobs)
+                found.update(zip(mine.tolist(), filled.iloc[:, j]))
+        return [found[i] for i in range(len(table))]
+
+
+def _fits(given_rest: Array, alone: Array, floor: float) -> Array:
+    return np.round(given_rest - np.maximum(alone, floor), _DECIMALS)
+
+
+def _scores(model: TableModel, rows: Array, n_jobs: int | None) -> Array:
+    """Return each cell's log-density given the rest of its row, and below that alone."""
+    circuit, columns = model.circuit, range(rows.shape[1])
+    parts = model.for_chunks(lambda part: cell_conditionals(circuit, rows[part]), len(rows), n_jobs)
+    ((_, flows),) = posteriors(circuit, np.full((1, len(columns)), np.nan), {}, columns)
+    alone = np.full(rows.shape, np.nan)
+    for j in columns:
+        leaves, seen = Marginal(circuit, j, {}).leaves, np.flatnonzero(~np.isnan(rows[:, j]))
+        if isinstance(leaves, Tables):
+            alone[seen, j] = leaves.mix(flows(j)).log_density(rows[seen, j])[0]
             continue
-        alone, counts = reference.alone[known, j], weights[known]
-        floor = np.quantile(alone, _RARE, weights=counts, method="inverted_cdf")
-        fits, usual = (
-            np.round(cells.given_rest[:, j] - np.maximum(cells.alone[:, j], floor), _DECIMALS)
-            for cells in (scores, reference)
-        )
-        result[:, j] = _shares_below(fits, usual[known], counts)
-    return result
-
-
-def _shares_below(fits: Array, usual: Array, weights: Array) -> Array:
-    values, group = np.unique(usual, return_inverse=True)
-    totals = np.bincount(group, weights)
-    upto = np.cumsum(totals)
-    # Half a row more on each side: few rows cannot vouch for a small share.
-    shares = (upto - totals / 2 + 0.5) / (upto[-1] + 1)
-    edge = np.searchsorted(upto, _TAIL * upto[-1])
-    tail = shares[edge] * np.exp(np.minimum(fits - values[edge], 0))
-    return np.where(fits >= values[edge], np.interp(fits, values, shares), tail)
+        for part in np.array_split(seen, 1 + len(seen) // BLOCK_ROWS):
+            alone[part, j] = logsumexp(leaves.log_density(rows[part, j]), 0, flows(j).T)
+    return np.array([np.vstack(parts), alone])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +13,15 @@ from skspn._utils import Array, Result, Versioned, count_threads, map_threads
 from skspn.circuit import (
     BLOCK_ROWS,
     Circuit,
+    Forest,
     cell_conditionals,
     log_evidence,
     naming_rows,
     require_possible,
+    unmix,
 )
 from skspn.columns import Schema, Table
-from skspn.learn import Pairs
+from skspn.learn import N_FOLDS, Dataset, Folds, PairwiseMarginals
 from skspn.rules import NO_RULES, Blanks, Rules
 
 _CHUNK_CELLS = 2**18  # encoded at a time, so that memory does not grow with the table
@@ -38,20 +40,23 @@ class TableModel(Versioned):
     ----------
     n_rows : float
         The weight of the training rows; infinite for a circuit made by hand.
-    pairs : Pairs or None
+    pairs : PairwiseMarginals or None
         Coarse counts of those rows, against which intervals measure the circuit's own error.
     rules : Rules
         What realistic samples and imputations keep to. They change no score or probability.
     blanks : tuple of Blanks, or None
         Where those rows lacked cells, if that is known.
+    folds : Folds or None
+        What deals rows to the folds, if each member of the circuit lacks one.
     """
 
     schema: Schema
     circuit: Circuit
     n_rows: float
-    pairs: Pairs | None = None
+    pairs: PairwiseMarginals | None = None
     rules: Rules = NO_RULES
     blanks: tuple[Blanks, ...] | None = None
+    folds: Folds | None = None
 
     @classmethod
     def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> TableModel:
@@ -68,23 +73,52 @@ class TableModel(Versioned):
     @cached_property
     def realistic_circuit(self) -> Circuit:
         """The circuit that realistic rows are drawn from."""
-        forest, weight = self.circuit._forest, self.circuit._forest_weight
-        if forest is None or self.n_rows <= _MANY_ROWS or math.isinf(self.n_rows):
+        if self.n_rows <= _MANY_ROWS or math.isinf(self.n_rows):
             return self.circuit
-        lowered = weight * max(_MANY_ROWS / self.n_rows, _LEAST_ODDS_FACTOR)
-        return self.circuit._with_forest(forest, lowered / (lowered + (1 - weight)))
+        is_forest = [isinstance(component, Forest) for component in self.circuit.components]
+        odds = np.where(is_forest, max(_MANY_ROWS / self.n_rows, _LEAST_ODDS_FACTOR), 1)
+        odds *= self.circuit.weights
+        return Circuit(self.circuit.components, odds / odds.sum())
+
+    @cached_property
+    def by_fold(self) -> list[TableModel]:
+        """For each fold, the model of the members that lack it; without folds, itself alone."""
+        if not self.folds:
+            return [self]
+        circuits = unmix(self.circuit, N_FOLDS)[0]
+        return [replace(self, circuit=circuit, folds=None) for circuit in circuits]
+
+    def judges(self, rows: Array) -> Iterator[tuple[TableModel, Array]]:
+        """Yield each of `by_fold` with the positions of the encoded rows that it cannot know."""
+        folds = self.folds.of_rows(rows) if self.folds else np.zeros(len(rows), int)
+        for fold in np.unique(folds).tolist():
+            yield self.by_fold[fold], np.flatnonzero(folds == fold)
+
+    def dataset(self, table: Table, weights: Array) -> Dataset:
+        """Return the distinct rows of a table that have a weight."""
+        kept = np.flatnonzero(weights)
+        return Dataset.of_rows(
+            self.schema.columns, self.schema.encode(table[kept])[0], weights[kept]
+        )
 
     def log_density(
-        self, table: Table, n_jobs: int | None = None, given: Sequence[int] = ()
+        self, table: Table, n_jobs: int | None = None, given: Sequence[int] = (), fair: bool = False
     ) -> Array:
-        """Return the log-probability of each row's observed cells, given those of some columns."""
+        """Return the log-probability of each row's observed cells, given those of some columns.
+
+        If `fair`, each row is scored by its `judges` alone, so that old and new rows compare.
+        """
         scores, is_given = np.empty(len(table)), np.zeros(self.circuit.n_columns, bool)
         is_given[list(given)] = True
         self.schema.warn_of_new_labels(table)
 
         def score(part: slice) -> None:
             rows, adjustment = self.schema.encode(table[part])
-            scores[part] = log_evidence(self.circuit, rows)
+            if fair:
+                for judge, mine in self.judges(rows):
+                    scores[part][mine] = log_evidence(judge.circuit, rows[mine])
+            else:
+                scores[part] = log_evidence(self.circuit, rows)
             if adjustment is not None:
                 scores[part] += adjustment[:, ~is_given].sum(axis=1)
             if given:

@@ -20,19 +20,16 @@ from skspn.columns import (
 )
 from skspn.learn import (
     EM,
-    Choice,
     Dataset,
-    Pairs,
+    Ensemble,
+    PairwiseMarginals,
     PartRows,
     RowSource,
     Runner,
     Settings,
     distinct_rows,
-    leaf_models,
-    learn_mixture,
-    split_off_wild,
+    learn_ensemble,
     thin,
-    with_wild_rows,
 )
 from skspn.model._completion import trial_rows
 from skspn.model._table_model import TableModel
@@ -60,32 +57,26 @@ def learn_model(
     rng: np.random.Generator,
     run: Runner,
     with_rules: bool = False,
-) -> tuple[TableModel, dict[str, Choice]]:
-    """Return the model of the table, and what became of each kind of circuit that was tried."""
+) -> tuple[TableModel, Ensemble]:
+    """Return the model of the table, and the ensemble that it came from."""
     if isinstance(parts, Slices):
         training = _from_table(parts, column_types, settings.structure == "auto", rng)
     else:
         training = _from_parts(parts, column_types, rng)
     with single_threaded_blas():
-        pairs = Pairs.of(training.data)
-        # A lone forest has no other nodes for wild rows to go to.
-        is_lone = settings.structure == "forest"
-        tame, wild = (training.data, []) if is_lone else split_off_wild(training.data)
-        circuit, choices = learn_mixture(tame, pairs, settings, rng, run)
-        if wild:
-            models = leaf_models(training.data, settings.leaves, settings.alpha)
-            circuit = with_wild_rows(circuit, training.data, wild, models)
+        pairs = PairwiseMarginals.of(training.data)
+        ensemble = learn_ensemble(training.data, pairs, settings, rng, run)
+        circuit, folds = ensemble.circuit, ensemble.folds
         if training.whole:
-            models = leaf_models(tame, settings.leaves, settings.alpha)
-            em = EM.with_leaf_models(circuit, settings.alpha, models)
-            circuit = em.maximise(em.expect(circuit, training.whole))
-        model = TableModel(training.schema, circuit, float(training.total), pairs)
+            em = EM.with_leaf_models(circuit, settings.alpha, ensemble.leaf_models, folds)
+            circuit = em.step(training.whole)
+        model = TableModel(training.schema, circuit, float(training.total), pairs, folds=folds)
         sheet, weights = Sheet(model.schema.columns, training.data.values.T), training.data.weights
         rules = find_rules(sheet, weights, partial(trial_rows, model)) if with_rules else NO_RULES
         model = replace(model, rules=rules, blanks=find_blanks(sheet, weights))
     if training.whole:
         model = replace(model, rules=checked_rules(model, training.whole, n_old=0))
-    return model, choices
+    return model, ensemble
 
 
 def _from_table(
@@ -100,7 +91,10 @@ def _from_table(
         encoded = (column.encode(table.column(j)) for j, column in enumerate(schema.columns))
         first, weights = distinct_rows(schema.columns, encoded, weights)
         if len(first) > size:
-            weights, whole = _thin_to(size, weights, rng), PartRows(parts, schema)
+            # A row's repeats count where it first stands, so that the folds share them out.
+            merged = np.bincount(first, weights, len(table))
+            whole = PartRows(replace(parts, weights=merged), schema)
+            weights = _thin_to(size, weights, rng)
         table, weights = table[first[weights > 0]], weights[weights > 0]
     data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
     return _Training(schema, data, whole, parts.weights.sum())

@@ -1,5 +1,6 @@
 """Learn a model's parameters further by EM, and keep its structure."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -7,14 +8,15 @@ from functools import partial
 import numpy as np
 
 from skspn._utils import Array, single_threaded_blas, warn
-from skspn.circuit import Circuit, Leaves, Tables
+from skspn.circuit import Circuit, Leaves, Tables, sample_rows
 from skspn.columns import LabelColumn, NumberColumn, Parts, Schema, Slices, take_census
-from skspn.learn import EM, HistogramModel, Pairs, PartRows, Rows, RowSource, Settings, add
+from skspn.learn import EM, HistogramModel, PairwiseMarginals, PartRows, Rows, RowSource, Settings
 from skspn.model._table_model import TableModel
 from skspn.rules import Rules, Sheet
 
 # A column has drifted if more than this share of the new rows, and so many, lie in its tails.
 _DRIFT_SHARE, _DRIFT_ROWS = 0.2, 5
+_MAX_BOOTSTRAP_ROWS = 50_000  # with more, a row for each leaf would only cost time
 
 
 def add_rows(model: TableModel, parts: Parts, alpha: float) -> TableModel:
@@ -23,13 +25,33 @@ def add_rows(model: TableModel, parts: Parts, alpha: float) -> TableModel:
     before = model.n_rows if np.isfinite(model.n_rows) else 0.0  # none if made by hand
     missing = np.nan_to_num([column.missing_share for column in schema.columns])
     with single_threaded_blas():
-        em = _em(model, alpha, {})
-        circuit = em.maximise(add(em.remember(before, missing), em.expect(model.circuit, rows)))
+        circuit = _em(model, alpha, {}).step(rows, before, missing)
     sizes = before, rows.total
     missing = np.average([missing, rows.missing_shares()], axis=0, weights=sizes)
     schema, pairs = schema.with_missing_shares(missing), _pairs(model, rows, with_old=True)
     rules = checked_rules(model, rows, before)
-    return TableModel(schema, circuit, sum(sizes), pairs, rules, model.blanks)
+    return replace(
+        model, schema=schema, circuit=circuit, n_rows=sum(sizes), pairs=pairs, rules=rules
+    )
+
+
+def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> TableModel:
+    """Return the model refitted to as many rows of its own, with as many holes.
+
+    It then differs from the model about as that does from the truth.
+    """
+    if math.isinf(model.n_rows):  # made by hand, and so known exactly
+        return model
+    n_rows, columns = int(np.clip(model.n_rows, 1, _MAX_BOOTSTRAP_ROWS)), model.schema.columns
+    rows = sample_rows(model.circuit, np.full((1, len(columns)), np.nan), n_rows, rng)
+    missing = np.nan_to_num([column.missing_share for column in columns])
+    rows[rng.random(rows.shape) < missing] = np.nan
+    # Where fewer rows are drawn, old ones make up the weight, in the share that keeps the variance.
+    n_old = math.sqrt(n_rows * max(model.n_rows, n_rows)) - n_rows
+    with single_threaded_blas():
+        em = _em(replace(model, folds=None), alpha, {})
+        circuit = em.step(Rows(rows, np.ones(n_rows)), n_old, missing)
+    return replace(model, circuit=circuit, folds=None)
 
 
 def refit(
@@ -60,7 +82,9 @@ def retrained(model: TableModel, schema: Schema, circuit: Circuit, rows: RowSour
     """Return the model whose circuit has learned from `rows` alone."""
     schema = schema.with_missing_shares(rows.missing_shares())
     pairs, rules = _pairs(model, rows, with_old=False), checked_rules(model, rows, n_old=0)
-    return TableModel(schema, circuit, rows.total, pairs, rules, model.blanks)
+    return replace(
+        model, schema=schema, circuit=circuit, n_rows=rows.total, pairs=pairs, rules=rules
+    )
 
 
 def checked_rules(model: TableModel, rows: RowSource, n_old: float) -> Rules:
@@ -94,7 +118,7 @@ def read_more(model: TableModel, parts: Parts) -> tuple[RowSource, Schema]:
     return rows, schema
 
 
-def _pairs(model: TableModel, rows: RowSource, with_old: bool) -> Pairs | None:
+def _pairs(model: TableModel, rows: RowSource, with_old: bool) -> PairwiseMarginals | None:
     if model.pairs is None:
         return None
     (counts,) = rows.sum(partial(model.pairs.count, model.schema.columns))
@@ -103,12 +127,13 @@ def _pairs(model: TableModel, rows: RowSource, with_old: bool) -> Pairs | None:
 
 def _em(model: TableModel, alpha: float, smoothers: Mapping[int, Callable[[Array], Leaves]]) -> EM:
     grids = {j: column.grid for j, column in enumerate(model.schema.columns) if column.grid}
-    return EM(model.circuit, alpha, smoothers, grids)
+    return EM(model.circuit, alpha, smoothers, grids, model.folds)
 
 
 def _warn_of_drift(model: TableModel, rows: RowSource) -> None:
     """Warn where many values lie in a histogram's tails, whose shape EM cannot change."""
-    grids = {g.column: g.grid for g in model.circuit._groups if isinstance(g, Tables)}
+    groups = (group for j in range(model.circuit.n_columns) for group in model.circuit.leaves_of(j))
+    grids = {group.column: group.grid for group in groups if isinstance(group, Tables)}
     for j, counts in rows.count_cells(grids).items():
         if counts @ grids[j].is_tail > max(_DRIFT_ROWS, _DRIFT_SHARE * rows.total):
             warn(

@@ -84,7 +84,7 @@ class CircuitDisplay:
         """
         model = density_of(estimator)
         check_integer("max_nodes", max_nodes, 1, most=500)
-        outline = Outline(model.circuit_._as_graph, model._model_.schema.columns, max_nodes)
+        outline = Outline(model.circuit_.as_graph, model._model_.schema.columns, max_nodes)
         return cls(*outline.tables()).plot(ax)
 
     @classmethod

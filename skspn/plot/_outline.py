@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from skspn._utils import Array
 from skspn.autoencoding import Nodes
-from skspn.circuit import Circuit
+from skspn.circuit import GraphCircuit
 from skspn.columns import Column
 
 # In a circuit that is too large to be drawn whole, the most that one node shows singly.
@@ -29,7 +29,7 @@ class Outline:
     Nodes go by their numbers in `Nodes`: the inner ones, and then the leaves.
     """
 
-    def __init__(self, circuit: Circuit, columns: Sequence[Column], max_nodes: int) -> None:
+    def __init__(self, circuit: GraphCircuit, columns: Sequence[Column], max_nodes: int) -> None:
         self.circuit, self.columns, self.nodes = circuit, columns, Nodes(circuit)
         self.is_whole = circuit.n_nodes <= max_nodes
         self.marks: dict[Members, int] = {(self.nodes.root,): 0}
@@ -63,7 +63,7 @@ class Outline:
         """Return what a node opens into, each with its weight; under a product that is NaN."""
         if self.nodes.is_leaf[node]:
             return []
-        graph = self.circuit._graph
+        graph = self.circuit.graph
         u = graph.unit[node]
         children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
         if graph.is_sum[u]:
@@ -98,15 +98,15 @@ class Outline:
             return "collapsed", scope, self._count_below(members), None
         if rest:
             return "leaves", scope, len(members), None
-        graph = self.circuit._graph
+        graph = self.circuit.graph
         leaf = first - nodes.n_inner
         leaf = graph.leaves[graph.leaf_start[graph.unit[first]]] if leaf < 0 else leaf
-        mode = self.columns[covered[0]].express(self.circuit._modes[0][[leaf]])
+        mode = self.columns[covered[0]].express(self.circuit.modes[0][[leaf]])
         return "leaf", scope, 1, pd.Series(mode).iloc[0]
 
     def _count_below(self, members: Members) -> int:
         """Count the members and all their descendants, each once."""
-        graph, n_inner = self.circuit._graph, self.nodes.n_inner
+        graph, n_inner = self.circuit.graph, self.nodes.n_inner
         seen = np.zeros(self._descent.shape[0], bool)
         for member in members:
             seen[breadth_first_order(self._descent, member, return_predecessors=False)] = True
@@ -116,7 +116,7 @@ class Outline:
     @cached_property
     def _descent(self) -> csr_matrix:
         """Links from each node to its unit and on to the children, far fewer than the edges."""
-        graph, n_inner = self.circuit._graph, self.nodes.n_inner
+        graph, n_inner = self.circuit.graph, self.nodes.n_inner
         targets = np.append(n_inner + graph.unit, graph.children)
         start = np.append(np.arange(n_inner), n_inner + graph.child_start)
         return csr_matrix((np.ones(len(targets)), targets, start), (len(start) - 1,) * 2)

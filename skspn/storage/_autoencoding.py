@@ -74,7 +74,7 @@ def _read_activations(
 def _set_components(
     embedding: Activations, /, nodes: Array, start: Array, offset: Array, scale: Array
 ) -> None:
-    indices("nodes", nodes, len(embedding.circuit._names))
+    indices("nodes", nodes, len(embedding.circuit.names))
     sizes = np.diff(range_starts("start", start, len(nodes)))
     most = len(nodes) if embedding.which == "scope" else 1
     require(len(sizes) and ((sizes > 0) & (sizes <= most)).all(), "each component needs its node")
@@ -139,7 +139,7 @@ def _read_codes(kind: type[Codes], /, circuit: Any, on_path: Any, sums: Any, n_c
 def _read_conditional(
     circuit: Any, base: Any, predicted: Any, share: Any, predict: Any
 ) -> ConditionalCircuit:
-    graph = instance("circuit", circuit, Circuit)._graph
+    graph = instance("circuit", circuit, Circuit).as_graph.graph
     reals("base", base, len(graph.weights) + 2 * len(graph.leaves), least=0)
     n_predicted = len(instance("predict", predict, Logistic).intercepts)
     indices("predicted", predicted, len(base), n_predicted)

@@ -22,8 +22,11 @@ from skspn._utils.loaded import (
 from skspn.circuit import (
     FAMILIES,
     Circuit,
+    CompactTables,
+    Component,
     Forest,
     Graph,
+    GraphCircuit,
     Grid,
     IntervalSet,
     Lattice,
@@ -74,35 +77,40 @@ def _read_leaves(family: type[Leaves], /, **fields: Any) -> Leaves:
 
 
 def _write_circuit(circuit: Circuit) -> Fields:
+    return {"components": list(circuit.components), "weights": circuit.weights.tolist()}
+
+
+def _read_circuit(components: Any, weights: Any) -> Circuit:
+    kinds = [type(component) for component in instances("components", components, Component)]
+    is_known = kinds in ([GraphCircuit], [Forest], [GraphCircuit, Forest])
+    require(is_known, "components must be a graph, a forest, or both")
+    circuit = Circuit(components, weights)
+    is_whole = sums_to_one(positives("weights", circuit.weights, len(components)).sum())
+    require(is_whole, "the components' weights must sum to one")
+    groups = [g for c in components for g in (c.marginals if isinstance(c, Forest) else c.groups)]
+    widths = {component.n_columns for component in components}
+    require(widths == {_check_groups(groups)}, "each component must cover every column")
+    return circuit
+
+
+def _write_graph_circuit(circuit: GraphCircuit) -> Fields:
     graph = attributes(
         "is_sum", "node_start", "child_start", "children", "weights", "leaf_start", "leaves"
     )
-    forest = {"forest": circuit._forest, "forest_weight": circuit._forest_weight}
-    return (
-        graph(circuit._graph) | {"groups": list(circuit._groups), "names": circuit._names} | forest
-    )
+    return graph(circuit.graph) | {"groups": list(circuit.groups), "names": circuit.names}
 
 
-def _read_circuit(
-    groups: Any, names: Any, forest: Any = None, forest_weight: Any = 0.0, **graph: Any
-) -> Circuit:
+def _read_graph_circuit(groups: Any, names: Any, **graph: Any) -> GraphCircuit:
     n_columns = _check_groups(instances("groups", groups, Leaves))
     n_leaves = sum(map(len, groups))
     # Each node has a name, so this bounds what a wrong node_start could allocate.
     n_nodes = len(array("names", names, np.int64, None)) - n_leaves
-    circuit = Circuit(_read_graph(n_nodes, n_leaves, **graph), groups, names)
+    circuit = GraphCircuit(_read_graph(n_nodes, n_leaves, **graph), groups, names)
     # A path's stack has one place for each column, and each column must get a leaf.
-    circuit.check_complete()
-    circuit.check_decomposable()
+    for fault in map(circuit.find_fault, ("complete", "decomposable")):
+        require(not fault, str(fault))
     require(unit_scopes(circuit)[-1] == 2**n_columns - 1, "the root must cover every column")
-    if optional("forest", forest, Forest) is None:
-        return circuit
-    require(0 < forest_weight <= 1, "forest_weight must be in range")
-    require(
-        _check_groups(groups + forest.marginals) == len(forest.marginals),
-        "the forest must cover every column",
-    )
-    return circuit._with_forest(forest, forest_weight)
+    return circuit
 
 
 def _check_groups(groups: list[Leaves]) -> int:
@@ -114,6 +122,8 @@ def _check_groups(groups: list[Leaves]) -> int:
     grids = {group.column: group.grid for group in tables}
     shared = [same_cells(group.grid, grids[group.column]) for group in tables]
     require(shared, "the leaves of a column must share its grid")
+    compact = [group.column for group in groups if isinstance(group, CompactTables)]
+    require(len(set(compact)) == len(compact), "a column's compact leaves must be one group")
     return len(columns)
 
 
@@ -172,5 +182,6 @@ FORMS = [
     Form("lattice", Lattice, attributes("start", "step", "denominator"), _read_lattice),
     Form("grid", Grid, attributes("cells", "decay", "step", "axis"), _read_grid, shared=True),
     Form("forest", Forest, write_forest, read_forest, shared=True),
+    Form("graph", GraphCircuit, _write_graph_circuit, _read_graph_circuit, shared=True),
     Form("circuit", Circuit, _write_circuit, _read_circuit, shared=True),
 ]

@@ -31,6 +31,7 @@ _DENSITY = {
     "model_": "_model_",
     "embedding_": "_embedding_",
     "structures_": "structures_",
+    "held_out_score_": "held_out_score_",
     "n_estimators_": "n_estimators_",
     "n_iter_": "n_iter_",
 }
@@ -43,8 +44,16 @@ _BELIEF = {
     "checks_": "_checks",
     "network_": "network_",
 }
-# Names are not always text, a circuit made by hand was never fitted, old chains lack checks.
-_MAY_BE_ABSENT = {"feature_names_in_", "structures_", "n_estimators_", "n_iter_", "checks_"}
+# Names are not always text, a circuit made by hand was never fitted, format 1 lacks the last two.
+_MAY_BE_ABSENT = {
+    "feature_names_in_",
+    "structures_",
+    "held_out_score_",
+    "n_estimators_",
+    "n_iter_",
+    "checks_",
+    "indicated_",
+}
 _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inverse_transform")
 
 

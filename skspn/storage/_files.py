@@ -29,13 +29,14 @@ from skspn.storage import (
     _tasks,
 )
 from skspn.storage._archive import read_archive, write_archive
+from skspn.storage._kept_rows import OLD_FORMS
 from skspn.storage._migration import upgrade_document
 
 # All that a file can name.
 _MODULES = _circuits, _columns, _autoencoding, _beliefs, _estimators, _rules, _spae, _tasks
 _FORMS = VALUE_FORMS + TABLE_FORMS + [form for module in _MODULES for form in module.FORMS]
 _CONSTANTS = VALUE_CONSTANTS | SPARSE_CLASSES | _spae.CONSTANTS
-_ESTIMATORS = [form.kind for form in _estimators.FORMS + _spae.FORMS + _tasks.FORMS]
+_ESTIMATORS = [form.kind for form in _estimators.FORMS + _spae.FORMS + _tasks.ESTIMATOR_FORMS]
 _USE_JOBLIB = "joblib.dump stores anything, in a file that runs code when it is loaded."
 
 
@@ -118,7 +119,7 @@ def load(path: str | PathLike[str]) -> Any:
 
 def _decode(document: dict[str, Any], arrays: Sequence[Array]) -> Any:
     document = upgrade_document(document)
-    objects, forms = document.get("objects"), _FORMS + _circuits.leaf_forms()
+    objects, forms = document.get("objects"), _FORMS + OLD_FORMS + _circuits.leaf_forms()
     decoder = Decoder(forms, _CONSTANTS, objects if isinstance(objects, list) else [], arrays)
     model = decoder.decode(document.get("model"))
     if type(model) not in _ESTIMATORS:

@@ -56,9 +56,11 @@ def _check_nodes(trees: Trees, n_cells: Array) -> None:
     require(
         is_forest and len(roots) and (np.diff(roots) > 0).all(), "each node must have one parent"
     )
+    tree = trees.tree_of_nodes()
+    require(tree[child[sums] + 1] == tree[sums], "a tree's nodes must lie together")
     products = np.sort(np.delete(child, sums))
     require(
-        np.array_equal(products, np.arange(len(products))), "each tip must have its own product"
+        np.array_equal(products, np.arange(len(products))), "each end must have its own product"
     )
     require(
         sums_to_one(positives("weights", trees.weights, len(products)).sum()),

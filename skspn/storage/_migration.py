@@ -5,21 +5,32 @@ by their modules, so old paths must still resolve, and each object upgrades its 
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from skspn._utils import upgrade
-from skspn._utils.codec import Fields
+from skspn._utils.codec import VALUE_FORMS, Encoder, Fields
+from skspn._utils.loaded import require
 from skspn.autoencoding import Embedding
+from skspn.circuit import Circuit, Graph, GraphCircuit
 from skspn.columns import Clock, NumberColumn, Schema, Writer
-from skspn.estimators import DensityEstimator
-from skspn.model import TableModel
+from skspn.estimators import (
+    DensityEstimator,
+    SPNClassifier,
+    SPNImputer,
+    SPNOutlierDetector,
+    SPNRegressor,
+)
+from skspn.model import TableModel, Voters
+from skspn.storage._kept_rows import cell_test
 
-# For each module that a pickle of format 1 may name, where the things that left it are now.
+# For each module that an earlier pickle may name, where the things that left it are now.
 _MOVED = {
     "skspn._dependence": {"rdc": "skspn:rdc"},
     "skspn._reconstruction": {"reconstruction_score": "skspn:reconstruction_score"},
@@ -29,8 +40,11 @@ _MOVED = {
     "skspn.circuit._region": {"Region": "skspn.circuit:IntervalSet"},
     "skspn.columns._precision": {"Repertoire": "skspn.columns:ObservedValues"},
     "skspn.columns._table": {"write_array": "skspn.columns._table:_write_array"},
+    "skspn.estimators._kept_rows": {"KeptRows": "skspn.storage._kept_rows:KeptRows"},
+    "skspn.learn._pairs": {"Pairs": "skspn.learn:PairwiseMarginals"},
     "skspn.estimators._spae_classifier": {"_split_at_random": "skspn.estimators:split_at_random"},
 }
+_VOTERS_WEIGHT = 0.65  # of every predictor in format 2
 
 
 def keep_old_paths() -> None:
@@ -47,43 +61,111 @@ def _find(moved: dict[str, str], name: str) -> Any:
 
 
 @upgrade.register
-def _gather_model(owner: DensityEstimator, state: Fields) -> None:
-    state |= {"min_samples_leaf": "auto", "rules": "auto"}
-    if "circuit_" in state:
-        state["_model_"] = TableModel(*map(state.pop, ("_schema_", "circuit_", "_n_rows_")))
-        del state["column_types_"]
+def _upgrade_density(owner: DensityEstimator, state: Fields, version: int) -> None:
+    if version == 1:
+        state |= {"min_samples_leaf": "auto", "rules": "auto"}
+        if "circuit_" in state:
+            state["_model_"] = TableModel(*map(state.pop, ("_schema_", "circuit_", "_n_rows_")))
+            del state["column_types_"]
+    if "structures_" in state:
+        state["held_out_score_"] = np.nan
 
 
 @upgrade.register
-def _gather_precision(owner: NumberColumn, state: Fields) -> None:
-    state["observed_values"] = state.pop("repertoire")
-    if "origin" in state:
-        state["clock"] = Clock("elapsed", state.pop("origin"), "us")
+def _gather_precision(owner: NumberColumn, state: Fields, version: int) -> None:
+    if version == 1:
+        state["observed_values"] = state.pop("repertoire")
+        if "origin" in state:
+            state["clock"] = Clock("elapsed", state.pop("origin"), "us")
 
 
 @upgrade.register
-def _unbind_writer(owner: Schema, state: Fields) -> None:
-    *library, header = state["write"].args
-    library = library or ["pandas" if isinstance(header, pd.Index) else "array"]
-    state["write"] = Writer(library[0], header)
+def _unbind_writer(owner: Schema, state: Fields, version: int) -> None:
+    if version == 1:
+        *library, header = state["write"].args
+        library = library or ["pandas" if isinstance(header, pd.Index) else "array"]
+        state["write"] = Writer(library[0], header)
 
 
 @upgrade.register
-def _rename_circuit(owner: Embedding, state: Fields) -> None:
-    state["source"] = state.pop("circuit")
+def _rename_circuit(owner: Embedding, state: Fields, version: int) -> None:
+    if version == 1:
+        state["source"] = state.pop("circuit")
+
+
+@upgrade.register
+def _divide_circuit(owner: Circuit, state: Fields, version: int) -> None:
+    graph = GraphCircuit(Graph(**state["graph"]), state["groups"], state["names"])
+    components, weights = _components(graph, *state.get("forest", (None, 0.0)))
+    state.clear()
+    state |= {"components": tuple(components), "weights": np.array(weights)}
+
+
+@upgrade.register
+def _forget_rows(owner: SPNImputer, state: Fields, version: int) -> None:
+    state.pop("_rows_", None)
+    state.setdefault("add_indicator", False)
+    if "estimator_" in state:
+        state.setdefault("_indicated_", np.empty(0, np.intp))
+
+
+@upgrade.register
+def _learn_from_rows(owner: SPNOutlierDetector, state: Fields, version: int) -> None:
+    state.pop("_seed_", None)
+    state.setdefault("novelty", False)
+    if "estimator_" in state:
+        state["_test_"] = cell_test(state, state.pop("_rows_", None))
+
+
+@upgrade.register
+def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: int) -> None:
+    if "estimator_" in state:
+        forest = state.get("_voters_")
+        state["_voters_"] = forest and Voters(forest, _VOTERS_WEIGHT)
+
+
+def _components(graph: Any, forest: Any, forest_weight: float) -> tuple[list[Any], list[float]]:
+    """Return what had a weight. A lone forest had a graph too, as a placeholder."""
+    if forest is None or forest_weight == 1:
+        return [forest or graph], [1.0]
+    return [graph, forest], [1 - forest_weight, forest_weight]
 
 
 def upgrade_document(document: Fields) -> Fields:
     """Return a file's document in today's format."""
-    return _from_format_1(document) if document["version"] == 1 else document
+    for step in [_from_format_1, _from_format_2][document["version"] - 1 :]:
+        document = _rewritten(document, step)
+    return document
 
 
-def _from_format_1(node: Any) -> Any:
+def _rewritten(node: Any, step: Callable[[Fields], Fields]) -> Any:
     if isinstance(node, list):
-        return [_from_format_1(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    node = {key: _from_format_1(value) for key, value in node.items()}
+        return [_rewritten(item, step) for item in node]
+    if isinstance(node, dict):
+        return step({key: _rewritten(value, step) for key, value in node.items()})
+    return node
+
+
+def _from_format_2(node: Fields) -> Fields:
+    match node.get("$"):
+        case "circuit":
+            forest, weight = node.pop("forest", None), node.pop("forest_weight", 0.0)
+            require(isinstance(weight, int | float), "forest_weight must be a number")
+            components, weights = _components(node | {"$": "graph"}, forest, weight)
+            return {"$": "circuit", "components": components, "weights": weights}
+        case "SPNDensityEstimator" | "MSPNDensityEstimator" if "structures_" in node:
+            node["held_out_score_"] = Encoder(VALUE_FORMS, {}).encode(np.nan)
+        case "SPNImputer" if "estimator_" in node:
+            node.pop("rows_", None)
+        case "SPNOutlierDetector" if "estimator_" in node:
+            node["$"] = "detector_with_rows"
+        case "SPNClassifier" | "SPNRegressor" if "estimator_" in node:
+            forest = node.get("voters_")
+            node["voters_"] = forest and {"$": "voters", "forest": forest, "weight": _VOTERS_WEIGHT}
+    return node
+
+
+def _from_format_1(node: Fields) -> Fields:
     match node.get("$"):
         case "region":
             node["$"] = "interval_set"

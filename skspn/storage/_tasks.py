@@ -1,58 +1,60 @@
 """Forms of the imputer, the detector, the classifier and the regressor."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from skspn._utils.codec import Fields, Form, attributes
-from skspn._utils.loaded import array, indices, instance, optional, positives, reals, require
+from skspn._utils.codec import Form, attributes
+from skspn._utils.loaded import indices, instance, instances, optional, reals, require
 from skspn.circuit import Forest
-from skspn.columns import Schema
-from skspn.estimators import (
-    LEVELS,
-    KeptRows,
-    SPNClassifier,
-    SPNImputer,
-    SPNOutlierDetector,
-    SPNRegressor,
-)
+from skspn.estimators import SPNClassifier, SPNImputer, SPNOutlierDetector, SPNRegressor
+from skspn.model import LEVELS, CellTest, Reference, TableModel, Voters
+from skspn.storage._circuits import same_cells
 from skspn.storage._estimators import WRAPPER, estimator_form, finish_wrapper
 
-_KEEPER = WRAPPER | {"rows_": "_rows_"}
+_IMPUTER = WRAPPER | {"indicated_": "_indicated_"}
+_DETECTOR = WRAPPER | {"offset_": "offset_", "test_": "_test_"}
 _PREDICTOR = WRAPPER | {"target_": "target_", "features_": "_features_", "voters_": "_voters_"}
+_CLASSIFIER = _PREDICTOR | {"classes_": "classes_"}
+_REGRESSOR = _PREDICTOR | {"shares_": "_shares_"}
 
 
-def _read_kept_rows(schema: Any, rows: Any, weights: Any) -> KeptRows:
-    columns = instance("schema", schema, Schema).columns
-    array("rows", rows, np.float64, len(positives("weights", weights, None)), len(columns))
-    lower, upper = np.transpose([column.bounds for column in columns])
-    require(len(rows) and not ((rows < lower) | (rows > upper)).any(), "rows must be in range")
-    return KeptRows(schema, rows, weights)
+def _read_reference(floor: Any, fits: Any, shares: Any) -> Reference:
+    require(len(reals("fits", fits, None)), "it must have a quantile")
+    return Reference(float(floor), fits, reals("shares", shares, len(fits), least=0))
 
 
-def _finish_keeper(model: Any) -> None:
-    finish_wrapper(model)
-    if (kept := optional("rows_", model._rows_, KeptRows)) is not None:
-        require(kept.rows.shape[1] == model.n_features_in_, "rows_ must have the model's columns")
+def _read_cell_test(model: Any, references: Any) -> CellTest:
+    n_columns = instance("model", model, TableModel).circuit.n_columns
+    references = instances("references", list(references), Reference)
+    require(len(references) == n_columns, "each column needs its reference")
+    return CellTest(model, tuple(references))
+
+
+def _read_voters(forest: Any, weight: Any) -> Voters:
+    require(0 <= weight <= 1, "weight must be in range")
+    return Voters(instance("forest", forest, Forest), float(weight))
 
 
 def _finish_imputer(model: Any) -> None:
-    _finish_keeper(model)
+    finish_wrapper(model)
+    vars(model).setdefault("_indicated_", np.empty(0, np.intp))  # format 1 had no indicators
     indices("indicated_", model._indicated_, model.n_features_in_)
 
 
 def _finish_detector(model: Any) -> None:
-    _finish_keeper(model)
-    instance("seed_", model._seed_, int)
+    finish_wrapper(model)
+    n_columns = len(instance("test_", model._test_, CellTest).references)
+    require(n_columns == model.n_features_in_, "test_ must have the model's columns")
 
 
 def _finish_predictor(model: Any) -> None:
     finish_wrapper(model)
-    if (voters := optional("voters_", model._voters_, Forest)) is not None:
-        grids = [column.grid for column in model._model_.schema.columns]
-        is_shared = [own.grid for own in voters.marginals] == grids
-        require(is_shared, "voters_ must be about the model's columns")
+    if voters := optional("voters_", model._voters_, Voters):
+        columns, marginals = model._model_.schema.columns, voters.forest.marginals
+        is_shared = [same_cells(a.grid, b.grid) for a, b in zip(columns, marginals)]
+        is_whole = len(columns) == len(marginals) and np.all(is_shared)
+        require(is_whole, "voters_ must be about the model's columns")
 
 
 def _finish_regressor(model: Any) -> None:
@@ -60,24 +62,16 @@ def _finish_regressor(model: Any) -> None:
     reals("shares_", model._shares_, len(LEVELS))
 
 
-def _form(kind: type, fitted: dict[str, str], finish: Callable[[Any], None]) -> Form:
-    """Return a form in which a field that is newer than the file takes its class's default."""
-    form = estimator_form(kind.__name__, kind, fitted, finish)
-    defaults = {field: getattr(kind, name) for field, name in fitted.items() if hasattr(kind, name)}
-
-    def read(**fields: Any) -> Any:
-        absent: Fields = defaults if "n_features_in_" in fields else {}
-        return form.read(**absent | fields)
-
-    return form._replace(read=read)
-
-
+DETECTOR = estimator_form("SPNOutlierDetector", SPNOutlierDetector, _DETECTOR, _finish_detector)
+ESTIMATOR_FORMS = [
+    estimator_form("SPNImputer", SPNImputer, _IMPUTER, _finish_imputer),
+    DETECTOR,
+    estimator_form("SPNClassifier", SPNClassifier, _CLASSIFIER, _finish_predictor),
+    estimator_form("SPNRegressor", SPNRegressor, _REGRESSOR, _finish_regressor),
+]
 FORMS = [
-    Form("kept_rows", KeptRows, attributes("schema", "rows", "weights"), _read_kept_rows),
-    _form(SPNImputer, _KEEPER | {"indicated_": "_indicated_"}, _finish_imputer),
-    _form(
-        SPNOutlierDetector, _KEEPER | {"offset_": "offset_", "seed_": "_seed_"}, _finish_detector
-    ),
-    _form(SPNClassifier, _PREDICTOR | {"classes_": "classes_"}, _finish_predictor),
-    _form(SPNRegressor, _PREDICTOR | {"shares_": "_shares_"}, _finish_regressor),
+    Form("reference", Reference, attributes("floor", "fits", "shares"), _read_reference),
+    Form("cell_test", CellTest, attributes("model", "references"), _read_cell_test),
+    Form("voters", Voters, attributes("forest", "weight"), _read_voters),
+    *ESTIMATOR_FORMS,
 ]

@@ -86,6 +86,6 @@ def test_bad_arguments_are_named(call, message):
 
 def test_a_circuit_from_a_newer_release_is_refused():
     circuit = random_model(["poisson"], 0)[0].circuit_
-    state = circuit.__getstate__() | {"version": 99}
+    state = circuit.__getstate__() | {"_skspn_format": 99}
     with pytest.raises(ValueError, match="newer skspn"):
         pickle.loads(pickle.dumps(circuit)).__setstate__(state)

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import skspn
-from skspn.circuit import _events, log_evidence
+from skspn.circuit import _circuit, log_evidence
 
 TABLE = skspn.datasets.make_mixed_table(300, missing=0.1, random_state=0)
 OPTIONS = {
@@ -30,7 +30,7 @@ def test_kept_factors_give_what_a_whole_pass_gives(Density, structure):
         conditions = model.schema.encode_conditions(given, as_evidence=True)
         one, two = (log_evidence(model.circuit, blank[:n], conditions)[0] for n in (1, 2))
         assert one == pytest.approx(two, abs=1e-9)
-    assert model.circuit._events._factor.cache_info().hits > 40
+    assert model.circuit.condition_factors.cache_info().hits > 40
 
 
 def test_an_event_that_underflows_goes_through_logarithms():
@@ -43,10 +43,10 @@ def test_an_event_that_underflows_goes_through_logarithms():
 
 
 def test_what_is_kept_is_bounded_and_not_stored(monkeypatch):
-    monkeypatch.setattr(_events, "_KEPT_BYTES", 100_000)
+    monkeypatch.setattr(_circuit, "_FACTOR_BYTES", 100_000)
     model = skspn.MSPNDensityEstimator(n_estimators=3, random_state=0).fit(TABLE)
     size = len(pickle.dumps(model))
     for age in range(20, 80):
         model.probability({"age": age})
-    assert 0 < model.circuit_._events._factor.cache_info().currsize < 60
+    assert 0 < model.circuit_.condition_factors.cache_info().currsize < 60
     assert len(pickle.dumps(model)) < 1.01 * size

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import skspn
-from skspn.circuit import Circuit, log_evidence
-from skspn.learn._mixing import mix
+from skspn.circuit import Circuit, log_evidence, mix
 
 TABLE = skspn.datasets.make_mixed_table(300, missing=0.1, random_state=0)
 NEW = skspn.datasets.make_mixed_table(60, missing=0.3, random_state=1)
@@ -32,9 +31,7 @@ def twins(request):
         structure=request.param, n_estimators=3, min_samples_leaf=8, random_state=0
     )
     circuit = model.fit(TABLE).circuit_
-    dense, weight = Circuit(*circuit._forest.written_out()), circuit._forest_weight
-    if weight < 1:
-        dense = mix([circuit._without_forest, dense], np.array([1 - weight, weight]))
+    dense = mix([Circuit([own.written_out()]) for own in circuit.components], circuit.weights)
     return model, with_circuit(model, dense)
 
 
@@ -55,6 +52,8 @@ def numbers(answer):
         lambda model: model.variance("claims", NEW[["age", "job"]]),
         lambda model: model.quantile("income", [0.1, 0.5, 0.9], GIVEN),
         lambda model: model.distribution("job", NEW.drop(columns="job")),
+        lambda model: model.expectation("income", {"owner": True}, by="job").to_frame(),
+        lambda model: model.probability({"plan": "plus"}, NEW[["age"]]),
         lambda model: model.impute(NEW),
         lambda model: model.mutual_information("income", given={"owner": False}),
         lambda model: model._model_.cell_log_densities(model._table(NEW)),
@@ -77,7 +76,7 @@ def test_the_written_out_forest_is_valid_and_as_large(twins):
     assert dense.is_complete()
     assert dense.is_decomposable()
     assert not routed.is_selective()
-    if routed._forest_weight == 1:
+    if len(routed.components) == 1:
         assert (routed.n_nodes, routed.n_edges, routed.depth) == (
             dense.n_nodes,
             dense.n_edges,
@@ -89,7 +88,7 @@ def test_one_tree_is_selective():
     model = skspn.MSPNDensityEstimator(structure="forest", n_estimators=1, min_samples_leaf=20)
     circuit = model.fit(TABLE).circuit_
     assert circuit.is_selective()
-    assert circuit._as_graph.is_selective()
+    assert Circuit([circuit.as_graph]).is_selective()
     assert circuit.depth > 3
 
 
@@ -118,7 +117,7 @@ def test_gaussian_leaves_and_a_forest_share_a_column():
     kind = rng.integers(3, size=400)
     table = pd.DataFrame({"kind": np.array(list("abc"))[kind], "x": rng.normal(kind, 1)})
     model = skspn.SPNDensityEstimator(random_state=0).fit(table)
-    assert 0 < model.circuit_._forest_weight < 1
+    assert len(model.circuit_.components) == 2
     x = np.linspace(-14, 16, 100_001)
     density = np.exp(model.score_samples(pd.DataFrame({"kind": "b", "x": x})))
     density /= model.probability({"kind": "b"})
@@ -145,7 +144,7 @@ def test_a_step_of_em_on_complete_rows_counts_them():
 
 def test_votes_are_the_mean_of_each_trees_own_conditional():
     model = skspn.MSPNDensityEstimator(structure="forest", n_estimators=3, random_state=0)
-    forest = model.fit(TABLE).circuit_._forest
+    forest = model.fit(TABLE).circuit_.components[0]
     rows, j = model._model_.schema.encode(model._table(NEW))[0], TABLE.columns.get_loc("plan")
     rows[:, j], trees, own = np.nan, forest.trees, []
     for t in range(3):
@@ -160,7 +159,7 @@ def test_votes_are_the_mean_of_each_trees_own_conditional():
 @pytest.mark.parametrize(("n_rows", "factor"), [(8_000, 1), (10_000, 0.8), (10**6, 0.25)])
 def test_realistic_rows_of_a_large_table_lean_less_on_the_forest(twins, n_rows, factor):
     model = replace(twins[0]._model_, n_rows=n_rows)
-    scored, drawn = model.circuit._forest_weight, model.realistic_circuit._forest_weight
+    scored, drawn = model.circuit.weights[-1], model.realistic_circuit.weights[-1]
     assert drawn * (1 - scored) == pytest.approx(factor * scored * (1 - drawn))
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from skspn.circuit._circuit import Circuit
+from skspn.circuit import Circuit, GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._inference import log_evidence
 from skspn.circuit._interval_set import IntervalSet
@@ -78,7 +78,7 @@ def test_kernel_agrees_with_the_density(group):
     assembler.product([], [0])
     x = np.arange(-12, 12, 1 if group.discrete else 0.125)
     x = np.arange(2) if group is GROUPS["bernoulli"] else x
-    scores = log_evidence(Circuit(assembler.graph(), [group[[1]]]), x[:, None])
+    scores = log_evidence(Circuit([GraphCircuit(assembler.graph(), [group[[1]]])]), x[:, None])
     assert_allclose(scores, group.log_density(x)[1], atol=1e-12)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from skspn import CircuitBuilder, MSPNDensityEstimator, SPNDensityEstimator
-from skspn.circuit._inference import _roots, log_evidence
+from skspn.circuit._inference import log_evidence
 from skspn.circuit._passes import LinearPass, Pass
 from skspn.columns._table import read_table
 from tests.naive import random_model
@@ -14,7 +14,7 @@ TABLES = st.lists(st.sampled_from(["bernoulli", "categorical"]), min_size=1, max
 
 
 def linear(circuit, rows):
-    return _roots(LinearPass(circuit, circuit._mass_arrays), rows)
+    return LinearPass(circuit.as_graph, circuit.as_graph._mass_arrays).roots(rows)
 
 
 @given(TABLES, st.integers(0, 999), st.sampled_from([0, 0.3]))
@@ -33,7 +33,9 @@ def test_it_matches_the_pass_on_logarithms_within_cells_and_in_the_tails(leaves)
     model = MSPNDensityEstimator(structure="learnspn", leaves=leaves, random_state=0).fit(X)
     rows, _ = model._model_.schema.encode(read_table(X * [3, 50, 4, 1]))
     rows[rng.random(rows.shape) < 0.2] = np.nan
-    assert_allclose(linear(model.circuit_, rows), _roots(Pass(model.circuit_), rows), rtol=1e-12)
+    assert_allclose(
+        linear(model.circuit_, rows), Pass(model.circuit_.as_graph).roots(rows), rtol=1e-12
+    )
 
 
 def test_rows_that_underflow_are_scored_on_logarithms():
@@ -49,4 +51,4 @@ def test_a_value_outside_a_binary_column_scores_alike_on_both_passes():
     X = np.random.default_rng(0).integers(2, size=(200, 5))
     model = SPNDensityEstimator(structure="learnspn", random_state=0).fit(X)
     rows, _ = model._model_.schema.encode(read_table([[0, 1, x, 0, 1] for x in (2, -3, 0.5, 1)]))
-    assert_allclose(log_evidence(model.circuit_, rows), _roots(Pass(model.circuit_), rows))
+    assert_allclose(log_evidence(model.circuit_, rows), Pass(model.circuit_.as_graph).roots(rows))

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skspn import Circuit, CircuitBuilder, SPNDensityEstimator
-from skspn.circuit import Gaussians, Leaves
+from skspn.circuit import Gaussians, GraphCircuit, Leaves
 
 
 class Uncompiled(Gaussians):
@@ -34,8 +34,11 @@ def pair():
         for k in range(3)
     ]
     built = b.build(b.sum(products, [0.2, 0.3, 0.5]))
-    groups = [Uncompiled(**vars(g)) if type(g) is Gaussians else g for g in built._groups]
-    return [SPNDensityEstimator.from_circuit(c) for c in (built, Circuit(built._graph, groups))]
+    groups = [Uncompiled(**vars(g)) if type(g) is Gaussians else g for g in built.as_graph.groups]
+    return [
+        SPNDensityEstimator.from_circuit(c)
+        for c in (built, Circuit([GraphCircuit(built.as_graph.graph, groups)]))
+    ]
 
 
 @pytest.mark.parametrize(

@@ -35,10 +35,10 @@ def test_marginals_and_conditionals_match_the_naive_circuit(families, seed):
 @circuits
 def test_flows_are_derivatives_of_the_log_likelihood(families, seed):
     model, root = random_model(families, seed)
-    X, sweep, memo = holed_rows(model, 5), Pass(model.circuit_), {}
+    X, sweep, memo = holed_rows(model, 5), Pass(model.circuit_.as_graph), {}
     next(sweep.up(X))
     flows, value = sweep.flows(), root.log_value(X, memo=memo)
-    for flow, name in zip(flows, model.circuit_._names):
+    for flow, name in zip(flows, model.circuit_.as_graph.names):
         node = next(node for node in memo if node.name == name)
         # The root is linear in a node's value, so doubling that adds the node's share.
         doubled = root.log_value(X, memo={node: memo[node] + np.log(2)})

@@ -227,7 +227,7 @@ def test_an_identifier_is_named_and_stays_small(Density):
     X = pd.DataFrame({"id": [f"u{i}" for i in range(100_000)], "x": np.arange(100_000) % 7})
     with pytest.warns(UserWarning, match="'id' has a label of its own"):
         model = Density(n_estimators=1, n_latent_states=8, random_state=0).fit(X)
-    assert sum(group.pack()[1].size for group in model.circuit_._groups) < 100_000
+    assert sum(group.pack()[1].size for group in model.circuit_.as_graph.groups) < 100_000
     assert model.score(X) == pytest.approx(-np.log(700_000), abs=0.05)
     assert model.sample(100, realistic=False)["id"].isin(X["id"]).all()
     assert model.distribution("id").sum() == pytest.approx(1)

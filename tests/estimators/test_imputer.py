@@ -55,14 +55,6 @@ def test_copies_follow_the_seed_and_weights_are_repeats(table):
     assert not ours[0].equals(ours[1])
 
 
-def test_without_its_rows_the_imputer_says_that_copies_are_too_alike(table):
-    imputer = SPNImputer(TREES).fit(table)
-    before = imputer.transform(table)
-    assert_frame_equal(imputer.drop_training_rows().transform(table), before)
-    with pytest.warns(UserWarning, match="does not hold its training rows"):
-        assert imputer.sample_imputations(table, 1)[0].notna().all(axis=None)
-
-
 def test_indicators_are_those_of_scikit_learn(table):
     X = table[["income", "age", "claims"]].assign(claims=table["claims"].mask(table["age"] > 70))
     new = X[:50].assign(age=np.nan)

@@ -100,8 +100,6 @@ def test_a_cell_does_not_depend_on_its_batch_and_a_refit_starts_anew():
     assert_allclose(detector.explain(table[5:6], kind="p_value"), p[5:6])
     fresh = SPNOutlierDetector(TREES).fit(other).explain(other, kind="p_value")
     assert_array_equal(detector.fit(other).explain(other, kind="p_value"), fresh)
-    with pytest.warns(UserWarning, match="does not hold its training rows"):
-        assert len(detector.drop_training_rows().suspects(other)) == 20
 
 
 def test_misuse_is_named():
@@ -113,8 +111,6 @@ def test_misuse_is_named():
         detector.suspects(table, 0)
     with pytest.raises(ValueError, match="novelty must"):
         SPNOutlierDetector(novelty="yes").fit(table)
-    with pytest.raises(ValueError, match="more training rows"):
-        detector.fit(table[:1]).suspects(table[:1])
 
 
 def test_with_novelty_a_small_far_group_is_normal():

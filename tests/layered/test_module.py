@@ -142,7 +142,7 @@ def test_the_matrices_alone_give_the_likelihood():
     """Evaluate the layers by the formulas, at the row of zeros."""
     circuit = skipping_circuit()
     network, values = LayeredCircuit(circuit), np.empty(0)
-    log_leaves = np.log(np.concatenate([group.mass[:, 0] for group in circuit._groups]))
+    log_leaves = np.log(np.concatenate([group.mass[:, 0] for group in circuit.as_graph.groups]))
     owners, first = network.owners.numpy(), 0
     for layer in network.matrices():
         if layer.kind == "sum":

@@ -7,13 +7,14 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skspn import MSPNDensityEstimator, SPNDensityEstimator
-from skspn.circuit._circuit import Circuit
+from skspn.circuit import Circuit, GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._leaves import Tables
 from skspn.datasets import make_mixed_table
+from skspn.learn import leaf_models
 from skspn.learn._data import MISSING_BIN, Bins, Dataset
 from skspn.learn.gradient._relaxation import Relaxation
-from skspn.learn.gradient._structure import _assemble, gradient_recipe
+from skspn.learn.gradient._structure import GradientStructure, _assemble
 
 GRADIENT = {"structure": "gradient", "max_iter": 2, "random_state": 0}
 
@@ -29,7 +30,8 @@ def relaxation(codes, depth=2):
 def rounded(relaxed, regions):
     masses = relaxed._log_leaves().detach().double().exp().numpy().reshape(len(regions), 3, -1, 3)
     groups = [Tables(j, Grid.of_labels(3), masses[j, :, r].T) for j, r in enumerate(regions)]
-    circuit = Circuit(_assemble(relaxed.sum_weights(), np.array(regions)).graph(), groups)
+    graph = _assemble(relaxed.sum_weights(), np.array(regions)).graph()
+    circuit = Circuit([GraphCircuit(graph, groups)])
     return SPNDensityEstimator.from_circuit(circuit)
 
 
@@ -58,7 +60,7 @@ def test_it_finds_planted_groups_and_beats_a_shuffle():
     X = ((rng.random((600, 4)) < 0.5)[:, group] ^ (rng.random((600, 16)) < 0.05)).astype(float)
     tree = SPNDensityEstimator(structure="learnspn", n_latent_states=4).fit(X)
     data = Dataset.of_rows(tree._model_.schema.columns, X[:400], np.ones(400))
-    learner = gradient_recipe(data, tree._settings())
+    learner = GradientStructure.sized(data, tree._settings(), leaf_models(data, "parametric", 0.1))
     circuit, regions = learner.search(data, rng)
     # The search is local, and can leave a column in the region next to its group's.
     assert sum(np.bincount(regions[group == g]).max() for g in range(4)) >= 15

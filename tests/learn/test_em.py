@@ -32,26 +32,27 @@ def test_full_batch_steps_never_lower_the_likelihood(seed):
     X[:, 2] = np.minimum(X[:, 2], 2)  # possible under either family
     rows = Rows(np.where(rng.random(X.shape) < 0.3, np.nan, X), rng.exponential(size=200))
     circuit = random_model(FAMILIES, seed)[0].circuit_
-    em, scores = EM(circuit, alpha=1e-9), []
+    scores = []
     for _ in range(6):
         scores.append(rows.score(circuit))
-        circuit = em.maximise(em.expect(circuit, rows))
+        circuit = EM(circuit, alpha=1e-9).step(rows)
     assert (np.diff(scores) > -1e-8).all()
     assert scores[-1] > scores[0]
 
 
 def test_edge_flows_are_derivatives_by_the_log_weights():
     model, root = random_model(FAMILIES, 0)
-    X, memo, graph = model.sample(50, 0), {}, model.circuit_._graph
+    circuit = model.circuit_.as_graph
+    X, memo, graph = model.sample(50, 0), {}, circuit.graph
     base = root.log_value(X, memo=memo)
     expected = []
-    for name in model.circuit_._names[np.flatnonzero(graph.is_sum[graph.unit])]:
+    for name in circuit.names[np.flatnonzero(graph.is_sum[graph.unit])]:
         node = next(node for node in memo if node.name == name)
         for child in range(len(node.weights)):
             node.weights[child] *= 2
             expected.append(np.expm1(root.log_value(X) - base).sum())
             node.weights[child] /= 2
-    found = EM(model.circuit_, 1).expect(model.circuit_, Rows(X, np.ones(50)))[0]
+    found = circuit.statistics(X, np.ones(50), circuit)[0]
     assert_allclose(found, expected, atol=1e-10)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skspn.learn._smoothing import BANDWIDTHS, Diffusion
+from skspn.learn.leaves._smoothing import BANDWIDTHS, Diffusion
 
 
 def dense_kernel(measure, isolated, bandwidth):

@@ -14,11 +14,10 @@ from skspn import MSPNDensityEstimator, SPNDensityEstimator, rdc
 from skspn.columns._schema import Schema
 from skspn.columns._table import read_table
 from skspn.learn._data import Dataset
-from skspn.learn._em_split import EMSplit
-from skspn.learn._g_test import GTest
-from skspn.learn._learnspn import LearnSPN, _merged, _Node, _Work
-from skspn.learn._rdc import rdc_matrix, split_by_rdc
-from skspn.learn._splitters import ROW_SPLITTERS
+from skspn.learn.learnspn._em_split import EMSplit
+from skspn.learn.learnspn._g_test import GTest
+from skspn.learn.learnspn._rdc import rdc_matrix, split_by_rdc
+from skspn.learn.learnspn._splitters import ROW_SPLITTERS
 
 
 def dataset(X, weights=None, column_types=None):
@@ -75,7 +74,7 @@ def test_independent_columns_give_smoothed_leaves_of_closed_form():
 def test_learned_circuits_are_valid_and_alternate_sums_and_products(Density, table):
     model = Density(structure="learnspn", n_estimators=1, min_samples_split=10, random_state=0)
     circuit = model.fit(table).circuit_
-    graph = circuit._graph
+    graph = circuit.as_graph.graph
     parent_is_sum = np.repeat(graph.is_sum, np.diff(graph.child_start))
     assert (parent_is_sum != graph.is_sum[graph.unit[graph.children]]).all()
     assert circuit.is_complete()
@@ -150,27 +149,9 @@ def test_rdc_bounds_and_tiles_decide_as_the_singular_values_do(seed, threshold, 
     X[rng.random(X.shape) < 0.1] = np.nan
     part = dataset(np.c_[X, np.ones(300), X[:, 0] > 0]).whole()
     expected = connected_components(rdc_matrix(part, np.random.default_rng(0)) > threshold)[1]
-    with patch("skspn.learn._rdc._TILE_COLUMNS", tile):
-        assert split_by_rdc(part, np.random.default_rng(0), threshold).tolist() == expected.tolist()
-
-
-@given(st.integers(0, 999), st.booleans(), st.floats(0.5, 10))
-def test_the_compiled_loop_grows_the_same_tree(seed, on_some_columns, threshold):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(300, 12)) + 3 * rng.integers(2, size=(300, 3))[:, rng.integers(3, size=12)]
-    X[:, :7] = np.clip(X[:, :7].round(), 0, rng.integers(3, size=7))
-    X[rng.random(X.shape) < 0.05] = np.nan
-    data = dataset(X, rng.integers(1, 4, len(X)).astype(float))
-    learn = LearnSPN(GTest(threshold), EMSplit(on_some_columns), 10)
-
-    def outline(is_compiled):
-        root, whole = _Node(), data.whole()
-        with patch("skspn.learn._learnspn._repays_compiling", lambda data: is_compiled):
-            work = _Work(root, whole.rows, whole.columns, False)
-            learn._grow(data, work, np.random.default_rng(seed), np.inf)
-        return [(n.weight, n.is_sum, n.columns, np.array(n.rows).tolist()) for n in _merged(root)]
-
-    assert outline(True) == outline(False)
+    with patch("skspn.learn.learnspn._rdc._TILE_COLUMNS", tile):
+        found = split_by_rdc(part, np.random.default_rng(0), threshold)
+    assert adjusted_rand_score(found, expected) == 1
 
 
 def test_em_finds_a_small_cluster_among_more_rows_than_its_restarts_see():

@@ -50,6 +50,7 @@ def fit_models():
     spn = tree(skspn.SPNDensityEstimator).fit(TABLE)
     latent = {"structure": "latent_tree", "n_latent_states": 3, "max_iter": 2, "random_state": 0}
     belief = {"n_iter": 6, "n_chains": 2, "n_networks": 2, "max_hidden_units": 4, "random_state": 0}
+    small = {"n_estimators": 5, "min_samples_leaf": 20, "n_latent_states": 2, "random_state": 0}
     multi = {"n_estimators": 2, "random_state": 0}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network = skspn.CIBPBeliefNetwork(warm_start=True, **belief).fit(NUMBERS)
@@ -65,6 +66,9 @@ def fit_models():
         "imputer": skspn.SPNImputer(tree(leaves="histogram")).fit(NUMBERS),
         "outlier": skspn.SPNOutlierDetector(FrozenEstimator(spn)).fit(TABLE),
         "classifier": skspn.SPNClassifier(tree()).fit(NUMBERS, TABLE["city"]),
+        "mixture": skspn.MSPNDensityEstimator(**small).fit(TABLE),
+        "detector": skspn.SPNOutlierDetector(tree(n_estimators=4), novelty=True).fit(NUMBERS),
+        "voting": skspn.SPNRegressor(skspn.MSPNDensityEstimator(**small)).fit(NUMBERS, K / 7),
         "regressor": skspn.SPNRegressor(tree()).fit(NUMBERS, KIND + K % 17 / 10),
     }
 

@@ -188,7 +188,7 @@ def test_a_calibrated_regressor_with_privileged_columns(reloaded):
     assert_same_results(model, reloaded(model), X, "predict", "predict_interval")
 
 
-def test_kept_rows_and_aimed_trees_give_the_same_results(reloaded):
+def test_cell_tests_and_voters_give_the_same_results(reloaded):
     trees = skspn.MSPNDensityEstimator(structure="forest", n_estimators=2, random_state=0)
     for model, y, methods in (
         (
@@ -205,11 +205,11 @@ def test_kept_rows_and_aimed_trees_give_the_same_results(reloaded):
 
 
 @pytest.mark.parametrize("kind", [skspn.SPNImputer, skspn.SPNOutlierDetector])
-def test_dropped_rows_are_not_stored(kind, reloaded):
+def test_no_training_row_is_stored(kind):
     X = np.random.default_rng(0).normal(size=(3000, 2))
-    model, cell = kind(tree()).fit(X), X[:, 0][np.argsort(X[:, 0])[777]].tobytes()
-    assert cell in pickle.dumps(model)
-    assert cell not in pickle.dumps(reloaded(model.drop_training_rows()))
+    stored = pickle.dumps(kind(random_state=0).fit(X))
+    # A column's extremes and the edges of its cells are values of single cells.
+    assert np.mean([cell.tobytes() in stored for cell in X[:200, 0]]) < 0.1
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(40)], ids=["same rows", "other rows"])
@@ -268,8 +268,6 @@ def arrow(type, *values):
 def check_table(X, reloaded, **params):
     imputer = skspn.SPNImputer(tree(min_samples_split=1000, **params)).fit(X)
     again = reloaded(imputer)
-    assert_same(imputer._rows_.table.native, again._rows_.table.native)
-    assert (again._rows_.positions(again._rows_.table) == np.arange(len(again._rows_.rows))).all()
     model, loaded = imputer.estimator_, again.estimator_
     assert_same_results(model, loaded, X, "score_samples")
     assert_same(model.column_types_, loaded.column_types_)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr, roots_legendre
 
 from skspn._utils import Array
+from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import IntervalSet
 
 _PANEL_EDGES = np.arange(-7.0, 8)  # as normal scores; beyond them lies 1e-12 of a leaf
@@ -23,7 +24,8 @@ class Family(IntEnum):
     SLOPED_TABLE = 2
     GAUSSIAN = 3
     POISSON = 4
-    UNCOMPILED = 5  # by the family's own `log_density`
+    COMPACT_TABLE = 5
+    UNCOMPILED = 6  # by the family's own `log_density`
 
 
 class Leaves(ABC):
@@ -121,6 +123,11 @@ class Leaves(ABC):
         """Return the log-probability of `allowed`."""
         _, log_mass = self._weigh(allowed)
         return logsumexp(log_mass, axis=1) if log_mass.size else np.full(len(self), -np.inf)
+
+    def bin_masses(self, grid: Grid, bin_of: Array) -> Array:
+        """Return the probability of each bin of the grid's cells."""
+        bins = (grid.cells[bin_of == b] for b in range(bin_of.max() + 1))
+        return np.exp(np.column_stack([self.log_mass(cells) for cells in bins]))
 
     def shares(self, allowed: IntervalSet) -> tuple[IntervalSet, Array]:
         """Return the parts of `allowed` and their probabilities given it; zeros if impossible."""

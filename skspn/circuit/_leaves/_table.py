@@ -39,6 +39,10 @@ class Tables(Leaves):
         """Whether both 0 and 1 are possible and nothing else, so the log-mass is linear."""
         return self.grid.is_binary and self.tilt is None and bool(self.mass.all())
 
+    def dense(self) -> Tables:
+        """Return the same leaves with their masses written out."""
+        return self
+
     def mix(self, weights: Array) -> Tables:
         """Return the mixtures of these leaves under each row of `weights`: tables again."""
         mass = weights @ self.mass
@@ -117,19 +121,23 @@ class Tables(Leaves):
         cell, log_share = grid.cells.locate(parts.lo), grid.log_share(parts)
         peak = log_share.max(initial=-np.finfo(float).max)
         share = np.exp(log_share - peak)
-        total = self.mass @ np.bincount(cell, share, len(grid))
+        mass = self.mass
+        total = mass @ np.bincount(cell, share, len(grid))
         if self.tilt is not None:
             lean = share * grid.stretch[cell] * (self._middle(cell, parts) - grid.origin[cell])
             cut = np.flatnonzero(np.abs(lean) > 1e-15 * share)  # whole cells lean to neither side
-            total += (self.mass[:, cell[cut]] * self.tilt[:, cell[cut]]) @ lean[cut]
+            total += (mass[:, cell[cut]] * self.tilt[:, cell[cut]]) @ lean[cut]
         with np.errstate(divide="ignore"):
             return peak + np.log(total)
+
+    def bin_masses(self, grid: Grid, bin_of: Array) -> Array:
+        return self.mass @ np.eye(bin_of.max() + 1)[bin_of]
 
     def expected_statistics(self) -> Array:
         return self.mass
 
     def refit(self, statistics: Array, min_std: float) -> Tables:
-        return replace(self, mass=statistics / statistics.sum(axis=1, keepdims=True))
+        return replace(self.dense(), mass=statistics / statistics.sum(axis=1, keepdims=True))
 
     def expressions(self, x: Any) -> list[Any]:
         import sympy

@@ -9,7 +9,7 @@ if find_spec("torch") is None:
     )
 
 
-from skspn.learn.gradient._structure import gradient_recipe
+from skspn.learn.gradient._structure import GradientStructure
 from skspn.learn.gradient._tensors import (
     as_array,
     check_device,

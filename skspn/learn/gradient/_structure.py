@@ -9,8 +9,8 @@ import torch
 from scipy.sparse import csr_array
 
 from skspn._utils import Array, checkpoint
-from skspn.circuit import Assembler, Circuit
-from skspn.learn import EM, EM_PATIENCE, Dataset, LeafModel, Member, Rows, Settings, leaf_models
+from skspn.circuit import Assembler, Circuit, Component, GraphCircuit
+from skspn.learn import EM, Dataset, LeafModel, Rows, Settings, Split
 from skspn.learn.gradient._relaxation import Relaxation
 from skspn.learn.gradient._tensors import check_device
 
@@ -20,27 +20,9 @@ _MAX_LEAF_PARAMETERS = 2**20
 _BATCH_ROWS, _FLOW_ROWS = 256, 4096
 _MAX_STEPS, _MAX_STATES = 600, 32
 _EM_BATCHES = 8
+_HELD_OUT = 0.1  # of the rows of a circuit that lacks no fold, to stop EM by
 _EM_BUDGET = 5e9  # edges times rows times epochs; counted, not timed, so fits repeat
 _STATES_PER_ROOT_ROW, _LEAST_STEPS = 0.4, 50  # half a latent tree's states, as regions are wider
-
-
-def gradient_recipe(data: Dataset, settings: Settings) -> GradientStructure:
-    """Return the learner, sized to the data."""
-    n_rows, n_bins = data.weights.sum(), np.maximum(data.whole().binned(_QUANTILES).n_bins, 1)
-    n_states = settings.n_latent_states or int(
-        np.clip(_STATES_PER_ROOT_ROW * np.sqrt(n_rows), 2, _MAX_STATES)
-    )
-    wanted = np.clip(np.log2(n_bins).sum() / _BITS_A_REGION, 1, len(n_bins))
-    affordable = max(_MAX_LEAF_PARAMETERS / (n_bins.sum() * n_states), 2)
-    return GradientStructure(
-        depth=int(min(np.ceil(np.log2(wanted)), np.log2(affordable))),
-        n_states=n_states,
-        n_steps=int(np.clip(n_rows / 2, _LEAST_STEPS, _MAX_STEPS)),
-        models=leaf_models(data, settings.leaves, settings.alpha),
-        alpha=settings.alpha,
-        max_iter=settings.max_iter,
-        device=check_device(settings.device),
-    )
 
 
 @dataclass(frozen=True)
@@ -55,15 +37,32 @@ class GradientStructure:
     max_iter: int
     device: torch.device
 
-    def __call__(
-        self,
-        data: Dataset,
-        rng: np.random.Generator,
-        held_out: Dataset | None = None,
-        n_epochs: int | None = None,
-    ) -> Member:
-        """Return the circuit, and the epochs of EM that were best on `held_out`."""
-        return self.finish(self.search(data, rng)[0], data, rng, held_out, n_epochs)
+    @classmethod
+    def sized(cls, data: Dataset, settings: Settings, models: list[LeafModel]) -> GradientStructure:
+        """Return the learner, sized to the data."""
+        n_rows, n_bins = data.weights.sum(), np.maximum(data.whole().binned(_QUANTILES).n_bins, 1)
+        n_states = settings.n_latent_states or int(
+            np.clip(_STATES_PER_ROOT_ROW * np.sqrt(n_rows), 2, _MAX_STATES)
+        )
+        wanted = np.clip(np.log2(n_bins).sum() / _BITS_A_REGION, 1, len(n_bins))
+        affordable = max(_MAX_LEAF_PARAMETERS / (n_bins.sum() * n_states), 2)
+        return cls(
+            depth=int(min(np.ceil(np.log2(wanted)), np.log2(affordable))),
+            n_states=n_states,
+            n_steps=int(np.clip(n_rows / 2, _LEAST_STEPS, _MAX_STEPS)),
+            models=models,
+            alpha=settings.alpha,
+            max_iter=settings.max_iter,
+            device=check_device(settings.device),
+        )
+
+    def __call__(self, split: Split, rng: np.random.Generator) -> tuple[Component, int]:
+        """Return the graph, and the epochs of EM that it took."""
+        train, held_out = split.train, split.held_out
+        if not held_out:
+            train, held_out = train.hold_out(_HELD_OUT, rng)
+        circuit, n_epochs = self.finish(self.search(train, rng)[0], train, held_out, rng)
+        return circuit.as_graph, n_epochs
 
     def search(
         self, data: Dataset, rng: np.random.Generator, regions: Array | None = None
@@ -76,24 +75,17 @@ class GradientStructure:
             regions = relaxation.optimise(self.n_steps, _BATCH_ROWS, regions)
             counts = _leaf_counts(relaxation, regions, data)
         groups = [model.fit_counts(own) for model, own in zip(self.models, counts)]
-        return Circuit(_assemble(relaxation.sum_weights(), regions).graph(), groups), regions
+        graph = _assemble(relaxation.sum_weights(), regions).graph()
+        return Circuit([GraphCircuit(graph, groups)]), regions
 
     def finish(
-        self,
-        start: Circuit,
-        data: Dataset,
-        rng: np.random.Generator,
-        held_out: Dataset | None,
-        n_epochs: int | None,
-    ) -> Member:
+        self, start: Circuit, data: Dataset, held_out: Dataset, rng: np.random.Generator
+    ) -> tuple[Circuit, int]:
         """Run mini-batch EM on the rows as they are, without bins."""
         em = EM.with_leaf_models(start, self.alpha, self.models)
         affordable = max(int(_EM_BUDGET / (start.n_edges * len(data) + 1)), 2)
-        most = n_epochs or min(affordable, self.max_iter)
-        judge = None if held_out is None else _rows(held_out)
         batch_size = max(len(data) // _EM_BATCHES + 1, 2 * _BATCH_ROWS)
-        circuit, n_run = em.run(_rows(data), judge, most, batch_size, rng)
-        return Member(circuit, n_run if n_run == most else max(n_run - EM_PATIENCE, 1))
+        return em.run(_rows(data), _rows(held_out), min(affordable, self.max_iter), batch_size, rng)
 
 
 def _rows(data: Dataset) -> Rows:

@@ -1,0 +1,261 @@
+"""A component in which every node is stored, and every pass visits all of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from skspn._utils import Array
+from skspn.circuit import _statistics, _validity
+from skspn.circuit._cellwise import log_rests
+from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
+from skspn.circuit._grid import Grid
+from skspn.circuit._interval_set import Conditions, IntervalSet
+from skspn.circuit._layout import (
+    Graph,
+    GridArrays,
+    LeafArrays,
+    frozen,
+    grids_to_search,
+    joined,
+    lay_out,
+    starts,
+    subgraph,
+)
+from skspn.circuit._leaves import Family, Leaves, Tables
+from skspn.circuit._leaves._base import concatenate
+from skspn.circuit._linear import evaluate_events, pack_masses
+from skspn.circuit._passes import LinearPass, Pass, rows_a_block
+from skspn.circuit._slots import recycled_slots
+
+
+class GraphCircuit(Component):
+    """A `graph` of sums and products over `groups` of leaves.
+
+    `names` holds the numbers under which the user knows the inner nodes, and then the leaves.
+    """
+
+    def __init__(self, graph: Graph, groups: Sequence[Leaves], names: Array | None = None) -> None:
+        self.graph = frozen(graph)
+        self.groups = tuple(groups)
+        self.names = np.arange(len(graph.unit) + len(graph.leaves)) if names is None else names
+        self.n_columns = 1 + max(group.column for group in groups)
+        self.n_factors = len(graph.unit)
+        self.block_rows = rows_a_block(len(graph.unit))
+        n_leaves = len(graph.leaves) - int(self.is_lone_leaf.sum())
+        self.n_nodes = len(graph.unit) + n_leaves
+        self.n_edges = int(np.diff(graph.node_start) @ np.diff(graph.child_start)) + n_leaves
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"graph": self.graph._asdict(), "groups": self.groups, "names": self.names}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        GraphCircuit.__init__(self, Graph(**state["graph"]), state["groups"], state["names"])
+
+    def leaves_of(self, j: int) -> list[Leaves]:
+        return [group for group, _ in self.by_column[j]]
+
+    def log_evidence(self, rows: Array, conditions: Conditions) -> Array:
+        if conditions or self._mass_arrays is None:
+            return Pass(self, conditions, root_only=True).roots(rows)
+        result = LinearPass(self, self._mass_arrays).roots(rows)
+        if (too_small := np.isnan(result)).any():
+            result[too_small] = Pass(self, root_only=True).roots(rows[too_small])
+        return result
+
+    def log_rests(self, rows: Array) -> Array:
+        return log_rests(self, rows)
+
+    def posteriors(
+        self, rows: Array, conditions: Conditions, columns: Sequence[int]
+    ) -> tuple[Array, LeafFlows]:
+        sweep = Pass(self, conditions)
+        return sweep.roots(rows), partial(self.leaf_flows, sweep.flows())
+
+    def leaf_flows(self, flows: Array, j: int) -> Array:
+        """Pick a column's leaves from the flows of all nodes."""
+        return flows[self._owners[j]].T
+
+    def most_probable(self, rows: Array) -> tuple[Array, Array]:
+        log_best, chosen = Pass(self, maximise=True).paths(rows, np.zeros(len(rows), np.uint64))
+        return log_best, self.modes[0][chosen]
+
+    def draw(
+        self, rows: Array, keys: Array, conditions: Conditions, preferred: Conditions
+    ) -> Array:
+        return self._place_in_column[Pass(self, conditions).paths(rows, keys)[1]]
+
+    def condition_factor(self, j: int, allowed: IntervalSet) -> tuple[float, Array]:
+        log_masses = np.concatenate([group.log_mass(allowed) for group in self.leaves_of(j)])
+        log_scale = float(log_masses.max(initial=-np.finfo(float).max))
+        factor = np.ones(len(self.graph.unit))
+        factor[self._owners[j]] = np.exp(log_masses - log_scale)
+        return log_scale, factor
+
+    def bin_factors(self, j: int, grid: Grid, bin_of: Array) -> Array:
+        factors = np.ones((bin_of.max() + 1, len(self.graph.unit)))
+        factors[:, self._owners[j]] = self._bin_masses(j, grid, bin_of).T
+        return factors
+
+    def evaluate(self, factors: Array) -> Array:
+        evaluate_events(*self.graph[:6], factors)
+        return factors[:, -1]
+
+    def pair_probabilities(self, binning: Binning) -> Array:
+        """Take one pass up and down for each bin, with that bin as the condition."""
+        masses = {j: self._bin_masses(j, *binned) for j, binned in binning.items()}
+        sweep, nothing = Pass(self), np.full((1, self.n_columns), np.nan)
+        tables, margins = [], []
+        for j in binning:
+            flows = np.empty((len(self.graph.unit), masses[j].shape[1]))
+            for b, mass in enumerate(masses[j].T):
+                with np.errstate(divide="ignore"):
+                    sweep.unobserved[self._leaf_numbers[j]] = np.log(mass)
+                margins.append(np.exp(sweep.roots(nothing)[0]))
+                flows[:, b] = sweep.flows(margins[-1])[:, 0]
+            sweep.unobserved[:] = 0
+            tables.append(np.hstack([self.leaf_flows(flows, k) @ masses[k] for k in binning]))
+        return np.where(np.eye(len(margins)), margins, np.vstack(tables))
+
+    def statistics(self, rows: Array, weights: Array, start: GraphCircuit) -> list[Array]:
+        return _statistics.of_rows(self, rows, weights, start)
+
+    def expected_statistics(self, n_rows: float, observed: Array) -> list[Array]:
+        return _statistics.expected(self, n_rows, observed)
+
+    def refit(self, statistics: list[Array], alpha: float, update: LeafUpdate) -> GraphCircuit:
+        return GraphCircuit(*_statistics.maximised(self, statistics, alpha, update), self.names)
+
+    @classmethod
+    def join(cls, members: Sequence[GraphCircuit], weights: Array) -> GraphCircuit:
+        """Put the graphs under one sum, and pool the leaves of each column and family."""
+        numbers = [np.empty(len(member.graph.leaves), np.int64) for member in members]
+        alike: dict[Any, list[tuple[Leaves, Array]]] = defaultdict(list)
+        for member, renumbered in zip(members, numbers):
+            for column, found in enumerate(member.by_column):
+                for group, leaves in found:
+                    alike[column, type(group)].append((group, renumbered[leaves]))
+        groups, n_leaves = [], 0
+        for pooled in alike.values():
+            groups.append(concatenate([group for group, _ in pooled]))
+            for group, renumbered in pooled:
+                renumbered[:] = n_leaves + np.arange(len(group))
+                n_leaves += len(group)
+        return cls(joined([member.graph for member in members], numbers, weights), groups)
+
+    def split(self, n_parts: int) -> list[tuple[GraphCircuit, float]]:
+        graph, parts = self.graph, []
+        edges = zip(
+            graph.children[graph.child_start[-2] :], graph.weights[graph.weight_start[-2] :]
+        )
+        for child, weight in edges:
+            below, has_leaf = subgraph(graph, child)
+            kept = np.split(has_leaf, self.group_start[1:-1])
+            groups = [group[mask] for group, mask in zip(self.groups, kept) if mask.any()]
+            parts.append((GraphCircuit(below, groups), weight))
+        return parts
+
+    def written_out(self) -> GraphCircuit:
+        return self
+
+    def count_terms(self) -> float:
+        graph = self.graph
+        widths = [len(group.grid) if isinstance(group, Tables) else 1 for group in self.groups]
+        n_cells, terms = np.repeat(widths, np.diff(self.group_start)), np.zeros(len(graph.is_sum))
+        for u in range(len(terms)):
+            below = terms[graph.unit[graph.children_of(u)]].sum()
+            terms[u] = min(1 + below + n_cells[graph.leaves_of(u)].sum(), 1e100)
+        return terms[-1]
+
+    def find_fault(self, rule: str) -> str | None:
+        return _validity.SEARCHES[rule](self)
+
+    @cached_property
+    def depth(self) -> int:  # type: ignore[override]
+        """The number of edges on the longest path from the root to a leaf."""
+        height = np.zeros(len(self.graph.is_sum), int)
+        for u in np.flatnonzero(~self.is_lone_leaf).tolist():
+            height[u] = 1 + height[self.graph.unit[self.graph.children_of(u)]].max(initial=0)
+        return int(height[-1])
+
+    @property
+    def is_lone_leaf(self) -> Array:
+        """Which units stand for one leaf alone."""
+        return (np.diff(self.graph.child_start) == 0) & (np.diff(self.graph.leaf_start) == 1)
+
+    @cached_property
+    def group_start(self) -> Array:
+        """The number of each group's first leaf, and of all leaves."""
+        return starts([len(group) for group in self.groups])
+
+    @cached_property
+    def by_column(self) -> list[list[tuple[Leaves, slice]]]:
+        """For each column, its groups and the leaf numbers that each takes."""
+        found: list[list[tuple[Leaves, slice]]] = [[] for _ in range(self.n_columns)]
+        for group, first, stop in zip(self.groups, self.group_start, self.group_start[1:]):
+            found[group.column].append((group, slice(first, stop)))
+        return found
+
+    @cached_property
+    def modes(self) -> Array:
+        """Each leaf's most likely value, and below it the log-density there."""
+        return np.hstack([group.mode() for group in self.groups])
+
+    @cached_property
+    def leaf_arrays(self) -> LeafArrays:
+        """The leaves, as the passes in logarithms read them."""
+        return lay_out(self.groups, [group.pack() for group in self.groups])
+
+    @cached_property
+    def grid_arrays(self) -> GridArrays:
+        """The grids on which the passes look for each value."""
+        return grids_to_search(self.groups, self.n_columns)
+
+    @cached_property
+    def log_graph(self) -> Graph:
+        """The graph with the logarithms of its weights, for max-product."""
+        return frozen(self.graph._replace(weights=np.log(self.graph.weights)))
+
+    @cached_property
+    def recycled(self) -> tuple[Graph, Array]:
+        """The graph over as few slots as reach the root, and each node's slot."""
+        slots = recycled_slots(self.graph)
+        return frozen(self.graph._replace(children=slots[self.graph.children])), slots
+
+    @cached_property
+    def widest_block(self) -> int:
+        """The most children or sums that one unit has."""
+        return int(max(np.diff(self.graph.node_start).max(), np.diff(self.graph.child_start).max()))
+
+    @cached_property
+    def uncompiled(self) -> list[tuple[Leaves, slice]]:
+        """The groups that the kernels have no formula for, and their leaf numbers."""
+        family = self.leaf_arrays.family
+        found = (pair for groups in self.by_column for pair in groups)
+        return [(group, own) for group, own in found if family[own.start] == Family.UNCOMPILED]
+
+    @cached_property
+    def _mass_arrays(self) -> LeafArrays | None:
+        return pack_masses(self.groups)
+
+    @cached_property
+    def _leaf_numbers(self) -> list[Array]:
+        return [np.r_[tuple(leaves for _, leaves in found)] for found in self.by_column]
+
+    @cached_property
+    def _owners(self) -> list[Array]:
+        return [self.graph.owner[numbers] for numbers in self._leaf_numbers]
+
+    @cached_property
+    def _place_in_column(self) -> Array:
+        places = np.empty(len(self.graph.leaves), np.int64)
+        for numbers in self._leaf_numbers:
+            places[numbers] = np.arange(len(numbers))
+        return places
+
+    def _bin_masses(self, j: int, grid: Grid, bin_of: Array) -> Array:
+        return np.vstack([group.bin_masses(grid, bin_of) for group in self.leaves_of(j)])

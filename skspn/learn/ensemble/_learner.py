@@ -1,0 +1,139 @@
+"""Learn a mixture of cross-fitted members. Each is fitted once, without one fold, and is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skspn._utils import Array, spawn
+from skspn.circuit import Circuit, log_evidence, mix
+from skspn.learn._data import Dataset
+from skspn.learn._folds import N_FOLDS, Folds
+from skspn.learn._pairwise import PairwiseMarginals
+from skspn.learn.ensemble._base_learners import FOREST, Plan, Settings, forest_member
+from skspn.learn.ensemble._events import Events
+from skspn.learn.ensemble._members import BaseLearner, Member
+from skspn.learn.ensemble._outlying import OutlyingRows
+from skspn.learn.ensemble._splits import Split, share_out, split_rows
+from skspn.learn.ensemble._weights import even_weights, member_weights, row_weights
+from skspn.learn.forest import raked
+from skspn.learn.leaves import LeafModel
+
+# Runs tasks and yields their results in order. It may stop early, but not before the first.
+Runner = Callable[[Sequence[Callable[[], Any]]], Iterator[Any]]
+_Task = tuple[str, BaseLearner, Split]
+
+
+class Choice(NamedTuple):
+    """What became of one base learner."""
+
+    n_circuits: int
+    weight: float
+    held_out_score: float
+    n_epochs: int
+
+
+class Ensemble(NamedTuple):
+    """A mixture, and its `folds` if each has members that lack it."""
+
+    circuit: Circuit
+    folds: Folds | None
+    held_out_score: float
+    choices: dict[str, Choice]
+    leaf_models: list[LeafModel]
+
+
+def learn_ensemble(
+    data: Dataset,
+    pairs: PairwiseMarginals,
+    settings: Settings,
+    rng: np.random.Generator,
+    run: Runner,
+) -> Ensemble:
+    """Try each learner of graphs on the first fold, and spend the other members where they pay."""
+    outlying = OutlyingRows.find(data, settings)
+    plan, events = Plan.of(outlying.tame, settings), Events.draw(data, pairs, rng)
+    folds = Folds.draw(data.columns, rng)
+    splits = split_rows(outlying.tame, folds if plan.needs_folds else None, rng)
+    has_folds = len(splits) > 1
+
+    def fit(tasks: list[_Task]) -> list[Member]:
+        return list(run([partial(Member.fit, *task, events, spawn(rng)) for task in tasks]))
+
+    trials = fit([(*learner, splits[0]) for learner in plan.graphs.items()]) if has_folds else []
+    kept, tasks = _allocate(plan, trials, splits)
+    members = kept + fit(tasks)
+    weights = member_weights(members, events) if has_folds else even_weights(members)
+
+    by_fold, fold_of = {}, np.array([member.fold for member in members])
+    for fold in np.unique(fold_of).tolist():
+        circuits = [member.circuit for member in members if member.fold == fold]
+        by_fold[fold] = mix(circuits, weights[fold_of == fold])
+    is_complete = len(by_fold) == N_FOLDS and len(members) == len(kept) + len(tasks)
+    held_out = folds.deal(data.values.T, data.weights)
+    # An outlying row must keep its exact share, so it is held out only if every fold takes a turn.
+    by_fold = {k: outlying.join(own, held_out[k] * is_complete) for k, own in by_fold.items()}
+    circuit = mix(list(by_fold.values()), np.ones(len(by_fold)))
+    if any(member.learner == FOREST for member in members):
+        circuit = raked(circuit, pairs, events.binning)
+
+    score = _held_out_score(by_fold, data, held_out) if has_folds else np.nan
+    choices = _choices(plan, trials, members, weights)
+    return Ensemble(circuit, folds if is_complete else None, score, choices, plan.leaf_models)
+
+
+def _allocate(
+    plan: Plan, trials: list[Member], splits: list[Split]
+) -> tuple[list[Member], list[_Task]]:
+    """Return the trials that are kept, and the members that are still to be fitted.
+
+    The learners share the graphs as parties share seats, by their weights on the first fold and
+    Sainte-Laguë's rule. Each graph goes to the fold that has the fewest.
+    """
+    names = [trial.learner for trial in trials] or list(plan.graphs)
+    votes = row_weights(trials) if trials else np.ones(len(names))
+    splits = splits[: plan.n_graphs or None]  # a fold with no graph would be the forest's alone
+    n_kept = min(len(trials), max(plan.n_graphs - len(splits) + 1, 0))
+    best = np.argsort(-votes, kind="stable")[:n_kept]
+    seats = np.zeros((len(splits), len(names)))
+    seats[0, best] = 1
+    tasks: list[_Task] = []
+    for _ in range(plan.n_graphs - n_kept):
+        winner = np.argmax(votes / (seats.sum(axis=0) + 0.5))
+        fold = np.lexsort([seats[:, winner], seats.sum(axis=1)])[0]
+        seats[fold, winner] += 1
+        tasks.append((names[winner], plan.graphs[names[winner]], splits[fold]))
+    if plan.forest:
+        for split, n_trees in share_out(plan.forest.n_trees, splits):
+            tasks.append((FOREST, partial(forest_member, plan.forest, n_trees), split))
+    return [trials[i] for i in best], tasks
+
+
+def _held_out_score(by_fold: dict[int, Circuit], data: Dataset, held_out: Array) -> float:
+    folds = {fold: data.reweighted(held_out[fold]) for fold in by_fold}
+    scores = [log_evidence(by_fold[fold], rows.values.T) for fold, rows in folds.items()]
+    weights = [rows.weights for rows in folds.values()]
+    return float(np.average(np.concatenate(scores), weights=np.concatenate(weights)))
+
+
+def _choices(
+    plan: Plan, trials: list[Member], members: list[Member], weights: Array
+) -> dict[str, Choice]:
+    choices = {}
+    for name in [*plan.graphs, FOREST] if plan.forest else plan.graphs:
+        is_kept = [member.learner == name for member in members]
+        kept = [member for member in members if member.learner == name]
+        judged = kept or [trial for trial in trials if trial.learner == name]
+        n_rows = sum(member.split.held_out.weights.sum() for member in judged)
+        total = sum(member.split.held_out.weights @ member.log_densities for member in judged)
+        n_circuits = len(kept)
+        if plan.forest and name == FOREST:  # among graphs it counts as one
+            n_trees = sum(member.circuit.components[0].n_trees for member in kept)  # type: ignore[attr-defined]
+            n_circuits = min(n_trees, 1) if plan.graphs else n_trees
+        n_epochs = max((member.n_epochs for member in kept), default=0)
+        score = total / n_rows if n_rows else np.nan
+        choices[name] = Choice(n_circuits, weights[is_kept].sum(), score, n_epochs)
+    return choices

@@ -1,0 +1,152 @@
+"""Fill the holes of the training rows by chained draws, so that every row can teach a structure.
+
+A row that lacks a split's column must take a side, and any guess that ignores the rest of the row
+flattens effects. So each column in turn gets a tree that is aimed at it, and each of its holes
+takes the value of a donor from the same leaf. A tree's steps flatten a smooth trend, and each sweep
+would compound that, so a linear prediction of the column is among the things that it may split on.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from skspn._utils import Array, checkpoint
+from skspn.learn._data import DataArrays, Dataset
+from skspn.learn.forest._tree import Target, grow_tree, leaves_of
+
+_BURN_IN = 3  # sweeps; after them, a regression on the rows no longer drifts
+_LEAF_DONORS = 4.0
+# One column's tree reads at most so many donors and columns. Its regression needs fewer rows.
+_MAX_DONORS, _MAX_PREDICTORS, _LINEAR_ROWS = 20_000, 32, 2000
+_N_INDICATORS = 8  # the commonest labels stand for a column in a regression
+_PRIOR_ROWS = 1.0  # the ridge
+_TREND_CELLS, _TREND_SHARE = 256, 0.3  # the linear prediction's quantiles, and its share of tries
+_MAX_COPIES = 20_000  # that repeated rows with holes are divided into
+
+
+class Completion(NamedTuple):
+    """Rows that lack only the columns that no row has, and where they had holes, by column."""
+
+    data: Dataset
+    holes: dict[int, Array]
+
+
+def completions(data: Dataset, n: int, rng: np.random.Generator) -> list[Completion]:
+    """Return the rows with their holes filled in `n` ways; only themselves if they have none."""
+    if not data.has_missing.any():
+        return [Completion(data, {})]
+    chain, found = _Chain(_divided(data), rng), []
+    for sweep in range(_BURN_IN + n):
+        for j in rng.permutation(list(chain.holes)).tolist():
+            checkpoint()
+            chain.redraw(j)
+        if sweep >= _BURN_IN:
+            found.append(chain.completion())
+    return found
+
+
+def _divided(data: Dataset) -> Dataset:
+    """Divide each repeated row that has a hole, so that its repeats may differ there."""
+    is_holed = (data.cells == data.n_cells[:, None]).any(axis=0)
+    repeats = data.weights * is_holed
+    copies = np.maximum(repeats * min(_MAX_COPIES / repeats.sum(), 1), 1).astype(np.intp)
+    rows = np.repeat(np.arange(len(data)), copies)
+    values, cells = data.values.take(rows, axis=1), data.cells.take(rows, axis=1)
+    weights = (data.weights / copies)[rows]
+    return Dataset(data.columns, values, cells, weights).reweighted(weights)  # which sorts them
+
+
+class _Chain:
+    """The current draws. In the first sweep, a column is drawn given those that are complete."""
+
+    def __init__(self, data: Dataset, rng: np.random.Generator) -> None:
+        self.data, self.rng, self.is_complete = data, rng, ~data.has_missing
+        lacking = np.flatnonzero(data.has_missing).tolist()
+        self.holes = {j: data.cells[j] == data.n_cells[j] for j in lacking}
+        self.scores = [_scores(data, j) for j in range(len(data.columns))]
+        self.predictors = self._related_columns()
+        # One more column holds the trend of the one that is being drawn.
+        self.rows = DataArrays(
+            data.values.copy(),
+            np.vstack([data.cells, data.cells[:1]]),
+            np.append(data.n_cells, _TREND_CELLS),
+            np.append(data.is_number, True),
+            np.append(data.is_ordered, True),
+        )
+
+    def completion(self) -> Completion:
+        """Return a copy of the rows as they are now."""
+        values, cells = self.rows.values.copy(), self.rows.cells[:-1].copy()
+        return Completion(Dataset(self.data.columns, values, cells, self.data.weights), self.holes)
+
+    def redraw(self, j: int) -> None:
+        """Give each hole of one column a new donor."""
+        rows, rng, weights = self.rows, self.rng, self.data.weights
+        donors = rng.permutation(np.flatnonzero(~self.holes[j]))[:_MAX_DONORS]
+        if not len(donors):
+            return
+        features = self.predictors[j][self.is_complete[self.predictors[j]]]
+        y = self.scores[j][rows.cells[j], 0]
+        if len(features) > 1:
+            rows.cells[-1] = self._trend(y, features, donors[:_LINEAR_ROWS])
+            features = np.append(features, [len(self.scores)] * round(_TREND_SHARE * len(features)))
+        is_label = not self.data.is_ordered[j]
+        target = Target(rows.cells[j].astype(float) if is_label else y, is_label, features)
+        key = rng.integers(2**64, dtype=np.uint64)
+        tree = grow_tree(rows, weights, donors, _LEAF_DONORS, key, target)
+
+        holes = np.flatnonzero(self.holes[j])
+        leaves, below = (
+            leaves_of(tree, rows.cells, holes),
+            np.append(0, weights[tree.order].cumsum()),
+        )
+        at = np.searchsorted(below, rng.uniform(below[tree.begin[leaves]], below[tree.end[leaves]]))
+        chosen = tree.order[np.clip(at - 1, tree.begin[leaves], tree.end[leaves] - 1)]
+        rows.cells[j, holes], rows.values[j, holes] = rows.cells[j, chosen], rows.values[j, chosen]
+        self.is_complete[j] = True
+
+    def _trend(self, y: Array, features: Array, seen: Array) -> Array:
+        """Return the quantile of each row's prediction by a ridge regression on the rows `seen`."""
+        cells, weights = self.rows.cells, self.data.weights[seen]
+        design = np.hstack([self.scores[k][cells[k, seen]] for k in features])
+        design -= np.average(design, axis=0, weights=weights)
+        gram = design.T * weights @ design
+        # The second term keeps equal columns solvable under enormous weights.
+        gram += (_PRIOR_ROWS + 1e-9 * weights.sum()) * np.eye(len(gram))
+        slopes = np.linalg.solve(gram, weights * y[seen] @ design)
+        parts = np.split(slopes, np.cumsum([self.scores[k].shape[1] for k in features]))
+        guess = np.zeros(len(y))
+        for k, own in zip(features, parts):
+            guess += (self.scores[k] @ own)[cells[k]]
+        edges = np.sort(guess[seen])[np.arange(1, _TREND_CELLS) * len(seen) // _TREND_CELLS]
+        return np.searchsorted(edges, guess)
+
+    def _related_columns(self) -> dict[int, Array]:
+        """Return the columns that each is drawn from: on a wide table, the most correlated."""
+        data, columns = self.data, np.arange(len(self.data.columns))
+        if len(columns) <= _MAX_PREDICTORS + 1:
+            return {j: np.delete(columns, j) for j in self.holes}
+        rows = self.rng.permutation(len(data))[:_LINEAR_ROWS]
+        z = np.array([own[cells[rows], 0] for own, cells in zip(self.scores, data.cells)])
+        z *= np.sqrt(data.weights[rows])
+        z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), np.finfo(float).tiny)
+        ranked = {j: np.argsort(-np.abs(z @ z[j]), kind="stable") for j in self.holes}
+        return {j: own[own != j][:_MAX_PREDICTORS] for j, own in ranked.items()}
+
+
+def _scores(data: Dataset, j: int) -> Array:
+    """Return centred features for each cell of a column, and zeros for a missing one.
+
+    A number or an ordered label has its normal score, which no wild value can stretch.
+    """
+    counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
+    shares = counts / (counts.sum() or 1)
+    if data.is_ordered[j]:
+        scores = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-6, 1 - 1e-6))[:, None]
+    else:
+        common = np.argsort(-counts, kind="stable")[: min(max(len(counts) - 1, 1), _N_INDICATORS)]
+        scores = 1.0 * (np.arange(len(counts))[:, None] == common)
+    return np.pad(scores - shares @ scores, [(0, 1), (0, 0)])

@@ -1,0 +1,124 @@
+"""The density forest: trees with little bias, averaged to remove their variance."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from skspn._utils import Array, checkpoint, map_threads, spare_threads, spawn
+from skspn.circuit import Forest, Trees, join_trees, starts
+from skspn.learn._data import Dataset
+from skspn.learn._folds import N_FOLDS
+from skspn.learn.forest._chained_equations import Completion
+from skspn.learn.forest._tree import WHOLE_ROW, Partition, Target, grow_tree
+from skspn.learn.forest._uniforms import Smoothing, fit_pieces
+from skspn.learn.leaves import LeafModel
+
+# Smaller leaves keep more of each effect, but copy their rows and predict new ones worse.
+_LEAF_ROWS = 4
+_ROWS_A_LEAF = 1.45  # the mean size of a leaf, over its least
+# Trees are added until they have so many products or leaves. If even a few trees would have more
+# leaves, those get more rows.
+_MAX_PRODUCTS, _MAX_LEAVES, _TREES_RANGE = 12_000, 700_000, (4, 40)
+# Trees that vote need company more than small leaves, so on a large table their leaves grow.
+_VOTING_PRODUCTS, _VOTERS_RANGE, _LEAST_PRODUCTS = 50_000, (8, 40), 500
+_ANCESTOR_ALPHAS, _MARGINAL_ALPHAS = 2, 0.1  # pseudo-rows of a leaf, in units of `alpha`
+# The more rows, the sooner blurring exceeds sampling error, so a share of each number stays exact.
+_MOST_KEPT, _MANY_ROWS = 0.25, 100_000
+_MAX_FACTOR = 4  # by which calibration changes a cell; more would feed the tails
+_LEAST_OBSERVED = 1e-6  # keeps the pieces of a leaf that has no observed row
+
+
+@dataclass(frozen=True)
+class ForestLearner:
+    """Grows trees over the marginals that `models` give their columns."""
+
+    n_trees: int
+    min_samples_leaf: float
+    models: Sequence[LeafModel]
+
+    @classmethod
+    def sized(
+        cls,
+        data: Dataset,
+        models: list[LeafModel],
+        min_samples_leaf: float | None,
+        n_trees: int | None,
+    ) -> ForestLearner:
+        """Return the learner for these rows. What is None follows from their number."""
+        total, n_columns = data.weights.sum() / _ROWS_A_LEAF, len(data.columns)
+        if min_samples_leaf is None:
+            affordable = _MAX_LEAVES / _TREES_RANGE[0] / n_columns
+            min_samples_leaf = max(_LEAF_ROWS, total / affordable * (len(data) > affordable))
+        n_products = max(min(total / min_samples_leaf, len(data)), 1)
+        wanted = min(_MAX_PRODUCTS, _MAX_LEAVES / n_columns) / n_products
+        n_trees = n_trees or N_FOLDS * int(np.clip(wanted, *_TREES_RANGE) / N_FOLDS)
+        return cls(n_trees, min_samples_leaf, models)
+
+    @classmethod
+    def voting(
+        cls, data: Dataset, models: list[LeafModel], min_samples_leaf: float | None
+    ) -> ForestLearner:
+        """Return the learner of trees that are to vote on a target."""
+        budget = min(_VOTING_PRODUCTS, _MAX_LEAVES / len(data.columns))
+        n_trees = int(np.clip(budget / min(_LEAST_PRODUCTS, len(data)), *_VOTERS_RANGE))
+        if min_samples_leaf is None and len(data) > (affordable := budget / n_trees):
+            min_samples_leaf = max(_LEAF_ROWS, data.weights.sum() / _ROWS_A_LEAF / affordable)
+        return cls.sized(data, models, min_samples_leaf, n_trees - n_trees % N_FOLDS)
+
+    def grow(
+        self,
+        data: Dataset,
+        tables: Sequence[Completion],
+        n_trees: int,
+        rng: np.random.Generator,
+        target: int | None = None,
+    ) -> Forest:
+        """Return some trees, whose splits tell about the column `target` or else about all.
+
+        They take the completed `tables` in turn. Each has its own generator, so threads change
+        nothing.
+        """
+        marginals = [model.marginal_of(data) for model in self.models]
+        below = np.concatenate([np.append(0, np.cumsum(own.mass)) for own in marginals])
+        tasks = [(tables[t % len(tables)], below, target, spawn(rng)) for t in range(n_trees)]
+        trees = list(map_threads(lambda task: self._tree(*task), tasks, spare_threads()))
+        forest = Forest(join_trees(trees, np.full(n_trees, 1 / n_trees)), marginals)
+        return forest.calibrated([marginal.mass[0] for marginal in marginals], _MAX_FACTOR)
+
+    def _tree(
+        self, table: Completion, below: Array, target: int | None, rng: np.random.Generator
+    ) -> Trees:
+        checkpoint()
+        data, aim = table.data, WHOLE_ROW
+        if target is not None:
+            others = np.delete(np.arange(len(data.columns)), target)
+            aim = Target(data.values[target], not data.is_number[target], others)
+        order, key = rng.permutation(len(data)), rng.integers(2**64, dtype=np.uint64)
+        tree = grow_tree(data.arrays, data.weights, order, float(self.min_samples_leaf), key, aim)
+        leaves, child = np.flatnonzero(tree.column < 0), tree.child.copy()
+        child[leaves] = np.arange(len(leaves))
+        offset = starts(data.n_cells + 1)
+        spread = 1 - _MOST_KEPT * min(data.weights.sum() / _MANY_ROWS, 1)
+        alpha = self.models[0].alpha
+        smoothing = Smoothing(_ANCESTOR_ALPHAS * alpha, _MARGINAL_ALPHAS * alpha, spread)
+        start, pieces = fit_pieces(
+            data.arrays, data.weights, tree, leaves, below, offset, smoothing
+        )
+        low, high, first, last = (x.astype(np.uint16) for x in (tree.low, tree.high, *pieces.T[:2]))
+        scale = _observed(table, tree, leaves).ravel() / np.add.reduceat(pieces[:, 2], start[:-1])
+        share = pieces[:, 2] * np.repeat(scale.astype(np.float32), np.diff(start))
+        nodes = tree.column.copy(), low, high, child
+        return Trees(np.zeros(1, np.int64), *nodes, tree.weight[leaves], start, first, last, share)
+
+
+def _observed(table: Completion, tree: Partition, leaves: Array) -> Array:
+    """Return the share of each leaf's rows that have each column."""
+    shares, by_row = np.ones((len(leaves), len(table.data.columns))), np.argsort(tree.begin[leaves])
+    for j, holes in table.holes.items():
+        weights = (table.data.weights * ~holes)[tree.order]
+        totals = np.add.reduceat(weights, tree.begin[leaves[by_row]])
+        shares[by_row, j] = np.maximum(totals / tree.weight[leaves[by_row]], _LEAST_OBSERVED)
+    return shares

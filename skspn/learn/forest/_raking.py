@@ -1,0 +1,100 @@
+"""Reweight a forest's products, so that the whole mixture has the pairs of the training rows.
+
+Smoothing flattens every effect a little, and so do the other circuits of a mixture. A forest has
+thousands of products to make up for that with. As in the raking of a survey, the new weights are
+those nearest to the old ones that meet the targets. A Gaussian prior on the multipliers leaves
+alone the pairs of bins that hold few rows.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp
+
+from skspn._utils import Array, checkpoint, map_threads, spare_threads
+from skspn.circuit import MIN_WEIGHT, Binning, Circuit, Forest, pairs_of_products
+from skspn.learn._pairwise import PairwiseMarginals
+
+_PRIOR_ROWS = 6  # a pair of bins with so many rows is half corrected
+_SLACK = 0.05  # the share of any error that stays, which keeps the weights from extremes
+_LEAST_TARGET = 0.3  # of the rows' share; the forest cannot cancel what the others put there
+_TOLERANCE = 0.1  # standard errors by which a pair may miss its optimum when raking stops
+_MAX_STEPS = 20  # bounds the time where columns nearly copy each other, and converge slowly
+_BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product to the next
+
+
+def raked(circuit: Circuit, pairs: PairwiseMarginals, binning: Binning) -> Circuit:
+    """Return the circuit with new weights in its last component, which is a forest."""
+    (*graphs, forest), weight = circuit.components, circuit.weights[-1]
+    assert isinstance(forest, Forest)
+    others = sum(w * graph.pair_probabilities(binning) for graph, w in zip(graphs, circuit.weights))
+    shares = np.vstack([forest.bin_factors(j, *binned) for j, binned in binning.items()]).T
+    first, across = forest.trees.weights, np.triu(pairs.across)
+    own = pairs_of_products(shares, first)
+    margins = own.diagonal()
+    wanted = pairs.shares(margins)
+    target = np.maximum((wanted - others) / weight, _LEAST_TARGET * wanted)
+    penalty = _PRIOR_ROWS / np.maximum(pairs.totals, MIN_WEIGHT) + _SLACK * target
+
+    # Centred, the pairs hardly move the margins, and fewer steps are needed. The margins are then
+    # the pairs with a last, constant feature, and are to stay as they are. Single precision
+    # halves the time, and its error is far below the tolerance.
+    features = np.column_stack([shares - margins, np.ones(len(first))]).astype(np.float32)
+    used = np.pad(across, (0, 1))
+    used[:-1, -1] = True
+
+    def listed(of_pairs: Array, of_margins: Array | float) -> Array:
+        both = np.pad(of_pairs, (0, 1))
+        both[:-1, -1] = of_margins
+        return both[used]
+
+    n_rows = pairs.totals.max(initial=1)
+    target, penalty = listed(target - np.outer(margins, margins), 0), listed(penalty, 1 / n_rows)
+    unit = 1 / np.sqrt(listed(own, margins) + penalty)  # about the root of the curvature's inverse
+
+    visited: list[tuple[Any, Array]] = []
+
+    def dual(x: Array) -> tuple[Any, Array]:
+        checkpoint()
+        form = np.zeros(used.shape, np.float32)
+        form[used] = multipliers = unit * x
+        weights, log_total, tables = _tilted(first, features, form)
+        excess = tables[used] - target + penalty * multipliers
+        visited.append((np.linalg.norm(unit * excess), weights))
+        return log_total - multipliers @ (target - penalty * multipliers / 2), unit * excess
+
+    options = {
+        "maxiter": _MAX_STEPS,
+        "maxfun": _MAX_STEPS,
+        "maxcor": _MAX_STEPS,  # every step's curvature is kept
+        "ftol": 0,
+        "gtol": _TOLERANCE / np.sqrt(n_rows),
+    }
+    minimize(dual, np.zeros(len(unit)), jac=True, method="L-BFGS-B", options=options)
+    # Stopped early, the last step need not be the one nearest to the targets.
+    weights = np.maximum(min(visited, key=lambda step: step[0])[1], MIN_WEIGHT)
+    forest = replace(forest, trees=forest.trees._replace(weights=weights))
+    return Circuit([*graphs, forest], circuit.weights)
+
+
+def _tilted(weights: Array, features: Array, form: Array) -> tuple[Array, float, Array]:
+    """Multiply each weight by the exponential of a quadratic form of its features.
+
+    Return them normalised, the log of their total before, and the features' tables under them.
+    """
+
+    def of_block(first: int) -> tuple[Array, float, Array]:
+        block = slice(first, first + _BLOCK_PRODUCTS)
+        own = features[block]
+        logits = np.log(weights[block]) + np.einsum("pb,pb->p", own @ form, own)
+        peak = logits.max()
+        return logits, peak, pairs_of_products(own, np.exp(logits - peak).astype(own.dtype))
+
+    firsts = range(0, len(weights), _BLOCK_PRODUCTS)
+    blocks, peaks, tables = zip(*map_threads(of_block, firsts, spare_threads()))
+    logits = np.concatenate(blocks)
+    log_total = logsumexp(logits)
+    total = np.tensordot(np.exp(np.array(peaks) - log_total), tables, 1)
+    return np.exp(logits - log_total), log_total, total

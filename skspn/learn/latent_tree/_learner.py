@@ -1,0 +1,250 @@
+"""Hidden Chow-Liu trees (Liu and Van den Broeck 2021), trained by mini-batch EM.
+
+Each column has a latent variable that emits its cell, and the latent variables are joined by the
+columns' maximum mutual-information tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from skspn._utils import Array, checkpoint, map_threads, spare_threads
+from skspn.circuit import Assembler, GraphCircuit, starts
+from skspn.learn._data import Dataset
+from skspn.learn.latent_tree._chow_liu import Tree, maximum_tree, pairwise_information
+from skspn.learn.latent_tree._messages import TreeTables, propagate
+from skspn.learn.learnspn import cluster_rows
+from skspn.learn.leaves import LeafModel
+
+_FIRST_STEP, _LAST_STEP = 0.9, 0.15
+_PATIENCE = 3
+# An epoch of so many batches is long enough to average their noise away, and to take in new rows.
+_MANY_BATCHES = 16
+# The share of the first transitions that follows the clusters; the rest is noise.
+_STICKINESS = 0.8
+_TRANSITION_PRIOR = 0.2  # pseudo-rows for each parent state
+_MAX_BATCHES = 100  # more steps an epoch would spend the time on M-steps
+# A batch is shared out in tasks of at least so many nanoseconds, however many threads there are.
+_TASK_COST, _MAX_TASKS = 1e7, 8
+_PATIENT_STEPS = 10  # where epochs have few steps, it waits for so many more
+_BATCH_ROWS, _BATCH_ROWS_A_STATE = 256, 8  # at least, or the counts of a step are mostly noise
+_EMISSION_NOISE = 0.1  # the share of the first emissions that ignores the clusters
+_HELD_OUT = 0.1  # of the rows of a tree that lacks no fold, until its last epoch
+_MAX_EPOCHS = 10
+_LATENT_BUDGET = 3.5e9
+_WANTED_EPOCHS, _LEAST_EPOCHS = 12, 6  # states are given up before epochs are
+_STATES_PER_ROOT_ROW, _MAX_STATES = 0.8, 32
+_VECTOR_STATES = 8  # single-precision numbers in a vector register
+
+
+def cell_cost(n_states: int) -> float:
+    """Return about how many nanoseconds an EM step spends on one cell."""
+    return 50 + 2 * n_states + 0.12 * n_states**2
+
+
+@dataclass(frozen=True)
+class LatentTree:
+    """Settings of the learner. The step size decays over `n_epochs`."""
+
+    n_states: int
+    n_epochs: int
+
+    @classmethod
+    def sized(cls, data: Dataset, n_states: int | None, n_epochs: int) -> LatentTree:
+        """Take as many states as the rows support and the budget allows."""
+        if n_states is None:
+            budget, few = _LATENT_BUDGET / data.cells.size, 2 * _VECTOR_STATES
+            n_states = int(np.clip(_STATES_PER_ROOT_ROW * np.sqrt(len(data)), 2, _MAX_STATES))
+            n_states -= n_states % (_VECTOR_STATES if n_states > few else 2)
+            while n_states > few and _WANTED_EPOCHS * cell_cost(n_states) > budget:
+                n_states -= _VECTOR_STATES
+            n_epochs = min(
+                max(int(budget / cell_cost(n_states)), _LEAST_EPOCHS), n_epochs, _MAX_EPOCHS
+            )
+        return cls(n_states, n_epochs)
+
+    def __call__(
+        self,
+        rows: Dataset,
+        leaf_models: list[LeafModel],
+        rng: np.random.Generator,
+        held_out: Dataset | None = None,
+    ) -> tuple[GraphCircuit, int]:
+        """Return the circuit of the epoch that is best on `held_out`, and which that was."""
+        data = rows
+        if held_out is None:
+            data, held_out = rows.hold_out(_HELD_OUT, rng)
+        # A tree from resampled rows, so that the members of a mixture differ.
+        resampled = data.reweighted(data.weights * rng.integers(1, 4, len(data)) / 2)
+        tree = maximum_tree(pairwise_information(resampled.whole()))
+        counts = first_counts(tree, data, self._first_states(data, rng), self.n_states, rng)
+        trainer = _Trainer(tree, data, leaf_models, counts)
+        best_score, best_counts, best_epoch = -np.inf, trainer.counts, 0
+        for epoch in range(1, self.n_epochs + 1):
+            trainer.run_epoch((epoch - 1) / self.n_epochs, epoch / self.n_epochs, rng)
+            if (score := trainer.score(held_out)) > best_score:
+                best_score, best_counts, best_epoch = score, trainer.counts, epoch
+            elif epoch - best_epoch >= _PATIENCE + _PATIENT_STEPS // trainer.n_batches:
+                break
+        if data is not rows or trainer.n_batches >= _MANY_BATCHES:
+            trainer = _Trainer(tree, rows, leaf_models, best_counts)
+            trainer.average_epoch(rng)
+            best_counts = trainer.counts
+        return trainer.circuit(best_counts), best_epoch
+
+    def _first_states(self, data: Dataset, rng: np.random.Generator) -> Array:
+        """Assign each cell a state: its row's cluster, and in a 0/1 column also its own value.
+
+        The start is then a mixture of Chow-Liu trees, which EM from noise takes long to match.
+        """
+        is_binary = (data.n_cells == 2)[:, None] & (self.n_states > 1)
+        fine = coarse = np.zeros(len(data), np.int64)
+        if not is_binary.all():
+            fine = cluster_rows(data, self.n_states, rng)
+        if is_binary.all():
+            coarse = cluster_rows(data, self.n_states // 2, rng)
+        elif is_binary.any():
+            coarse = fine % (self.n_states // 2)
+        own = (2 * coarse).astype(np.int16) + (data.cells == 1)
+        return np.where(is_binary, own, fine.astype(np.int16))
+
+
+def first_counts(
+    tree: Tree, data: Dataset, states: Array, n_states: int, rng: np.random.Generator
+) -> TreeTables:
+    """Return the counts of one state for each cell, blurred so that EM can leave them."""
+
+    def crosstab(rows: Array, n_rows: int, columns: Array) -> Array:
+        keys = rows.astype(np.int64) * n_states + columns
+        return np.bincount(keys, data.weights, n_rows * n_states).reshape(n_rows, n_states)
+
+    transitions = np.array(
+        [
+            crosstab(states[parent] * (parent >= 0), n_states, own)
+            for parent, own in zip(tree.parent, states)
+        ]
+    )
+    noise = rng.exponential(size=transitions.shape) * transitions.mean(axis=2, keepdims=True)
+    transitions = _STICKINESS * transitions + (1 - _STICKINESS) * noise
+    tables, blur = map(crosstab, data.cells, data.n_cells + 1, states), _EMISSION_NOISE
+    emissions = np.vstack(
+        [(1 - blur) * t + blur * np.outer(t.sum(1), t.sum(0)) / t.sum() for t in tables]
+    )
+    return TreeTables(transitions.astype(np.float32), emissions.astype(np.float32))
+
+
+class _Trainer:
+    """Stepwise EM: a running average of expected counts, and the probabilities that it gives."""
+
+    def __init__(
+        self, tree: Tree, data: Dataset, leaf_models: list[LeafModel], counts: TreeTables
+    ) -> None:
+        self.tree, self.leaf_models, self.counts = tree, leaf_models, counts
+        n_states = counts.emissions.shape[1]
+        self._start = starts(data.n_cells + 1)
+        self._prior = np.concatenate([[*model.prior, 0] for model in leaf_models], dtype=np.float32)
+        self._cells = self._rows_of_emissions(data)
+        # A much repeated row is spread over several batches, or its batch would be all about it.
+        copies = np.ceil(data.weights / (2 * data.weights.mean())).astype(np.intp)
+        self._rows = np.repeat(np.arange(len(data)), copies)
+        self._weights = (data.weights / copies)[self._rows].astype(np.float32)
+        self._total = self._weights.sum()
+        batch_rows = max(_BATCH_ROWS, _BATCH_ROWS_A_STATE * n_states)
+        self.n_batches = min(max(len(self._rows) // batch_rows, 1), _MAX_BATCHES)
+        batch_cost = len(self._rows) / self.n_batches * len(data.columns) * cell_cost(n_states)
+        self._n_tasks = int(np.clip(2 * (batch_cost // _TASK_COST // 2), 1, _MAX_TASKS))
+        self._smoothers: dict[int, Callable[[Array], Array]] = {}
+        self._choose_smoothers()
+
+    def run_epoch(self, begin: float, end: float, rng: np.random.Generator) -> None:
+        """Visit every row once; `begin` and `end` are shares of the whole schedule."""
+        progress = np.linspace(begin, end, self.n_batches, endpoint=False)
+        self._take(_FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** progress, rng)
+
+    def average_epoch(self, rng: np.random.Generator) -> None:
+        """Visit every row once, with steps that make the counts a plain mean over the batches.
+
+        At a constant step, they would be those of the last few batches alone.
+        """
+        self._take(1 / (1 / _LAST_STEP + np.arange(self.n_batches)), rng)
+
+    def _take(self, steps: Array, rng: np.random.Generator) -> None:
+        batches = np.array_split(rng.permutation(len(self._rows)), self.n_batches)
+        for batch, step in zip(batches, np.maximum(steps, 1 / len(steps)).astype(np.float32)):
+            new, scale = self._expect(batch), step * self._total
+            self.counts = TreeTables(
+                *((1 - step) * a + scale * b for a, b in zip(self.counts, new))
+            )
+        self._choose_smoothers()
+
+    def score(self, data: Dataset) -> float:
+        """Return the mean log-probability of the rows' cells."""
+        model, cells = self._model(self.counts), self._rows_of_emissions(data)
+        scores = propagate(self.tree, model, cells, self._weights, model, False)
+        return float(np.average(scores, weights=data.weights))
+
+    def circuit(self, counts: TreeTables) -> GraphCircuit:
+        """Compile: a state is the product of its leaf and a sum for each child in the tree."""
+        transitions = self._model(counts).transitions.astype(float)
+        n_states, assembler = transitions.shape[1], Assembler()
+        sums_below: list[list[Array]] = [[] for _ in self.leaf_models]
+        for j in self.tree.order[::-1]:
+            children = np.array(sums_below[j], np.int64).reshape(-1, n_states).T
+            products = [assembler.product(children[k], [j * n_states + k]) for k in range(n_states)]
+            if self.tree.parent[j] < 0:
+                assembler.sums(products, transitions[j, :1])
+            else:
+                sums_below[self.tree.parent[j]].append(assembler.sums(products, transitions[j]))
+        groups = [
+            model.fit_counts(counts.emissions[self._cells_of(j)].T.astype(float))
+            for j, model in enumerate(self.leaf_models)
+        ]
+        return GraphCircuit(assembler.graph(), groups)
+
+    def _expect(self, batch: Array) -> TreeTables:
+        """Return the mean expected counts of a batch of rows."""
+        model, total = self._model(self.counts), self._weights[batch].sum()
+
+        def count(rows: Array) -> TreeTables:
+            checkpoint()
+            counts = TreeTables(*map(np.zeros_like, model))
+            cells = self._cells.take(self._rows[rows], axis=1)
+            propagate(self.tree, model, cells, self._weights[rows] / total, counts, True)
+            return counts
+
+        counts, *others = map_threads(count, np.array_split(batch, self._n_tasks), spare_threads())
+        for transitions, emissions in others:
+            counts.transitions[:] += transitions
+            counts.emissions[:] += emissions
+        counts.transitions[:] *= model.transitions
+        return counts
+
+    def _model(self, counts: TreeTables) -> TreeTables:
+        n_states = counts.emissions.shape[1]
+        transitions = counts.transitions + np.float32(_TRANSITION_PRIOR / n_states)
+        transitions[self.tree.order[0]] = transitions[self.tree.order[0], 0]
+        transitions /= (transitions @ np.ones(n_states, np.float32))[..., None]
+        emissions, missing = np.maximum(counts.emissions, 1e-12), self._start[1:] - 1
+        for j, smoother in self._smoothers.items():
+            emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)])
+        emissions += self._prior[:, None]
+        emissions[missing] = 0
+        emissions /= np.repeat(
+            np.add.reduceat(emissions, self._start[:-1]), np.diff(self._start), 0
+        )
+        emissions[missing] = 1
+        return TreeTables(np.maximum(transitions, 1e-12), np.maximum(emissions, 1e-12))
+
+    def _choose_smoothers(self) -> None:
+        for j, model in enumerate(self.leaf_models):
+            if smoother := model.smoother(self.counts.emissions[self._cells_of(j)]):
+                self._smoothers[j] = smoother
+
+    def _cells_of(self, j: int) -> slice:
+        return slice(self._start[j], self._start[j + 1] - 1)
+
+    def _rows_of_emissions(self, data: Dataset) -> Array:
+        return data.cells + self._start[:-1, None].astype(np.int32)

@@ -1,0 +1,98 @@
+"""What a predictor learns from the folds: a weight for its voting trees, and a calibration."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr
+
+from skspn._utils import Array, single_threaded_blas
+from skspn.circuit import Forest
+from skspn.learn import (
+    Dataset,
+    Settings,
+    brier_errors,
+    grid_of,
+    split_rows,
+    supervised_forests,
+    without_column,
+)
+from skspn.model._evidence import Evidence
+from skspn.model._prediction import Prediction, Voters
+from skspn.model._table_model import TableModel
+
+LEVELS = ndtr(np.linspace(-3, 3, 25))
+_MAX_ROWS = 200_000  # the trees' size is bounded, so more rows would only cost time
+_JUDGED_ROWS = 500  # of each fold; together they place a share within about a percent
+_PRIOR_ROWS = 20  # on which the weights are even, and the model's own quantiles are right
+
+
+def supervise(
+    model: TableModel,
+    data: Dataset,
+    j: int,
+    settings: Settings,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    calibrate: bool,
+) -> tuple[Voters | None, Array]:
+    """Return the voters on column j, if the structure has trees, and how often quantiles hold.
+
+    That is the share of the held-out values below the predicted quantile at each of `LEVELS`.
+    Smoothing and averaging widen a mixture's conditionals, so its intervals cover too much.
+    """
+    data = data.thinned(_MAX_ROWS, rng)
+    splits = [
+        replace(split, held_out=split.held_out.thinned(_JUDGED_ROWS, rng))
+        for split in split_rows(data, model.folds, rng)
+    ]
+    trials = [
+        (Prediction(Evidence(own, without_column(rows, j), {}, n_jobs), j, None), rows)
+        for own, rows in zip(model.by_fold, (split.held_out for split in splits))
+        if rows
+    ]
+    voters = None
+    with single_threaded_blas():
+        if settings.structure in ("auto", "forest"):
+            forests = supervised_forests(data, splits, j, settings, rng, n_jobs)
+            weight = _voters_weight(forests, trials)
+            voters = Voters(Forest.join(forests, np.full(len(forests), 1 / len(forests))), weight)
+            trials = [
+                (replace(prediction, voters=Voters(forest, weight)), rows)
+                for (prediction, rows), forest in zip(trials, forests)
+            ]
+        return voters, _shares_below(trials) if calibrate and trials else LEVELS
+
+
+def _voters_weight(forests: list[Forest], trials: list[tuple[Prediction, Dataset]]) -> float:
+    """Return the weight with the least Brier score, which is a ratio of sums."""
+    gain = spread = n_rows = 0.0
+    for forest, (joint, rows) in zip(forests, trials):
+        cells = grid_of(rows.columns[joint.j]).cells
+        of_joint, of_votes = (
+            brier_errors(probabilities, rows, joint.j)
+            for probabilities in (
+                joint.summarise(joint.marginal.bin_probabilities(cells)),
+                forest.votes(joint.evidence.rows, joint.j),
+            )
+        )
+        gain += np.sum(of_joint * (of_joint - of_votes))
+        spread += np.sum((of_joint - of_votes) ** 2)
+        n_rows += rows.weights.sum()
+    best = np.clip(gain / spread, 0, 1) if spread else 0.5
+    return float(np.average([best, 0.5], weights=[n_rows, _PRIOR_ROWS]))
+
+
+def _shares_below(trials: list[tuple[Prediction, Dataset]]) -> Array:
+    below, n_rows = _PRIOR_ROWS * LEVELS, float(_PRIOR_ROWS)
+    for prediction, rows in trials:
+        quantiles = prediction.summarise(partial(prediction.marginal.quantiles, levels=LEVELS))
+        y, weights = rows.values[prediction.j, :, None], rows.weights
+        # At a spike, any level between the shares below and up to it is right.
+        below += np.clip(
+            weights.sum() * LEVELS, weights @ (y < quantiles), weights @ (y <= quantiles)
+        )
+        n_rows += weights.sum()
+    return below / n_rows
