@@ -46,10 +46,13 @@ class Forest(Component):
     ----------
     marginals : sequence of Tables
         One leaf for each column, positive in every cell. It shapes the pieces of `trees`.
+    member_marginals : sequence of such sequences
+        Those of the forests that were joined, so that none learns from the others' rows.
     """
 
     trees: Trees
     marginals: Sequence[Tables]
+    member_marginals: Sequence[Sequence[Tables]] = ()
 
     block_rows = BLOCK_ROWS
 
@@ -176,20 +179,22 @@ class Forest(Component):
     @classmethod
     def join(cls, members: Sequence[Forest], weights: Array) -> Forest:
         """Lay the trees end to end, over the mean of the members' marginals."""
+        of_members = [member.marginals for member in members]
         marginals = [
             replace(alike[0], mass=np.average([m.mass for m in alike], axis=0, weights=weights))
-            for alike in zip(*(member.marginals for member in members))
+            for alike in zip(*of_members)
         ]
-        return cls(join_trees([member.trees for member in members], weights), marginals)
+        return cls(join_trees([member.trees for member in members], weights), marginals, of_members)
 
     def split(self, n_parts: int) -> list[tuple[Forest, float]]:
-        parts = np.array_split(np.arange(self.n_trees), n_parts)
+        parts, weights = np.array_split(np.arange(self.n_trees), n_parts), self.trees.weights
         return [
-            (self.subset(p), self.trees.weights[np.isin(self._tree_of, p)].sum()) for p in parts
+            (Forest(self._subset(part), marginals), weights[np.isin(self._tree_of, part)].sum())
+            for part, marginals in zip(parts, self.member_marginals, strict=True)
         ]
 
-    def subset(self, chosen: Array) -> Forest:
-        """Return the forest of the trees with these numbers."""
+    def _subset(self, chosen: Array) -> Trees:
+        """Return the trees with these numbers."""
         trees, has_product = self.trees, np.isin(self._tree_of, chosen)
         has_node, n_pieces = np.isin(trees.tree_of_nodes(), chosen), np.diff(trees.start)
         has_leaf = np.repeat(has_product, self.n_columns)
@@ -197,7 +202,7 @@ class Forest(Component):
         is_end, node_number = trees.column[has_node] < 0, np.cumsum(has_node) - 1
         child[is_end] = (np.cumsum(has_product) - 1)[child[is_end]]
         child[~is_end] = node_number[child[~is_end]]
-        kept = Trees._make(
+        return Trees._make(
             [
                 node_number[trees.roots[np.sort(chosen)]],
                 *(of_nodes[has_node] for of_nodes in (trees.column, trees.low, trees.high)),
@@ -207,7 +212,6 @@ class Forest(Component):
                 *(of_pieces[has_piece] for of_pieces in (trees.first, trees.last, trees.share)),
             ]
         )
-        return replace(self, trees=kept)
 
     def count_terms(self) -> float:
         return len(self.trees.weights) * self.offset[-1]

@@ -42,9 +42,9 @@ class EM:
         self.start, self._alpha, self._folds = start, alpha, folds
         self._smoothers = smoothers or {}
         self._min_std = {j: grid.step / np.sqrt(12) for j, grid in (grids or {}).items()}
-        self._by_fold, self._fold_weights = (
-            unmix(start, N_FOLDS) if folds else ([start], np.ones(1))
-        )
+        self._by_fold, self._fold_weights = [start], np.ones(1)
+        if folds:
+            self._by_fold, self._fold_weights = unmix(start, N_FOLDS)
         self._n_arrays = [
             len(component.expected_statistics(0.0, np.ones(start.n_columns)))
             for circuit in self._by_fold

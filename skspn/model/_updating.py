@@ -16,7 +16,8 @@ from skspn.rules import Rules, Sheet
 
 # A column has drifted if more than this share of the new rows, and so many, lie in its tails.
 _DRIFT_SHARE, _DRIFT_ROWS = 0.2, 5
-_MAX_BOOTSTRAP_ROWS = 50_000  # with more, a row for each leaf would only cost time
+# A bootstrap of the full size would wipe out the smoothing of small leaves, and flatten effects.
+_BOOTSTRAP_SHARE, _MAX_BOOTSTRAP_ROWS = 1 / 16, 20_000
 
 
 def add_rows(model: TableModel, parts: Parts, alpha: float) -> TableModel:
@@ -36,22 +37,23 @@ def add_rows(model: TableModel, parts: Parts, alpha: float) -> TableModel:
 
 
 def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> TableModel:
-    """Return the model refitted to as many rows of its own, with as many holes.
+    """Return a model that differs from this one about as this one does from the truth.
 
-    It then differs from the model about as that does from the truth.
+    It learns `m` rows of its own, with holes. The variance of the `n` training rows results if
+    those have the share ``sqrt(m / n)`` of the weight, and the model as it was has the rest.
     """
     if math.isinf(model.n_rows):  # made by hand, and so known exactly
         return model
-    n_rows, columns = int(np.clip(model.n_rows, 1, _MAX_BOOTSTRAP_ROWS)), model.schema.columns
-    rows = sample_rows(model.circuit, np.full((1, len(columns)), np.nan), n_rows, rng)
+    circuit = Circuit(model.circuit.components[-1:])  # beside a forest, a graph flattens effects
+    model, columns = replace(model, circuit=circuit, folds=None), model.schema.columns
+    m = int(np.clip(_BOOTSTRAP_SHARE * model.n_rows, 1, _MAX_BOOTSTRAP_ROWS))
+    rows = sample_rows(circuit, np.full((1, len(columns)), np.nan), m, rng)
     missing = np.nan_to_num([column.missing_share for column in columns])
     rows[rng.random(rows.shape) < missing] = np.nan
-    # Where fewer rows are drawn, old ones make up the weight, in the share that keeps the variance.
-    n_old = math.sqrt(n_rows * max(model.n_rows, n_rows)) - n_rows
+    n_old = math.sqrt(m * max(model.n_rows, m)) - m
     with single_threaded_blas():
-        em = _em(replace(model, folds=None), alpha, {})
-        circuit = em.step(Rows(rows, np.ones(n_rows)), n_old, missing)
-    return replace(model, circuit=circuit, folds=None)
+        em = _em(model, alpha * (m + n_old) / model.n_rows, {})
+        return replace(model, circuit=em.step(Rows(rows, np.ones(m)), n_old, missing))
 
 
 def refit(

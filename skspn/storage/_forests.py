@@ -20,15 +20,17 @@ from skspn.circuit import Forest, Tables, Trees, most_pieces
 
 def write_forest(forest: Forest) -> Fields:
     """Return the fields."""
-    return forest.trees._asdict() | {"marginals": list(forest.marginals)}
+    of_members = list(map(list, forest.member_marginals))
+    marginals = {"marginals": list(forest.marginals), "member_marginals": of_members}
+    return forest.trees._asdict() | marginals
 
 
-def read_forest(marginals: Any, **fields: Any) -> Forest:
+def read_forest(marginals: Any, member_marginals: Any = (), **fields: Any) -> Forest:
     """Return the forest, unless a kernel could read outside its arrays."""
-    trees, n_columns = Trees(**fields), len(instances("marginals", marginals, Tables))
-    for j, own in enumerate(marginals):
-        require(own.column == j and len(own) == 1 and own.mass.all(), "a column needs its marginal")
-    n_cells = np.array([len(own.grid) for own in marginals])
+    trees, n_cells = Trees(**fields), _count_cells(marginals)
+    for own in member_marginals:
+        require(np.array_equal(_count_cells(own), n_cells), "members must share the grids")
+    n_columns = len(n_cells)
     _check_nodes(trees, n_cells)
 
     n_pieces = len(array("share", trees.share, np.float32, None))
@@ -39,7 +41,13 @@ def read_forest(marginals: Any, **fields: Any) -> Forest:
     require((sizes > 0) & (sizes <= most_pieces(n_cells.max())), "each leaf needs a few pieces")
     ends = np.maximum.reduceat(last, start[:-1]).reshape(-1, n_columns)
     require((first <= last).all() and (ends < n_cells).all(), "pieces must lie on the grid")
-    return Forest(trees, marginals)
+    return Forest(trees, marginals, member_marginals)
+
+
+def _count_cells(marginals: Any) -> Array:
+    for j, own in enumerate(instances("marginals", marginals, Tables)):
+        require(own.column == j and len(own) == 1 and own.mass.all(), "a column needs its marginal")
+    return np.array([len(own.grid) for own in marginals])
 
 
 def _check_nodes(trees: Trees, n_cells: Array) -> None:

@@ -125,7 +125,7 @@ def test_unmixing_returns_the_circuits_that_were_mixed(table):
     rows = model._model_.schema.encode(model._table(table))[0]
     circuits, weights = unmix(model.circuit_, N_FOLDS)
     scores = [log_evidence(circuit, rows) for circuit in circuits]
-    assert_allclose(logsumexp(scores, axis=0, b=weights[:, None]), model.score_samples(table))
+    assert_allclose(log_evidence(mix(circuits, weights), rows), model.score_samples(table))
     again = unmix(mix(circuits, [1, 2, 3, 4]), N_FOLDS)
     assert_allclose([log_evidence(circuit, rows) for circuit in again[0]], scores)
     assert_allclose(again[1], [0.1, 0.2, 0.3, 0.4])

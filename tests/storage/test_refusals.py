@@ -191,7 +191,7 @@ def first(value):
     [
         ("spn", "graph", "children", first(-1), "children must be in range"),
         ("spn", "graph", "children", lambda a: a + 9, "children must be in range"),
-        ("spn", "graph", "children", np.zeros_like, "not (complete|decomposable)"),
+        ("spn", "graph", "children", np.zeros_like, "the root must cover every column"),
         ("spn", "graph", "children", lambda a: a.astype("i4"), "children must be int64"),
         ("spn", "graph", "leaves", np.zeros_like, "each leaf must have one product"),
         ("spn", "graph", "leaves", np.sort, "not (complete|decomposable)"),
