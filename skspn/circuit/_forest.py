@@ -181,7 +181,7 @@ class Forest(Component):
         """Lay the trees end to end, over the mean of the members' marginals."""
         of_members = [member.marginals for member in members]
         marginals = [
-            replace(alike[0], mass=np.average([m.mass for m in alike], axis=0, weights=weights))
+            replace(alike[0], mass=np.mean([m.mass for m in alike], axis=0))
             for alike in zip(*of_members)
         ]
         return cls(join_trees([member.trees for member in members], weights), marginals, of_members)

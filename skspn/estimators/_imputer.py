@@ -111,9 +111,9 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
     ) -> list[Any]:
         """Draw several completions, for multiple imputation.
 
-        Each is drawn from the model after it has been refitted to a sample of its own, as large as
-        its training table. So the copies vary by the model's uncertainty too, as Rubin's rules
-        require. Cells are assumed to be missing at random.
+        Each is drawn from the model after a parametric bootstrap: one step of EM on a sample of
+        its own. So the copies vary by the model's uncertainty too, as Rubin's rules require.
+        Cells are assumed to be missing at random.
 
         Parameters
         ----------

@@ -108,7 +108,7 @@ def test_the_imputer_turns_polars_into_pandas_column_by_column():
 def test_multiple_imputations_follow_the_conditional(joint):
     row = TEST.dropna().head(1).assign(income=np.nan)
     imputer = SPNImputer(FrozenEstimator(joint), random_state=0).fit(TRAIN)
-    draws = imputer.sample_imputations(pd.concat([row] * 500), 4)
+    draws = imputer.sample_imputations(pd.concat([row] * 100), 40)
     assert not draws[0].equals(draws[1])
     median = joint.quantile("income", 0.5, row).item()
     assert (pd.concat(draws)["income"] < median).mean() == pytest.approx(0.5, abs=0.04)

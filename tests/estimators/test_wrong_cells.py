@@ -15,7 +15,7 @@ from skspn import MSPNDensityEstimator, SPNOutlierDetector
 from skspn.datasets import make_mixed_table
 from tests.columns.test_tables import COLUMNS, make_frame
 
-TREES = MSPNDensityEstimator(structure="forest", n_estimators=5, random_state=0)
+TREES = MSPNDensityEstimator(structure="forest", n_estimators=20, random_state=0)
 
 
 def staff(n, seed):

@@ -66,7 +66,7 @@ def fit_models():
         "imputer": skspn.SPNImputer(tree(leaves="histogram")).fit(NUMBERS),
         "outlier": skspn.SPNOutlierDetector(FrozenEstimator(spn)).fit(TABLE),
         "classifier": skspn.SPNClassifier(tree()).fit(NUMBERS, TABLE["city"]),
-        "mixture": skspn.MSPNDensityEstimator(**small).fit(TABLE),
+        "mixture": skspn.MSPNDensityEstimator(**small).fit(TABLE, None, np.full(len(K), 4)),
         "detector": skspn.SPNOutlierDetector(tree(n_estimators=4), novelty=True).fit(NUMBERS),
         "voting": skspn.SPNRegressor(skspn.MSPNDensityEstimator(**small)).fit(NUMBERS, K / 7),
         "regressor": skspn.SPNRegressor(tree()).fit(NUMBERS, KIND + K % 17 / 10),
