@@ -1,5 +1,6 @@
 """What is lost without each base learner and each correction, beside the spread between seeds."""
 
+import warnings
 from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
@@ -7,10 +8,12 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from answers import FOLDERS, answer_scores, load_case
+from features import CLASSES, load_task
 from protocol import dequantize, load_table, parser
+from sklearn.metrics import log_loss, roc_auc_score
 from tables import TARGETS, holes, imputation_error
 
-from skspn import MSPNDensityEstimator, SPNRegressor
+from skspn import MSPNDensityEstimator, SPNClassifier, SPNRegressor
 from skspn.learn.ensemble import _base_learners, _learner, _outlying, _supervised, _weights
 from skspn.learn.forest import _chained_equations
 from skspn.learn.forest import _learner as _forest
@@ -19,13 +22,13 @@ from skspn.model import _supervision
 N_TRAIN, N_TEST, N_COUNTED = 2000, 2000, 30_000
 
 
-def without_learner(name):
+def without_learners(*names):
     plan_of = _base_learners.Plan.of
 
     def lacking(data, settings):
         plan = plan_of(data, settings)
-        graphs = {own: learner for own, learner in plan.graphs.items() if own != name}
-        return replace(plan, graphs=graphs, forest=None if name == "forest" else plan.forest)
+        graphs = {name: learner for name, learner in plan.graphs.items() if name not in names}
+        return replace(plan, graphs=graphs, forest=None if "forest" in names else plan.forest)
 
     return patch.object(_base_learners.Plan, "of", lacking)
 
@@ -55,6 +58,13 @@ def wild_value(data, name, seed):
     return {"error of means, %": 100 * (ratios - 1).abs().mean()}
 
 
+def classification(data, name, seed):
+    X, X_test, y, y_test = load_task(data, name)
+    p = SPNClassifier(random_state=seed).fit(X, y).predict_proba(X_test)
+    auc = roc_auc_score(y_test, p[:, 1] if p.shape[1] == 2 else p, multi_class="ovr")
+    return {"auc": auc, "log-loss": log_loss(y_test, p)}
+
+
 def regression(data, name, seed):
     X, X_test = (part[:N_TRAIN] for part in load_table(data, name))
     y, y_test = X.pop(TARGETS[name]), X_test.pop(TARGETS[name])
@@ -65,13 +75,15 @@ def regression(data, name, seed):
     }
 
 
-LEARNERS = "learnspn", "random_learnspn", "latent_tree", "forest"
+NO_VOTES = patch.object(_supervision, "_voters_weight", lambda *_: 0.0)
 # For each task, its tables, and how to take out each part that it can show.
 TASKS = {
     density: (
         FOLDERS,
         {
-            **{name: without_learner(name) for name in LEARNERS},
+            "LearnSPN": without_learners("learnspn", "random_learnspn"),
+            "latent tree": without_learners("latent_tree"),
+            "forest": without_learners("forest"),
             "trials": patch.object(_learner, "row_weights", lambda trials: np.ones(len(trials))),
             "events": patch.object(_weights, "_EVENTS_WEIGHT", 0),
             "raking": patch.object(_learner, "raked", lambda circuit, *_: circuit),
@@ -79,15 +91,21 @@ TASKS = {
             "completed rows for LearnSPN": patch.object(
                 _base_learners, "_on_completed_rows", lambda learner, *args: learner(*args)
             ),
-            "linear trend": patch.object(_chained_equations, "_TREND_SHARE", 0),
+            "linear trend": patch.object(_chained_equations._Chain, "_trend", lambda *_: 0),
         },
     ),
     wild_value: (["cps"], {"outlying rows": patch.object(_outlying, "_MAX_SHARE", 0)}),
+    classification: (
+        CLASSES,
+        {
+            "supervised forest": NO_VOTES,
+            "choice of its leaves": patch.object(_supervised, "_MAX_STEPS", 0),
+        },
+    ),
     regression: (
         TARGETS,
         {
-            "supervised forest": patch.object(_supervision, "_voters_weight", lambda *_: 0.0),
-            "choice of its leaves": patch.object(_supervised, "_MAX_STEPS", 0),
+            "supervised forest": NO_VOTES,
             "calibration": patch.object(_supervision, "_shares_below", lambda _: _supervision.LEVELS),
         },
     ),
@@ -103,10 +121,12 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="of the models")
     options.add_argument("--without", nargs="+", help="take out only these; 'nothing' is one")
+    options.add_argument("--tasks", nargs="+", choices=[task.__name__ for task in TASKS])
     args = options.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
     for task, (names, parts) in TASKS.items():
         for part, removal in {"nothing": nullcontext(), **parts}.items():
-            if part in (args.without or [part]):
+            if part in (args.without or [part]) and task.__name__ in (args.tasks or [task.__name__]):
                 with removal:
                     runs = by_seed(task, args.data, args.sets or names, args.seeds)
                 figures = (f"{k} {own.mean():.3f} ± {own.std():.3f}" for k, own in runs.items())

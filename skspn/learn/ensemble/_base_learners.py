@@ -20,6 +20,8 @@ from skspn.learn.leaves import LeafModel, leaf_models
 
 FOREST = "forest"
 _N_GRAPHS = 6  # one of each learner, and one for each other fold; twice as many gain little
+# Holes make each member noisier. With this share of the cells missing, there are twice as many.
+_MANY_HOLES = 0.2
 _MIN_ROWS = 30  # fewer cannot spare a fold
 # Rows times cells over the slice size: about half a tree's number of leaf parameters.
 _TREE_SIZE = 7.5e5
@@ -62,19 +64,21 @@ class Plan:
         """Size the learners of a structure to these rows."""
         n_members, has_rows = settings.n_members, data.weights.sum() >= _MIN_ROWS
         n_graphs, has_forest = n_members or 1, False
+        holes = np.average(np.isnan(data.values).mean(axis=0), weights=data.weights)
+        effort = 1 + min(holes / _MANY_HOLES, 1)
         if settings.structure == FOREST:
             n_graphs, has_forest = 0, True
         elif settings.structure == "auto" and has_rows and len(data.columns) > 1:
             # Between bits a latent tree keeps each effect, and a forest only costs likelihood.
             has_forest = bool(data.n_cells.max() > 2) and n_members != 1
-            n_graphs = n_members - has_forest if n_members else _N_GRAPHS
+            n_graphs = n_members - has_forest if n_members else round(effort * _N_GRAPHS)
         models = leaf_models(data, settings.leaves, settings.alpha, compact=n_graphs > 1)
         graphs, forest = STRUCTURES[settings.structure](data, settings, models), None
         n_circuits = n_graphs
         if has_forest:
             n_trees = None if graphs else n_members
             tables = table_models(data, settings) if settings.leaves == "parametric" else models
-            forest = ForestLearner.sized(data, tables, settings.min_samples_leaf, n_trees)
+            forest = ForestLearner.sized(data, tables, settings.min_samples_leaf, n_trees, effort)
             n_circuits = n_graphs or forest.n_trees
         # One learner's few circuits have nothing to be weighed against, and learn from all rows.
         needs_folds = has_rows and (len(graphs) > 1 or n_circuits >= N_FOLDS)

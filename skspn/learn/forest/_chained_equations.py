@@ -23,7 +23,7 @@ _LEAF_DONORS = 4.0
 _MAX_DONORS, _MAX_PREDICTORS, _LINEAR_ROWS = 20_000, 32, 2000
 _N_INDICATORS = 8  # the commonest labels stand for a column in a regression
 _PRIOR_ROWS = 1.0  # the ridge
-_TREND_CELLS, _TREND_SHARE = 256, 0.3  # the linear prediction's quantiles, and its share of tries
+_TREND_CELLS, _TREND_SHARE = 256, 0.6  # the linear prediction's quantiles, and its share of tries
 _MAX_COPIES = 20_000  # that repeated rows with holes are divided into
 
 

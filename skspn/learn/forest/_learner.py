@@ -46,15 +46,19 @@ class ForestLearner:
         models: list[LeafModel],
         min_samples_leaf: float | None,
         n_trees: int | None,
+        effort: float = 1,
     ) -> ForestLearner:
-        """Return the learner for these rows. What is None follows from their number."""
+        """Return the learner for these rows. What is None follows from their number.
+
+        `effort` multiplies the number of trees that they would get.
+        """
         total, n_columns = data.weights.sum() / _ROWS_A_LEAF, len(data.columns)
         if min_samples_leaf is None:
             affordable = _MAX_LEAVES / _TREES_RANGE[0] / n_columns
             min_samples_leaf = max(_LEAF_ROWS, total / affordable * (len(data) > affordable))
         n_products = max(min(total / min_samples_leaf, len(data)), 1)
         wanted = min(_MAX_PRODUCTS, _MAX_LEAVES / n_columns) / n_products
-        n_trees = n_trees or N_FOLDS * int(np.clip(wanted, *_TREES_RANGE) / N_FOLDS)
+        n_trees = n_trees or N_FOLDS * int(effort * np.clip(wanted, *_TREES_RANGE) / N_FOLDS)
         return cls(n_trees, min_samples_leaf, models)
 
     @classmethod
