@@ -35,8 +35,8 @@ def evaluate(train, test, seed):
         scale = spread(train)
         return pd.get_dummies(table.assign(**table[scale.index] / scale), dtype=float).to_numpy()
 
-    detector = SPNOutlierDetector(random_state=seed).fit(train)
-    clean, seconds = cpu_timed(detector.explain, test, kind="p_value")
+    detector, seconds = cpu_timed(SPNOutlierDetector(random_state=seed).fit, train)
+    clean = detector.explain(test, kind="p_value")
     neighbours = NearestNeighbors(n_neighbors=5).fit(encoded(train))
     isolation = IsolationForest(random_state=seed).fit(encoded(train))
     usual, records = detector.explain(train).median(), []

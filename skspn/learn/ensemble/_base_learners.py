@@ -20,8 +20,9 @@ from skspn.learn.leaves import LeafModel, leaf_models
 
 FOREST = "forest"
 _N_GRAPHS = 6  # one of each learner, and one for each other fold; twice as many gain little
-# Holes make each member noisier. With this share of the cells missing, there are twice as many.
-_MANY_HOLES = 0.2
+# Holes make each member noisier, unless it has many rows. With such a share of the cells missing,
+# and so few rows, there are twice as many members.
+_MANY_HOLES, _FEW_ROWS = 0.2, 5000
 _MIN_ROWS = 30  # fewer cannot spare a fold
 # Rows times cells over the slice size: about half a tree's number of leaf parameters.
 _TREE_SIZE = 7.5e5
@@ -65,7 +66,7 @@ class Plan:
         n_members, has_rows = settings.n_members, data.weights.sum() >= _MIN_ROWS
         n_graphs, has_forest = n_members or 1, False
         holes = np.average(np.isnan(data.values).mean(axis=0), weights=data.weights)
-        effort = 1 + min(holes / _MANY_HOLES, 1)
+        effort = 1 + min(holes / _MANY_HOLES, _FEW_ROWS / len(data), 1)
         if settings.structure == FOREST:
             n_graphs, has_forest = 0, True
         elif settings.structure == "auto" and has_rows and len(data.columns) > 1:

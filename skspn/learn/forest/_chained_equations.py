@@ -20,7 +20,7 @@ from skspn.learn.forest._tree import Target, grow_tree, leaves_of
 _BURN_IN = 3  # sweeps; after them, a regression on the rows no longer drifts
 _LEAF_DONORS = 4.0
 # One column's tree reads at most so many donors and columns. Its regression needs fewer rows.
-_MAX_DONORS, _MAX_PREDICTORS, _LINEAR_ROWS = 20_000, 32, 2000
+_MAX_DONORS, _MAX_PREDICTORS, _LINEAR_ROWS = 10_000, 32, 2000
 _N_INDICATORS = 8  # the commonest labels stand for a column in a regression
 _PRIOR_ROWS = 1.0  # the ridge
 _TREND_CELLS, _TREND_SHARE = 256, 0.6  # the linear prediction's quantiles, and its share of tries
