@@ -17,8 +17,9 @@ from skspn.circuit import MIN_WEIGHT, normalise_logs
 from skspn.learn.ensemble._events import Events
 from skspn.learn.ensemble._members import Member
 
-# How much the events count beside the rows. More keeps effects better, and costs likelihood.
-_EVENTS_WEIGHT = 50
+# How much the events count beside the rows. More keeps effects better, and costs likelihood. The
+# more rows, the sooner a flattened effect exceeds the error of counting, so it grows with them.
+_EVENTS_WEIGHT, _ROWS_AN_EVENTS_WEIGHT = 30, 50
 # Dirichlet priors, which leave a small table's weights near even.
 _PRIOR_ROWS, _PRIOR_EVENTS = 3, 1
 _MAX_LOGIT = 10  # no weight becomes zero
@@ -31,8 +32,10 @@ _Loss = Callable[[Array], float]
 def member_weights(members: Sequence[Member], events: Events) -> Array:
     """Return each member's weight. The folds get equal shares, and so do a learner's members."""
     of_rows, of_events = _log_loss(members), _chi_squared(members, events)
-    prior = _PRIOR_ROWS + _EVENTS_WEIGHT * _PRIOR_EVENTS
-    return _best(lambda w: of_rows(w) + _EVENTS_WEIGHT * of_events(w), members, prior)
+    n_rows = members[0].split.train.weights.sum() + members[0].split.held_out.weights.sum()
+    weight = _EVENTS_WEIGHT + n_rows / _ROWS_AN_EVENTS_WEIGHT
+    prior = _PRIOR_ROWS + weight * _PRIOR_EVENTS
+    return _best(lambda w: of_rows(w) + weight * of_events(w), members, prior)
 
 
 def row_weights(members: Sequence[Member]) -> Array:

@@ -21,7 +21,7 @@ _PRIOR_ROWS = 6  # a pair of bins with so many rows is half corrected
 _SLACK = 0.05  # the share of any error that stays, which keeps the weights from extremes
 _LEAST_TARGET = 0.3  # of the rows' share; the forest cannot cancel what the others put there
 _TOLERANCE = 0.1  # standard errors by which a pair may miss its optimum when raking stops
-_MAX_STEPS = 40  # bounds the time where columns nearly copy each other, and converge slowly
+_MAX_STEPS = 30  # bounds the time where columns nearly copy each other, and converge slowly
 _BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product to the next
 
 
@@ -32,8 +32,7 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, binning: Binning) -> Circu
     others = sum(w * graph.pair_probabilities(binning) for graph, w in zip(graphs, circuit.weights))
     shares = np.vstack([forest.bin_factors(j, *binned) for j, binned in binning.items()]).T
     first, across = forest.trees.weights, np.triu(pairs.across)
-    own = pairs_of_products(shares, first)
-    margins = own.diagonal()
+    margins = first @ shares
     wanted = pairs.shares(margins)
     target = np.maximum((wanted - others) / weight, _LEAST_TARGET * wanted)
     penalty = _PRIOR_ROWS / np.maximum(pairs.totals, MIN_WEIGHT) + _SLACK * target
@@ -52,7 +51,8 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, binning: Binning) -> Circu
 
     n_rows = pairs.totals.max(initial=1)
     target, penalty = listed(target - np.outer(margins, margins), 0), listed(penalty, 1 / n_rows)
-    unit = 1 / np.sqrt(listed(own, margins) + penalty)  # about the root of the curvature's inverse
+    curvature = (features.T**2 * first.astype(np.float32)) @ features**2  # the Hessian's diagonal
+    unit = 1 / np.sqrt(curvature[used] + penalty)
 
     visited: list[tuple[Any, Array]] = []
 
