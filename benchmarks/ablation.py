@@ -14,7 +14,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from tables import TARGETS, holes, imputation_error
 
 from skspn import MSPNDensityEstimator, SPNClassifier, SPNRegressor
-from skspn.learn.ensemble import _base_learners, _learner, _outlying, _supervised, _weights
+from skspn.learn.ensemble import _base_learners, _learner, _outlying, _supervised
+from skspn.learn.ensemble._weights import row_weights
 from skspn.learn.forest import _chained_equations
 from skspn.learn.forest import _learner as _forest
 from skspn.model import _supervision
@@ -85,7 +86,7 @@ TASKS = {
             "latent tree": without_learners("latent_tree"),
             "forest": without_learners("forest"),
             "trials": patch.object(_learner, "row_weights", lambda trials: np.ones(len(trials))),
-            "events": patch.object(_weights, "_EVENTS_WEIGHT", 0),
+            "events": patch.object(_learner, "member_weights", lambda own, _: row_weights(own)),
             "raking": patch.object(_learner, "raked", lambda circuit, *_: circuit),
             "forest's calibration": patch.object(_forest, "_MAX_FACTOR", 1),
             "completed rows for LearnSPN": patch.object(

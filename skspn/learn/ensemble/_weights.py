@@ -19,7 +19,7 @@ from skspn.learn.ensemble._members import Member
 
 # How much the events count beside the rows. More keeps effects better, and costs likelihood. The
 # more rows, the sooner a flattened effect exceeds the error of counting, so it grows with them.
-_EVENTS_WEIGHT, _ROWS_AN_EVENTS_WEIGHT = 30, 50
+_EVENTS_WEIGHT, _ROWS_AN_EVENTS_WEIGHT = 15, 50
 # Dirichlet priors, which leave a small table's weights near even.
 _PRIOR_ROWS, _PRIOR_EVENTS = 3, 1
 _MAX_LOGIT = 10  # no weight becomes zero

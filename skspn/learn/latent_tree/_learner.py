@@ -36,7 +36,7 @@ _HELD_OUT = 0.1  # of the rows of a tree that lacks no fold, until its last epoc
 _MAX_EPOCHS = 10
 _LATENT_BUDGET = 3.5e9
 _WANTED_EPOCHS, _LEAST_EPOCHS = 12, 6  # states are given up before epochs are
-_STATES_PER_ROOT_ROW, _MAX_STATES = 0.8, 32
+_STATES_SCALE, _STATES_POWER, _MAX_STATES = 1.5, 0.375, 48  # 14 states for 500 rows, 32 for 5,000
 _VECTOR_STATES = 8  # single-precision numbers in a vector register
 
 
@@ -57,7 +57,7 @@ class LatentTree:
         """Take as many states as the rows support and the budget allows."""
         if n_states is None:
             budget, few = _LATENT_BUDGET / data.cells.size, 2 * _VECTOR_STATES
-            n_states = int(np.clip(_STATES_PER_ROOT_ROW * np.sqrt(len(data)), 2, _MAX_STATES))
+            n_states = int(np.clip(_STATES_SCALE * len(data) ** _STATES_POWER, 2, _MAX_STATES))
             n_states -= n_states % (_VECTOR_STATES if n_states > few else 2)
             while n_states > few and _WANTED_EPOCHS * cell_cost(n_states) > budget:
                 n_states -= _VECTOR_STATES
@@ -96,20 +96,15 @@ class LatentTree:
         return trainer.circuit(best_counts), best_epoch
 
     def _first_states(self, data: Dataset, rng: np.random.Generator) -> Array:
-        """Assign each cell a state: its row's cluster, and in a 0/1 column also its own value.
+        """Assign each cell a state: its row's cluster, and if the column has few, its own value.
 
         The start is then a mixture of Chow-Liu trees, which EM from noise takes long to match.
         """
-        is_binary = (data.n_cells == 2)[:, None] & (self.n_states > 1)
-        fine = coarse = np.zeros(len(data), np.int64)
-        if not is_binary.all():
-            fine = cluster_rows(data, self.n_states, rng)
-        if is_binary.all():
-            coarse = cluster_rows(data, self.n_states // 2, rng)
-        elif is_binary.any():
-            coarse = fine % (self.n_states // 2)
-        own = (2 * coarse).astype(np.int16) + (data.cells == 1)
-        return np.where(is_binary, own, fine.astype(np.int16))
+        has_few = data.n_cells <= min(max(self.n_states // 2, 2), self.n_states)
+        n_values = np.where(has_few, data.n_cells, 1).astype(np.int16)[:, None]
+        clusters = cluster_rows(data, self.n_states // int(n_values.min()), rng).astype(np.int16)
+        own = (data.cells % n_values).astype(np.int16)
+        return n_values * (clusters % (self.n_states // n_values)) + own
 
 
 def first_counts(
