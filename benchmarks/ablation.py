@@ -107,7 +107,9 @@ TASKS = {
         TARGETS,
         {
             "supervised forest": NO_VOTES,
-            "calibration": patch.object(_supervision, "_shares_below", lambda _: _supervision.LEVELS),
+            "calibration": patch.object(
+                _supervision, "_shares_below", lambda _: _supervision.LEVELS
+            ),
         },
     ),
 }
@@ -127,7 +129,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     for task, (names, parts) in TASKS.items():
         for part, removal in {"nothing": nullcontext(), **parts}.items():
-            if part in (args.without or [part]) and task.__name__ in (args.tasks or [task.__name__]):
+            if part in (args.without or [part]) and task.__name__ in (
+                args.tasks or [task.__name__]
+            ):
                 with removal:
                     runs = by_seed(task, args.data, args.sets or names, args.seeds)
                 figures = (f"{k} {own.mean():.3f} ± {own.std():.3f}" for k, own in runs.items())

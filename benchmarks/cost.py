@@ -1,8 +1,9 @@
 """What a model costs in time, size and memory. Run it with nothing else on the machine."""
 
 import pickle
-import tracemalloc
+import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,10 @@ def cost(Estimator, table, target=None):
     return pd.Series(np.mean(runs, axis=0), ["fit, s", "over the forest", "MB"])
 
 
+def peak_megabytes():
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
+
+
 def fits(data):
     found = {case: cost(MSPNDensityEstimator, load_case(data, *case)[0]) for case in CASES}
     print(pd.DataFrame(found).T.round(2), "\nmean", pd.DataFrame(found).T.mean().round(2).tolist())
@@ -58,19 +63,20 @@ def queries(data):
     print(f"mutual_information of 20 columns: {spent:.2f} s, or {spent / seconds:.2f} fits")
 
     shops = rng.integers(1000, size=20_000)
-    sales = pd.DataFrame({"shop": [f"no. {shop}" for shop in shops], "sale": rng.normal(shops / 100)})
+    sales = pd.DataFrame(
+        {"shop": [f"no. {shop}" for shop in shops], "sale": rng.normal(shops / 100)}
+    )
     model = MSPNDensityEstimator(random_state=0).fit(sales.assign(items=rng.poisson(3, len(shops))))
     spent = cpu_timed(model.expectation, "sale", by="shop", repeat=2)[1]
     print(f"expectation by 1,000 labels: {spent:.2f} s")
 
     model = MSPNDensityEstimator(random_state=0).fit(load_case(data, "cps", 5000)[0])
     model.sample(1)
-    tracemalloc.start()
-    rows = model.sample(2_000_000)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    size = rows.memory_usage().sum()
-    print(f"sample of two million rows: {size / 1e6:.0f} MB, and {peak / size:.1f} times that at most")
+    Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far
+    before = peak_megabytes()
+    size = model.sample(2_000_000).memory_usage(deep=True).sum() / 1e6
+    ratio = (peak_megabytes() - before) / size
+    print(f"two million rows: {size:.0f} MB, and {ratio:.1f} times that at the peak")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ from skspn.estimators._validation import all_or_nothing
 from skspn.model import CellTest
 
 _TRIMMED = 0.08  # of the training rows; chosen by cross-validation on anomaly benchmarks
+_N_JUDGES = 8  # latent trees, two for each fold; a forest's conditionals are noisier
 _LEAST_FLAGGED = 0.5  # of the share that was asked for; below it, ties get a warning
 
 
@@ -176,7 +177,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             "p_value" is the share of right cells in that column that agree with their rows as badly
             or worse. It compares across columns, and is about uniform on clean rows. Each row is
             judged by circuits that have not learned from it, so `X` may be the training table.
-            They come from ``estimator``, or by default from an :class:`MSPNDensityEstimator`.
+            They come from ``estimator``, or by default are latent trees.
             A frozen model is held against its own samples.
 
         Returns
@@ -236,8 +237,10 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         density, model, data = self.estimator_, self._model_, None
         if table is not None:
             if self.estimator is None:  # the default model is too coarse to judge single cells
-                detailed = MSPNDensityEstimator(random_state=density.random_state)
-                model = cross_fit(detailed, table, weights)
+                judge = MSPNDensityEstimator(
+                    structure="latent_tree", random_state=density.random_state
+                )
+                model = cross_fit(judge, table, weights, _N_JUDGES)
             else:
                 model = self._cross_fitted(table, weights)
             data = model.dataset(table, weights)

@@ -104,8 +104,10 @@ class TaskEstimator(Estimator):
         return tags
 
 
-def cross_fit(density: DensityEstimator, table: Table, weights: Array) -> TableModel:
-    """Fit a copy that has a circuit for each fold, and one more in case that is a forest."""
-    copy = clone(density).set_params(rules=None, n_estimators=N_FOLDS + 1)
+def cross_fit(
+    density: DensityEstimator, table: Table, weights: Array, n_estimators: int = N_FOLDS + 1
+) -> TableModel:
+    """Fit a copy; by default with a circuit for each fold, and one more that may be a forest."""
+    copy = clone(density).set_params(rules=None, n_estimators=n_estimators)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit gave them
         return copy.fit(table.native, sample_weight=weights)._model_
