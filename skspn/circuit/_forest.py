@@ -33,7 +33,7 @@ from skspn.circuit._upward import empty_block, load
 _FEW_KNOWN, _MAX_KNOWN, _MATRIX_ROWS = 1 / 3, 8, 64
 _DENSE_CELLS = 2**21  # masses that are written out at a time
 _MAX_WRITTEN_CELLS = 100_000_000  # and in all: 1.6 GB with their slopes
-_N_SWEEPS = 30  # of the calibration
+_N_SWEEPS = 20  # of the calibration
 # An update may teach a value that was all but impossible, and must leave none impossible.
 _MAX_UPDATE, _LEAST_CELL = 1e4, 1e-9
 

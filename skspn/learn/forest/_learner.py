@@ -23,7 +23,7 @@ _ROWS_A_LEAF = 1.45  # the mean size of a leaf, over its least
 # leaves, those get more rows.
 _MAX_PRODUCTS, _MAX_LEAVES, _TREES_RANGE = 12_000, 700_000, (4, 40)
 # Trees that vote need company more than small leaves, so on a large table their leaves grow.
-_VOTING_PRODUCTS, _VOTERS_RANGE, _LEAST_PRODUCTS = 50_000, (8, 40), 500
+_VOTING_PRODUCTS, _VOTERS_RANGE, _LEAST_PRODUCTS = 40_000, (8, 32), 500
 _ANCESTOR_ALPHAS, _MARGINAL_ALPHAS = 2, 0.1  # pseudo-rows of a leaf, in units of `alpha`
 # The more rows, the sooner blurring exceeds sampling error, so a share of each number stays exact.
 _MOST_KEPT, _MANY_ROWS = 0.25, 100_000

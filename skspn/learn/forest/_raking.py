@@ -21,7 +21,7 @@ _PRIOR_ROWS = 6  # a pair of bins with so many rows is half corrected
 _SLACK = 0.25  # the share of any error that stays, which keeps the weights from extremes
 _LEAST_TARGET = 0.3  # of the rows' share; the forest cannot cancel what the others put there
 _TOLERANCE = 0.1  # standard errors by which a pair may miss its optimum when raking stops
-_MAX_STEPS = 30  # bounds the time where columns nearly copy each other, and converge slowly
+_MAX_STEPS = 20  # bounds the time where columns nearly copy each other, and converge slowly
 _BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product to the next
 
 
