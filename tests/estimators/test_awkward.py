@@ -38,7 +38,8 @@ def test_awkward_data_answers_everything(Density, name):
         drawn = model.sample(200, realistic=realistic)
         assert drawn.dtype == X.dtype
         assert np.isfinite(model.score_samples(drawn)).all()
-    assert ((drawn >= np.nanmin(X, axis=0)) & (drawn <= np.nanmax(X, axis=0))).all()
+    inside = np.clip(drawn, np.nanmin(X, axis=0), np.nanmax(X, axis=0))
+    assert np.allclose(drawn, inside, rtol=1e-15, atol=0)  # -3.9999999999999996 is drawn as -4
     for strategy in ("auto", "median", "mpe", "sample"):
         assert np.isfinite(model.impute(np.where(np.eye(X.shape[1]), np.nan, X[0]), strategy)).all()
     assert np.isfinite(model.mutual_information()).all(axis=None)

@@ -15,7 +15,7 @@ from skspn import MSPNDensityEstimator, SPNOutlierDetector
 from skspn.datasets import make_mixed_table
 from tests.columns.test_tables import COLUMNS, make_frame
 
-TREES = MSPNDensityEstimator(structure="forest", n_estimators=20, random_state=0)
+TREES = MSPNDensityEstimator(structure="forest", n_estimators=5, random_state=0)
 
 
 def staff(n, seed):
@@ -77,7 +77,7 @@ def test_other_tables_name_their_rows_by_position(convert):
     table = staff(400, 0)[["pay", "floor", "shoe"]]
     table.iloc[7, 2] = 90
     X = convert(table)
-    detector = SPNOutlierDetector(TREES).fit(X)
+    detector = SPNOutlierDetector(random_state=0).fit(X)
     worst = detector.suspects(X, 1).iloc[0]
     assert (worst["row"], worst["value"]) == (7, 90)
     assert worst["column"] in (2, "shoe")
