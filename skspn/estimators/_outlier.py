@@ -28,7 +28,6 @@ from skspn.estimators._validation import all_or_nothing
 from skspn.model import CellTest
 
 _TRIMMED = 0.08  # of the training rows; chosen by cross-validation on anomaly benchmarks
-_N_JUDGES = 8  # latent trees, two for each fold; a forest's conditionals are noisier
 _LEAST_FLAGGED = 0.5  # of the share that was asked for; below it, ties get a warning
 
 
@@ -236,11 +235,12 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         """Learn the p-values from the training rows, or without them from the model's samples."""
         density, model, data = self.estimator_, self._model_, None
         if table is not None:
-            if self.estimator is None:  # the default model is too coarse to judge single cells
+            if self.estimator is None:
+                # The default model is too coarse to judge single cells, and a forest too noisy.
                 judge = MSPNDensityEstimator(
                     structure="latent_tree", random_state=density.random_state
                 )
-                model = cross_fit(judge, table, weights, _N_JUDGES)
+                model = cross_fit(judge, table, weights)
             else:
                 model = self._cross_fitted(table, weights)
             data = model.dataset(table, weights)

@@ -104,10 +104,9 @@ class TaskEstimator(Estimator):
         return tags
 
 
-def cross_fit(
-    density: DensityEstimator, table: Table, weights: Array, n_estimators: int = N_FOLDS + 1
-) -> TableModel:
-    """Fit a copy; by default with a circuit for each fold, and one more that may be a forest."""
+def cross_fit(density: DensityEstimator, table: Table, weights: Array) -> TableModel:
+    """Fit a copy that has a circuit for each fold, and a forest too if it would have one."""
+    n_estimators = N_FOLDS + (density.structure == "auto")
     copy = clone(density).set_params(rules=None, n_estimators=n_estimators)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit gave them
         return copy.fit(table.native, sample_weight=weights)._model_

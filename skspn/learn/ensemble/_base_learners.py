@@ -27,10 +27,10 @@ _MIN_ROWS = 30  # fewer cannot spare a fold
 # Rows times cells over the slice size: about half a tree's number of leaf parameters.
 _TREE_SIZE = 7.5e5
 _SMALL_TABLE_SLICES, _LEAST_SLICE = 3, 8  # a small table must still be split
-# Trees that are averaged may each overfit, so they get finer slices and a laxer test.
-_RANDOM_SLICE_SHARE, _RANDOM_TEST = 0.6, GTest(4.5)
-# Factors on `alpha`. Fine trees over labels alone need more, and a latent tree's leaves less.
-_MORE_SMOOTHING, _LESS_SMOOTHING = 4, 0.5
+# Trees that are averaged may each overfit, so they get a share of the slice and a laxer test.
+# Rows of labels alone often recur, which only the finest trees can use.
+_RANDOM_FOR_NUMBERS, _RANDOM_FOR_LABELS = (0.6, GTest(4.5)), (0.1, GTest(2.0))
+_LESS_SMOOTHING = 0.5  # the factor on `alpha` for a latent tree's leaves
 
 BaseLearners = dict[str, BaseLearner]
 
@@ -149,10 +149,9 @@ def _mixed_trees(
     plain = replace(settings.learnspn, min_samples_split=max(least, smallest))
     found: BaseLearners = {"learnspn": partial(_tree, plain, models)}
     if len(data.columns) > 1:
-        finer = max(_RANDOM_SLICE_SHARE * least, smallest)
-        random = LearnSPN(_RANDOM_TEST, EMSplit(n_restarts=1, on_some_columns=True), finer)
-        if not data.is_number.any():
-            models = [model.smoothed_by(_MORE_SMOOTHING) for model in models]
+        share, test = _RANDOM_FOR_NUMBERS if data.is_number.any() else _RANDOM_FOR_LABELS
+        splitter = EMSplit(n_restarts=1, on_some_columns=True)
+        random = LearnSPN(test, splitter, max(share * least, smallest))
         found["random_learnspn"] = partial(_tree, random, models)
     return found
 

@@ -26,7 +26,7 @@ _MAX_PRODUCTS, _MAX_LEAVES, _TREES_RANGE = 12_000, 700_000, (4, 40)
 _VOTING_PRODUCTS, _VOTERS_RANGE, _LEAST_PRODUCTS = 40_000, (8, 32), 500
 _ANCESTOR_ALPHAS, _MARGINAL_ALPHAS = 2, 0.1  # pseudo-rows of a leaf, in units of `alpha`
 # The more rows, the sooner blurring exceeds sampling error, so a share of each number stays exact.
-_MOST_KEPT, _MANY_ROWS = 0.25, 100_000
+_MOST_KEPT, _MANY_ROWS = 0.4, 100_000
 _MAX_FACTOR = 4  # by which calibration changes a cell; more would feed the tails
 _LEAST_OBSERVED = 1e-6  # keeps the pieces of a leaf that has no observed row
 
