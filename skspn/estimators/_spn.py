@@ -19,12 +19,12 @@ class SPNDensityEstimator(DensityEstimator):
     structure : {"auto", "forest", "learnspn", "latent_tree", "gradient"}, default="auto"
         "forest" averages trees that split the rows on columns' values, "learnspn" is a tree grown
         by clustering rows and splitting columns, and "latent_tree" a hidden Chow-Liu tree. "auto"
-        mixes these and their variants, chosen on held-out rows. "gradient" is experimental, and
+        mixes these three, with weights chosen on held-out rows. "gradient" is experimental, and
         learns the scopes with the weights; it needs the ``torch`` extra.
     n_estimators : int or "auto", default="auto"
         Circuits in the mixture, where a forest counts as one: the one dial for more effort. For
-        ``structure="forest"``, its trees. "auto" is up to 11 circuits or 40 trees for those two
-        structures, and otherwise one.
+        ``structure="forest"``, its trees. "auto" is 7 circuits or up to 40 trees for those two
+        structures, twice that on a small table with many holes, and otherwise one.
     column_types : dict, str or None, default=None
         "categorical", "ordinal", "count", "continuous" or "datetime": one type for all columns,
         or a dict by name or position. The rest are inferred. A column declared "continuous" has a
@@ -48,9 +48,10 @@ class SPNDensityEstimator(DensityEstimator):
         A callable gets the same arguments, and returns a label for each column. Columns with
         different labels are taken to be independent.
     n_latent_states : int or "auto", default="auto"
-        States of each variable of a latent tree, at most 1024. "auto" grows with the rows, to 128.
+        States of each variable of a latent tree, at most 1024. "auto" grows with the rows, to 48.
     max_iter : int, default=30
-        The most epochs of EM for a latent tree. It stops earlier by held-out likelihood.
+        The most epochs of EM for a latent tree. It stops earlier by held-out likelihood, and after
+        10 at most if `n_latent_states` is "auto".
     alpha : float, default=0.1
         Smoothing of the leaves, in pseudo-counts.
     device : str, default="cpu"
@@ -73,7 +74,10 @@ class SPNDensityEstimator(DensityEstimator):
         ``share`` of the training rows in which it holds.
     structures_ : DataFrame
         For each kind of circuit that was tried: its ``n_circuits`` and ``weight`` in the mixture,
-        the ``held_out_score`` of its trial, and its ``n_epochs``.
+        the mean ``held_out_score`` of one alone, and its ``n_epochs``.
+    held_out_score_ : float
+        The mean log-likelihood of the rows of ``fit``, each under the circuits that have not
+        learned from it. It is a little below that of new rows, and NaN if no rows were held out.
     n_estimators_ : int
         Circuits in the mixture.
     n_iter_ : int

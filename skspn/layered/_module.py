@@ -41,7 +41,7 @@ class LayeredCircuit(nn.Module):
 
     Calling it gives the log-likelihood of encoded rows. Its parameters are unconstrained, so it is
     a normalised distribution after any step of any optimiser. They are doubles until ``float()``.
-    The conditioning forest of a default mixture counts in the result, but is not among the layers
+    The density forest of a default mixture counts in the result, but is not among the layers
     and is not trained.
 
     Parameters

@@ -71,7 +71,7 @@ class CircuitDisplay:
         ----------
         estimator : fitted density estimator
             Or an estimator built on one, or a search over either. Of a mixture with a
-            conditioning forest, the other circuits are drawn.
+            density forest, the other circuits are drawn.
         max_nodes : int, default=40
             The most marks, up to 500. A larger circuit is opened from its root, first where
             it covers the most rows and columns; a node's lighter children then share one mark.
