@@ -89,9 +89,6 @@ TASKS = {
             "events": patch.object(_learner, "member_weights", lambda own, _: row_weights(own)),
             "raking": patch.object(_learner, "raked", lambda circuit, *_: circuit),
             "forest's calibration": patch.object(_forest, "_MAX_FACTOR", 1),
-            "completed rows for LearnSPN": patch.object(
-                _base_learners, "_on_completed_rows", lambda learner, *args: learner(*args)
-            ),
             "linear trend": patch.object(_chained_equations._Chain, "_trend", lambda *_: 0),
         },
     ),

@@ -215,3 +215,11 @@ def test_callbacks_see_each_circuit_and_can_stop_the_fit(table, n_jobs):
     assert seen == ["setup", "circuit", "fit", "teardown"]
     assert model.n_estimators_ == 1
     assert np.isfinite(model.score(table))
+
+
+def test_a_small_table_with_many_holes_gets_twice_the_members():
+    whole = make_mixed_table(200, missing=0, random_state=0)
+    holed = whole.mask(np.random.default_rng(0).random(whole.shape) < 0.3)
+    found = [MSPNDensityEstimator(random_state=0).fit(rows) for rows in (whole, holed)]
+    assert [model.n_estimators_ for model in found] == [7, 13]
+    assert [model.circuit_.components[-1].n_trees for model in found] == [40, 80]

@@ -91,7 +91,6 @@ def _auto(data: Dataset, settings: Settings, models: list[LeafModel]) -> BaseLea
     trees = _mixed_trees(data, settings, models, min(_min_samples_split(data, settings), most))
     if len(data.columns) == 1:
         return trees
-    trees = {name: partial(_on_completed_rows, learner) for name, learner in trees.items()}
     return trees | _latent_tree(data, settings, models)
 
 
@@ -160,13 +159,6 @@ def _tree(
     learner: LearnSPN, models: list[LeafModel], split: Split, rng: np.random.Generator
 ) -> tuple[Component, int]:
     return learner(split.train, models, rng), 1
-
-
-def _on_completed_rows(
-    learner: BaseLearner, split: Split, rng: np.random.Generator
-) -> tuple[Component, int]:
-    completed = split.completions[rng.integers(len(split.completions))]
-    return learner(replace(split, train=completed.data), rng)
 
 
 def _latent_member(

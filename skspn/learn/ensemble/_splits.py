@@ -11,7 +11,7 @@ from skspn.learn._data import Dataset
 from skspn.learn._folds import Folds
 from skspn.learn.forest import Completion, completions
 
-_N_COMPLETIONS = 2  # of a table with holes, for the members of a fold to share
+_N_COMPLETIONS = 2  # of a table with holes, for the trees of a fold to share
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Split:
 
     @cached_property
     def completions(self) -> list[Completion]:
-        """The training rows with their holes filled, for the learners that can only guess them."""
+        """The training rows with their holes filled, for the forests to split on."""
         return completions(self.train, _N_COMPLETIONS, np.random.default_rng(self.seed))
 
 
