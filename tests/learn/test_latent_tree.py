@@ -74,6 +74,6 @@ def test_a_rare_label_keeps_its_copy_in_a_latent_tree():
     rng, shares = np.random.default_rng(0), 0.7 ** np.arange(12)
     labels = rng.choice(12, 4000, p=shares / shares.sum())
     X = np.column_stack([labels, labels, rng.integers(2, size=(4000, 6))])
-    options = {"column_types": "categorical", "n_latent_states": 24, "random_state": 0}
+    options = {"column_types": "categorical", "n_latent_states": 32, "random_state": 0}
     model = SPNDensityEstimator(structure="latent_tree", **options).fit(X)
     assert min(model.probability({1: label}, {0: label}) for label in range(12)) > 0.9
