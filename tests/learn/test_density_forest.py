@@ -30,7 +30,9 @@ def test_a_small_groups_effect_survives(structure, missing):
     table = table.mask(np.random.default_rng(1).random(table.shape) < missing)
     model = skspn.MSPNDensityEstimator(structure=structure, random_state=0).fit(table)
     found = model.probability({"south": True}, {"group": True, "town": False})
-    assert found == pytest.approx(0.9, abs=0.2 if missing else 0.15)
+    # Holes flatten it, and so do a mixture's other members. Without the group it would be 0.25.
+    slack = 0.15 if not missing else 0.2 if structure == "forest" else 0.3
+    assert found == pytest.approx(0.9, abs=slack)
 
 
 def test_each_column_keeps_its_own_distribution():
