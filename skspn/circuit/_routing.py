@@ -57,6 +57,14 @@ def most_pieces(n_cells: int) -> int:
 
 
 @inline
+def _total(share: Array, first: int, stop: int) -> float:
+    total = 0.0
+    for k in range(first, stop):
+        total += np.float64(share[k])
+    return total
+
+
+@inline
 def _between(below: Array, offset: int, first: int, last: int) -> float:
     return below[offset + last + 1] - below[offset + first]
 
@@ -278,9 +286,8 @@ def sum_pieces(trees: Trees, j: int, n_columns: int, below: Array, marginal: Arr
     start, first, last, share = trees.start, trees.first, trees.last, trees.share
     out = np.zeros((len(trees.weights), below.shape[1]))
     for product in range(len(out)):
-        leaf, total = product * n_columns + j, 0.0
-        for k in range(start[leaf], start[leaf + 1]):
-            total += np.float64(share[k])
+        leaf = product * n_columns + j
+        total = _total(share, start[leaf], start[leaf + 1])
         for k in range(start[leaf], start[leaf + 1]):
             height = share[k] / total / _between(marginal, 0, first[k], last[k])
             for event in range(below.shape[1]):
@@ -294,9 +301,8 @@ def spread_flows(trees: Trees, j: int, n_columns: int, flows: Array, marginal: A
     start, first, last, share = trees.start, trees.first, trees.last, trees.share
     steps = np.zeros((len(marginal), flows.shape[1]))
     for product in range(len(flows)):
-        leaf, total = product * n_columns + j, 0.0
-        for k in range(start[leaf], start[leaf + 1]):
-            total += np.float64(share[k])
+        leaf = product * n_columns + j
+        total = _total(share, start[leaf], start[leaf + 1])
         for k in range(start[leaf], start[leaf + 1]):
             height = share[k] / total / _between(marginal, 0, first[k], last[k])
             rise, fall = steps[first[k]], steps[last[k] + 1]

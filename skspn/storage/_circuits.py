@@ -32,6 +32,7 @@ from skspn.circuit import (
     Lattice,
     Leaves,
     Tables,
+    make_graph,
     starts,
     unit_scopes,
 )
@@ -150,25 +151,11 @@ def _read_graph(
     indices("leaves", leaves, n_leaves, n_leaves)
     require(np.bincount(leaves, minlength=n_leaves) == 1, "each leaf must have one product")
 
-    weight_start = starts(is_sum * sizes * n_children)
-    positives("weights", weights, int(weight_start[-1]))
+    n_weights = is_sum * sizes * n_children
+    positives("weights", weights, int(n_weights.sum()))
     totals = np.add.reduceat(weights, starts(np.repeat(n_children, is_sum * sizes))[:-1])
     require(sums_to_one(totals), "each sum's weights must sum to one")
-
-    owner = np.empty_like(leaves)
-    owner[leaves] = np.repeat(node_start[:-1], n_folded)
-    return Graph(
-        is_sum=is_sum,
-        node_start=node_start,
-        child_start=child_start,
-        children=children,
-        weight_start=weight_start,
-        weights=weights,
-        leaf_start=leaf_start,
-        leaves=leaves,
-        unit=np.repeat(np.arange(n_units, dtype=np.int64), sizes),
-        owner=owner,
-    )
+    return make_graph(np.array([sizes, n_children, n_weights, n_folded]), children, weights, leaves)
 
 
 def leaf_forms() -> list[Form]:
