@@ -1,28 +1,21 @@
-"""Threads, forks, interrupts and installs that cannot be written to."""
+"""Threads, forks, interrupts and scikit-learn's settings."""
 
-import itertools
 import multiprocessing
 import os
-import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 import skspn
-from skspn._utils import _compile
 from tests.storage.cases import LABELS, NUMBERS, TABLE, answers, as_lists, fit_models, tree
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -70,40 +63,6 @@ def test_a_forked_child_fits_and_queries_after_its_parent_used_threads():
         assert_equal(pool.apply_async(fit_in_threads).get(timeout=120), expected)
 
 
-def test_a_long_compilation_is_explained_once(caplog, monkeypatch):
-    clock = itertools.count(step=0.75)
-    monkeypatch.setattr(_compile, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
-    notice, said = _compile._Notice(), []
-    for module in ["elsewhere"] * 5 + ["skspn.circuit"] * 5:
-        event = SimpleNamespace(data={"dispatcher": SimpleNamespace(__module__=module)})
-        notice.on_start(event)
-        notice.on_end(event)
-        said.append(caplog.text.count("skspn is compiling"))
-    assert said == [0] * 7 + [1] * 3
-
-
-def test_a_read_only_install_and_home(tmp_path):
-    package = tmp_path / "skspn"
-    shutil.copytree(skspn.__path__[0], package, ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in each directory's place stops even root, whom permissions do not.
-    for source in package.rglob("__init__.py"):
-        source.with_name("__pycache__").touch()
-    (home := tmp_path / "home").touch()
-    environment = os.environ | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(home))
-    environment.pop("NUMBA_CACHE_DIR", None)
-    script = (
-        "import skspn; b = skspn.CircuitBuilder(); coin = b.build(b.bernoulli(0, 0.25));"
-        "print(skspn.SPNDensityEstimator.from_circuit(coin).score([[1]]), skspn.__file__)"
-    )
-    before = set(tmp_path.rglob("*"))
-    score, origin = subprocess.check_output(
-        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
-    ).split(maxsplit=1)
-    assert float(score) == pytest.approx(np.log(0.25))
-    assert Path(origin.strip()).parent.samefile(package)
-    assert set(tmp_path.rglob("*")) == before
-
-
 def endless(structure, n_jobs, **params):
     return skspn.MSPNDensityEstimator(
         structure=structure, n_estimators=1000, n_jobs=n_jobs, random_state=0, **params
@@ -146,8 +105,7 @@ def join_others(earlier):
 
 
 @posix
-def test_ctrl_c_at_any_moment_of_a_sweep_does_not_crash_numba(ctrl_c):
-    # With so few rows, much of the time goes to handing the generator to the kernels.
+def test_ctrl_c_at_any_moment_of_a_sweep_keeps_the_earlier_chains(ctrl_c):
     model = skspn.CIBPBeliefNetwork(n_iter=1, n_chains=1, warm_start=True).fit(NUMBERS[:6])
     model.set_params(n_iter=10**4)
     for seconds in np.linspace(0.01, 0.03, 40):
@@ -157,7 +115,7 @@ def test_ctrl_c_at_any_moment_of_a_sweep_does_not_crash_numba(ctrl_c):
 
 @posix
 @pytest.mark.parametrize("structure", ["forest", "latent_tree", "auto"])
-def test_ctrl_c_while_a_kernel_builds_a_named_tuple_does_not_crash_numba(structure, ctrl_c):
+def test_ctrl_c_at_any_moment_of_a_fit_is_a_keyboard_interrupt(structure, ctrl_c):
     X = np.random.default_rng(0).normal(size=(20_000, 6)).cumsum(axis=1)
     model = skspn.MSPNDensityEstimator(structure=structure, n_estimators=2).fit(X[:100])
     model.set_params(n_estimators=40)
@@ -178,53 +136,12 @@ def test_ctrl_c_stops_a_long_fit_and_its_threads(name, n_jobs, ctrl_c):
     model, rng = LONG_FITS[name](n_jobs), np.random.default_rng(0)
     X = np.tanh(rng.normal(size=(30_000, 3))) @ rng.normal(size=(3, 6))
     X += 0.1 * rng.normal(size=X.shape)
-    counts = ("n_iter", "n_estimators", "max_iter")
-    brief = {key: 2 for key in model.get_params() if key.endswith(counts)}
-    clone(model).set_params(**brief).fit(X[:40], X[:40] > 0)  # compiles
-
     started, earlier = time.monotonic(), set(threading.enumerate())
     ctrl_c(0.4, model.fit, X, X > 0)
     join_others(earlier)
     assert time.monotonic() < started + 3  # with room for a busy machine
     with pytest.raises(NotFittedError):
         check_is_fitted(model)
-
-
-def run_python(script, cwd, **environment):
-    command = [sys.executable, "-c", script]
-    return subprocess.check_output(command, cwd=cwd, env=os.environ | environment, text=True)
-
-
-def test_interpreted_kernels_give_the_same_scores():
-    script = """
-import skspn
-from tests.storage.cases import NUMBERS, TABLE
-for path in "spn", "mspn":
-    print(*skspn.load(f"tests/storage/version_1/{path}.skspn").score_samples(TABLE[:5]))
-for structure in "learnspn", "latent_tree", "forest":
-    model = skspn.MSPNDensityEstimator(structure=structure, n_estimators=1, random_state=0)
-    print(*model.fit(NUMBERS).score_samples(NUMBERS[:5]), *model.sample(2)["size"])
-"""
-    root = Path(__file__).parents[1]
-    compiled, interpreted = (run_python(script, root, NUMBA_DISABLE_JIT=own) for own in "01")
-    np.testing.assert_allclose(
-        *(np.array(own.split(), float) for own in (compiled, interpreted)), 1e-9
-    )
-
-
-@pytest.mark.parametrize("kind", ["kernel", "inline"])
-@pytest.mark.parametrize("change", [("x + 1", "x + 2"), ("STEP = 0", "STEP = 1")])
-def test_cached_code_is_not_used_after_another_file_changes(tmp_path, change, kind):
-    header = "from skspn._utils import inline, kernel\n"
-    inner = f"{header}STEP = 0\n@{kind}\ndef inner(x):\n    return x + 1 + STEP\n"
-    outer = f"{header}from inner import inner\n@kernel\ndef outer(x):\n    return inner(x)\n"
-    (tmp_path / "outer.py").write_text(outer)
-    found = []
-    for source in inner, inner.replace(*change):
-        (tmp_path / "inner.py").write_text(source)
-        script = "from outer import outer; print(outer(1))"
-        found.append(int(run_python(script, tmp_path, PYTHONDONTWRITEBYTECODE="1")))
-    assert found == [2, 3]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
-"""What every package needs: compiling, threads, seeds, checks, warnings and pickling."""
+"""What every package needs: kernels' support, threads, seeds, checks, warnings and pickling."""
 
-from skspn._utils._compile import inline, kernel
+from skspn._utils._variants import VARIANT  # isort: skip (before any kernel is imported)
 from skspn._utils._parameters import (
     check_integer,
     check_n_jobs,
@@ -16,14 +16,23 @@ from skspn._utils._pickling import (
     restore_state,
     upgrade,
 )
-from skspn._utils._random import Seed, as_generator, hash_rows, row_keys, spawn, subkeys, uniforms
+from skspn._utils._random import (
+    Seed,
+    as_generator,
+    hash_rows,
+    row_keys,
+    spawn,
+    splitmix_uniforms,
+    subkeys,
+    uniforms,
+)
+from skspn._utils._runtime import View, aligned
 from skspn._utils._threads import (
     Jobs,
     Result,
     checkpoint,
     count_threads,
     map_threads,
-    off_main_thread,
     single_threaded_blas,
     spare_threads,
 )

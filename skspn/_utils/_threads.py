@@ -1,16 +1,18 @@
 """Parallel work that fights neither BLAS nor an outer search, and stops when its caller does."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar, copy_context
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
-from threading import Lock, current_thread, main_thread
-from typing import Any, TypeVar, cast
+from functools import cache, partial
+from multiprocessing import parent_process
+from multiprocessing.pool import ThreadPool
+from threading import Lock
+from typing import TypeVar, cast
 
-import numba
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
@@ -30,10 +32,12 @@ class Jobs:
     def map(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result | None]:
         """Yield the results in order, and None for each task that was stopped."""
         self.n_threads, self.n_unfinished = count_threads(self.n_jobs), len(tasks)
-        n_jobs = self.n_jobs and self.n_threads if len(tasks) > 1 else 1
-        streams = get_active_backend(prefer="threads")[0].supports_return_generator
-        parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if streams else "list")
-        yield from parallel(delayed(off_main_thread)(self._run, task) for task in tasks)
+        backend = get_active_backend(prefer="threads")[0]
+        if len(tasks) <= 1 or getattr(backend, "supports_sharedmem", False):
+            yield from _in_threads(self._run, tasks, self.n_threads, self)
+        else:
+            return_as = "generator" if backend.supports_return_generator else "list"
+            yield from Parallel(self.n_jobs, return_as=return_as)(map(delayed(self._run), tasks))
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         """Return all results. If one task fails or the caller is interrupted, the others stop."""
@@ -43,34 +47,15 @@ class Jobs:
             self.stopped = True
 
     def _run(self, task: Callable[[], Result]) -> Result | None:
-        token = _running.set(self)
         try:
-            with single_threaded_blas(), suppress(CancelledError):
-                checkpoint()
-                return task()
+            with suppress(CancelledError):
+                return _as_job(self, lambda task: task(), task)
             return None
         finally:
             self.n_unfinished -= 1
-            _running.reset(token)
 
 
 _running: ContextVar[Jobs | None] = ContextVar("running", default=None)
-
-
-def off_main_thread(function: Callable[..., Result], *args: Any) -> Result:
-    """Call a function where no signal handler runs, and wait for it where Ctrl-C is heard.
-
-    numba calls Python to unpack a generator and to return a named tuple, and crashes the process
-    if Ctrl-C raises just then.
-    """
-    if current_thread() is not main_thread():
-        return function(*args)
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(copy_context().run, function, *args)
-    pool.shutdown(wait=False)
-    while not future.done():
-        wait([future], timeout=0.1)  # on Windows, Ctrl-C does not end a wait
-    return future.result()
 
 
 def checkpoint() -> None:
@@ -87,59 +72,70 @@ def spare_threads() -> int:
 
 def count_threads(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does, for this process alone."""
-    if n_jobs is not None and n_jobs > 0:
+    n_jobs = n_jobs or get_active_backend()[1] or 1
+    if n_jobs > 0:
         return n_jobs
-    with parallel_config(prefer="threads", require="sharedmem"):
-        # In each worker of an outer search, joblib sets numba's limit to the worker's share.
-        return min(effective_n_jobs(n_jobs), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    n_threads = max(cpu_count() + 1 + n_jobs, 1)
+    # That is how joblib tells each worker of an outer search its share of the cores.
+    share = os.environ.get("OMP_NUM_THREADS", "") if parent_process() else ""
+    return min(n_threads, int(share) or 1) if share.isdecimal() else n_threads
 
 
 def map_threads(
     function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
 ) -> Iterator[Result]:
-    """Yield the results of short tasks in order. The kernels release the GIL.
-
-    joblib looks for results every 10 ms, which is longer than most queries take.
-    """
+    """Yield the results of short tasks in order. The kernels release the GIL."""
     tasks = list(tasks)
     if len(tasks) <= 1 or (n_threads := count_threads(n_jobs)) == 1:
+        return map(function, tasks)
+    jobs = _running.get() or Jobs(n_jobs)
+    return _in_threads(partial(_as_job, jobs, function), tasks, n_threads, jobs)
+
+
+def _as_job(jobs: Jobs, function: Callable[[Task], Result], task: Task) -> Result:
+    token = _running.set(jobs)
+    try:
+        with single_threaded_blas():
+            checkpoint()
+            return function(task)
+    finally:
+        _running.reset(token)
+
+
+def _in_threads(
+    function: Callable[[Task], Result], tasks: Sequence[Task], n_threads: int, jobs: Jobs
+) -> Iterator[Result]:
+    # joblib looks for results every 10 ms, which is longer than most queries take, and
+    # ThreadPoolExecutor takes no work once the main thread has ended.
+    if min(n_threads, len(tasks)) <= 1:
         yield from map(function, tasks)
         return
-    jobs = _running.get() or Jobs(n_jobs)
-    pool = ThreadPoolExecutor(n_threads, initializer=_running.set, initargs=(jobs,))
-    with single_threaded_blas():
+    with single_threaded_blas(), ThreadPool(min(n_threads, len(tasks))) as pool:
         try:
-            yield from pool.map(function, tasks)
+            yield from pool.imap(function, tasks)
         except (KeyboardInterrupt, GeneratorExit):
             jobs.stopped = True
             raise
-        finally:
-            pool.shutdown(cancel_futures=True)
 
 
-_blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
+_blas_lock = Lock()
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS to one thread: our matrices are small, and results must not depend on cores.
 
-    The limit belongs to the process, so the last thread to leave is the one that lifts it.
+    A limit may belong to the process. A thread that finds one set leaves it alone, or it would
+    bring that limit back after the thread that set it has lifted it.
     """
-    global _blas_users
+    blas = _blas()
     with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _blas_users += 1
-    try:
+        threaded = [library.filepath for library in blas.lib_controllers if library.num_threads > 1]
+        limit = blas.select(filepath=threaded).limit(limits=1)
+    with limit:
         yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limit.close()
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

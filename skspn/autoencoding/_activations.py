@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skspn._utils import Array, kernel
+from skspn._utils import Array
+from skspn.autoencoding._choices import standardise
 from skspn.autoencoding._embedding import Embedding
 from skspn.circuit import Circuit, Leaves, Pass, Tables, sample_rows, starts
 
@@ -78,9 +79,8 @@ class Activations(Embedding):
         self._write(rows, self.scaling, out, first)
 
     def _write(self, rows: Array, scaling: Array, out: Array, first: int) -> None:
-        scaling = np.array(scaling)  # writable, so that a memory map compiles nothing new
         for part, values, picked in self._activations(rows):
-            _standardise(values, np.array(picked), scaling, out, first + part.start)
+            standardise(values, picked, scaling, _IMPOSSIBLE, out[:, first + part.start :])
 
     def _activations(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield each block of rows, some activations, and where each component is among them."""
@@ -185,12 +185,3 @@ class Activations(Embedding):
             for group, start, own in zip(self.circuit.groups, first, positions)
             if len(own)
         ]
-
-
-@kernel
-def _standardise(values: Array, picked: Array, scaling: Array, out: Array, first: int) -> None:
-    for k, node in enumerate(picked):
-        offset, factor, row = scaling[0, k], 1 / scaling[1, k], out[k, first:]
-        for r in range(values.shape[1]):
-            value = values[node, r]
-            row[r] = ((value if value > -np.inf else _IMPOSSIBLE) - offset) * factor

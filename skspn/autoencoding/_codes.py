@@ -45,7 +45,7 @@ class Codes(Embedding):
 
     def choose(self, rows: Array) -> Iterator[tuple[slice, Array]]:
         """Yield each block of rows with its codes, of shape (n_sums, n_block_rows)."""
-        graph, sweep = self.circuit.log_graph, Pass(self.circuit, maximise=True)
+        graph, sweep = self.circuit.log_view, Pass(self.circuit, maximise=True)
         for part in sweep.up(rows):
             codes = np.full(sweep.values.shape, -1, np.int32)
             codes[-1] = 0

@@ -1,28 +1,30 @@
 """How classifiers of the first format predict: a circuit with a predictor at every node.
 
-No fit makes one now. In the kernels each row has its own `weights`, one for each edge, and its own
-`p`, each leaf's probability of a 1.
+No fit makes one now. Each row has its own `weights`, one for each edge, and its own `p`, each leaf's
+probability of a 1.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from skspn._utils import Array, kernel
+from skspn._utils import Array, Versioned, splitmix_uniforms
+from skspn.autoencoding._choices import follow, share_out
 from skspn.autoencoding._decisions import best_overlap
-from skspn.circuit import Circuit, Graph, uniform
+from skspn.circuit import Circuit, GraphView, evaluate_events, starts
 
 _CHUNK_CELLS = 2**22
 _N_DRAWS, _N_CANDIDATES = 1000, 8
 
 
 @dataclass(frozen=True, eq=False)
-class ConditionalCircuit:
+class ConditionalCircuit(Versioned):
     """The mean of some circuits, in which each sum's choice and each leaf's value is an outcome.
 
     Outcomes are the edges, then each leaf's 0 and 1. Outcome ``predicted[i]`` has the probability
@@ -46,19 +48,14 @@ class ConditionalCircuit:
         _require_new_fit(f"objective={objective!r}", objective in ("f1_micro", "f1_macro"))
         if objective == "hamming":
             return self.marginals(X, known, n_jobs) > 0.5
-        graph, label = self.circuit.as_graph.graph, self.circuit.as_graph.leaf_arrays.column
         if objective == "subset_accuracy":
-            return np.array([likeliest_set(graph, label, *row) for row in self._rows(X)])
-        return np.array(
-            [
-                best_overlap(draw(graph, label, weights, p, len(marginal)), marginal, objective)
-                for weights, p, marginal in self._rows(X)
-            ]
-        )
+            return np.array([self._likeliest_set(*row) for row in self._rows(X)])
+        drawn = ((self._draw(weights, p), marginal) for weights, p, marginal in self._rows(X))
+        return np.array([best_overlap(sets, marginal, objective) for sets, marginal in drawn])
 
     def _rows(self, X: Any) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each row's weights, its leaves' probabilities of a 1, and its marginals."""
-        graph, label = self.circuit.as_graph.graph, self.circuit.as_graph.leaf_arrays.column
+        graph = self.circuit.as_graph.graph
         size, n_edges = max(_CHUNK_CELLS // max(len(self.share), 1), 256), len(graph.weights)
         outcomes, base = np.array(self.base), self.base[self.predicted]
         for first in range(0, X.shape[0], size):
@@ -66,84 +63,59 @@ class ConditionalCircuit:
             for own in self.predict(chunk) if len(base) else np.empty((chunk.shape[0], 0)):
                 outcomes[self.predicted] = base + self.share * own
                 weights, p = outcomes[:n_edges], outcomes[n_edges + 1 :: 2]
-                marginal = np.zeros(self.circuit.n_columns)
-                marginals(graph, label, weights, p, marginal)
-                yield weights, p, np.minimum(marginal, 1)
+                yield weights, p, self._marginals(weights, p)
+
+    def _marginals(self, weights: Array, p: Array) -> Array:
+        owner, unknown = self.circuit.as_graph.graph.owner, np.zeros((len(self._luck[0]), 1), bool)
+        reach = share_out(self._view(weights), unknown.astype(np.int32), unknown, unknown)[:, 0]
+        return np.minimum(np.bincount(self._label, reach[owner] * p), 1)
+
+    def _probabilities(self, weights: Array, p: Array, sets: Array) -> Array:
+        """Return the exact probability of each label set, a column of `sets`."""
+        graph = self.circuit.as_graph.graph
+        factors = np.ones((sets.shape[1], len(graph.unit)))
+        np.multiply.at(factors.T, graph.owner, np.where(sets[self._label].T, p, 1 - p).T)
+        evaluate_events(self._view(weights), factors)
+        return factors[:, -1]
+
+    def _draw(self, weights: Array, p: Array) -> Array:
+        """Draw label sets, as columns."""
+        graph, (of_nodes, of_labels) = self.circuit.as_graph.graph, self._luck
+        n_edges = (np.diff(graph.child_start) * graph.is_sum)[graph.unit]
+        first_edge, codes = starts(n_edges), np.zeros(of_nodes.shape, np.int32)
+        sums, upto = np.arange(len(codes)), np.zeros(len(codes))
+        for c in range(n_edges.max() - 1):
+            sums = sums[n_edges[sums] > c + 1]
+            upto[sums] += weights[first_edge[sums] + c]
+            codes[sums] += of_nodes[sums] >= upto[sums, None]
+        chosen, roots = np.empty(of_labels.T.shape, np.int64), np.full(_N_DRAWS, len(codes) - 1)
+        follow(self.circuit.as_graph.view, self._label, codes, roots, chosen)
+        return of_labels < p[chosen.T]
+
+    def _likeliest_set(self, weights: Array, p: Array, marginal: Array) -> Array:
+        """Return the most probable of a few candidates: the commonest draws, and likely labels."""
+        sets = self._draw(weights, p)
+        words = np.ascontiguousarray(np.packbits(sets, axis=0).T)
+        _, first, counts = np.unique(words.view(f"V{words.shape[1]}"), True, return_counts=True)
+        commonest = first[np.argsort(-counts, kind="stable")[:_N_CANDIDATES]]
+        candidates = np.column_stack([marginal > 0.5, sets[:, commonest]])
+        return candidates[:, self._probabilities(weights, p, candidates).argmax()]
+
+    def _view(self, weights: Array) -> GraphView:
+        return GraphView(self.circuit.as_graph.graph._replace(weights=weights))
+
+    @property
+    def _label(self) -> Array:
+        return self.circuit.as_graph.leaf_arrays.column
+
+    @cached_property
+    def _luck(self) -> tuple[Array, Array]:
+        """The draws' numbers for each node and each label. All rows use the same."""
+        n_labels, n_nodes = self.circuit.n_columns, len(self.circuit.as_graph.graph.unit)
+        luck = splitmix_uniforms(np.arange(_N_DRAWS), np.arange(n_labels + n_nodes)[:, None])
+        return luck[n_labels:], luck[:n_labels]
 
 
 def _require_new_fit(what: str, is_asked: bool) -> None:
     if is_asked:
         raise ValueError(f"{what} needs a new fit: this model is from an earlier release.")
-
-
-@kernel
-def marginals(graph: Graph, label: Array, weights: Array, p: Array, out: Array) -> None:
-    """Add each label's exact probability to `out`. `label` says which one each leaf is about."""
-    reach = np.zeros(len(graph.unit))
-    reach[-1] = 1
-    for node in range(len(graph.unit) - 1, -1, -1):
-        u = graph.unit[node]
-        first, n_children = graph.child_start[u], graph.child_start[u + 1] - graph.child_start[u]
-        edge = graph.weight_start[u] + (node - graph.node_start[u]) * n_children
-        for c in range(n_children):
-            share = weights[edge + c] if graph.is_sum[u] else 1.0
-            reach[graph.children[first + c]] += reach[node] * share
-    for leaf in range(len(p)):
-        out[label[leaf]] += reach[graph.owner[leaf]] * p[leaf]
-
-
-@kernel
-def probabilities(graph: Graph, label: Array, weights: Array, p: Array, sets: Array) -> Array:
-    """Return the exact probability of each label set, a column of `sets`."""
-    values = np.ones((len(graph.unit), sets.shape[1]))
-    for leaf in range(len(p)):
-        for s in range(sets.shape[1]):
-            values[graph.owner[leaf], s] *= p[leaf] if sets[label[leaf], s] else 1 - p[leaf]
-    for node in range(len(graph.unit)):
-        u = graph.unit[node]
-        first, n_children = graph.child_start[u], graph.child_start[u + 1] - graph.child_start[u]
-        edge = graph.weight_start[u] + (node - graph.node_start[u]) * n_children
-        for s in range(sets.shape[1]):
-            total = 0.0 if graph.is_sum[u] else values[node, s]
-            for c in range(n_children):
-                value = values[graph.children[first + c], s]
-                total = total + weights[edge + c] * value if graph.is_sum[u] else total * value
-            values[node, s] = total
-    return values[-1]
-
-
-@kernel
-def draw(graph: Graph, label: Array, weights: Array, p: Array, n_labels: int) -> Array:
-    """Draw label sets, as columns. All rows use the same random numbers, whatever their batch."""
-    sets, stack = np.empty((n_labels, _N_DRAWS), np.bool_), np.empty(n_labels + 1, np.int64)
-    for s in range(_N_DRAWS):
-        stack[0], size = len(graph.unit) - 1, 1
-        while size:
-            size -= 1
-            node = stack[size]
-            u = graph.unit[node]
-            first, stop = graph.child_start[u], graph.child_start[u + 1]
-            if graph.is_sum[u]:
-                edge = graph.weight_start[u] + (node - graph.node_start[u]) * (stop - first)
-                left = uniform(np.uint64(s), n_labels + node) - weights[edge]
-                while left >= 0 and first < stop - 1:
-                    first, edge = first + 1, edge + 1
-                    left -= weights[edge]
-                stop = first + 1
-            for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
-                leaf = graph.leaves[i]
-                sets[label[leaf], s] = uniform(np.uint64(s), label[leaf]) < p[leaf]
-            for i in range(first, stop):
-                stack[size] = graph.children[i]
-                size += 1
-    return sets
-
-
-def likeliest_set(graph: Graph, label: Array, weights: Array, p: Array, marginal: Array) -> Array:
-    """Return the most probable of a few candidates: the commonest draws, and the likely labels."""
-    sets = draw(graph, label, weights, p, len(marginal))
-    words = np.ascontiguousarray(np.packbits(sets, axis=0).T)
-    _, first, counts = np.unique(words.view(f"V{words.shape[1]}"), True, return_counts=True)
-    commonest = first[np.argsort(-counts, kind="stable")[:_N_CANDIDATES]]
-    candidates = np.ascontiguousarray(np.column_stack([marginal > 0.5, sets[:, commonest]]))
-    return candidates[:, probabilities(graph, label, weights, p, candidates).argmax()]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skspn._utils import Array, kernel
+from skspn._utils import Array
 from skspn.autoencoding._set_mixture import Posterior
 
 OBJECTIVES = ("subset_accuracy", "jaccard", "hamming", "f1_samples", "f1_micro", "f1_macro")
@@ -14,7 +14,6 @@ def choose_sets(sets: Array, posterior: Posterior, objective: str, empty: float)
     rows = zip(posterior.weights, posterior.p.swapaxes(0, 1), posterior.marginals)
     if objective == "subset_accuracy":
         return np.array([_likeliest(sets, weights, p, empty) for weights, p, _ in rows])
-    sets = np.array(sets)  # writable, so that a memory map compiles nothing new
     # All rows use the same random numbers, so that no row's answer depends on its batch.
     luck = np.random.default_rng(0).random((sets.shape[1], _N_DRAWS))
     drawn = ((draw_sets(sets, w, p[0], p[1], luck), own) for w, p, own in rows)
@@ -31,19 +30,11 @@ def _likeliest(sets: Array, weights: Array, p: Array, empty: float) -> Array:
     return candidates[np.where(candidates.any(axis=1), chances, empty * chances).argmax()]
 
 
-@kernel
 def draw_sets(sets: Array, weights: Array, p_outside: Array, p_inside: Array, luck: Array) -> Array:
     """Draw a label set for each column of `luck`, which holds a uniform number for each label."""
-    n_labels, n_draws = luck.shape
-    drawn, k, upto = np.empty(luck.shape, np.bool_), 0, weights[0]
-    for s in range(n_draws):
-        while upto < (s + 0.5) / n_draws and k < len(weights) - 1:
-            k += 1
-            upto += weights[k]
-        for label in range(n_labels):
-            p = p_inside[label] if sets[k, label] else p_outside[label]
-            drawn[label, s] = luck[label, s] < p
-    return drawn
+    positions = (np.arange(luck.shape[1]) + 0.5) / luck.shape[1]
+    chosen = np.searchsorted(np.cumsum(weights[:-1]), positions)
+    return luck < np.where(sets[chosen], p_inside, p_outside).T
 
 
 def best_overlap(drawn: Array, marginal: Array, objective: str, empty: float = 1.0) -> Array:
@@ -57,24 +48,12 @@ def best_overlap(drawn: Array, marginal: Array, objective: str, empty: float = 1
     return np.argsort(order) < scores.argmax()
 
 
-@kernel
 def _mean_overlaps(drawn: Array, is_jaccard: bool) -> Array:
     """Return the mean score over the drawn sets of predicting the first 0, 1, 2, ... labels."""
-    n_labels, n_draws = drawn.shape
-    sizes, shared, scores = np.zeros(n_draws), np.zeros(n_draws), np.zeros(n_labels + 1)
-    for label in range(n_labels):
-        for s in range(n_draws):
-            sizes[s] += drawn[label, s]
-    for s in range(n_draws):
-        scores[0] += sizes[s] == 0
-    for label in range(n_labels):
-        total = 0.0
-        for s in range(n_draws):
-            shared[s] += drawn[label, s]
-            both = label + 1 + sizes[s]
-            total += shared[s] / (both - shared[s] if is_jaccard else both / 2)
-        scores[label + 1] = total
-    return scores / n_draws
+    shared = np.cumsum(drawn, axis=0, dtype=float)
+    both = np.arange(1, len(drawn) + 1)[:, None] + shared[-1]
+    scores = shared / (both - shared if is_jaccard else both / 2)
+    return np.append(np.mean(shared[-1] == 0), scores.mean(axis=1))
 
 
 def best_thresholds(marginals: Array, weights: Array) -> Array:

@@ -101,16 +101,17 @@ class Embedding(ABC, Versioned):
         reward: float = 0.0,
     ) -> Array:
         """Return a code for every sum. Leaves are at their peaks, or `leaf_gaps` from them."""
-        graph, shape = self.circuit.log_graph, (self.nodes.n_inner, n_rows)
+        shape = self.nodes.n_inner, n_rows
         codes = np.full(shape, -1, np.int32) if codes is None else codes
         given = np.full(shape, np.nan) if given is None else given
-        peaks = np.bincount(graph.owner, self.circuit.modes[1], shape[0])
-        complete(graph, given, np.zeros(shape) + peaks[:, None] + leaf_gaps, codes, reward)
+        peaks = np.bincount(self.circuit.graph.owner, self.circuit.modes[1], shape[0])
+        own_leaves = np.zeros(shape) + peaks[:, None] + leaf_gaps
+        complete(self.circuit.log_view, given, own_leaves, codes, reward)
         return codes
 
     def _means(self, codes: Array, is_decided: Array, is_known: Array, is_label: Array) -> Array:
         """Follow the codes as far as anything is known, and average over what lies below."""
-        flows = share_out(self.circuit.graph, codes, is_decided, is_known)
+        flows = share_out(self.circuit.view, codes, is_decided, is_known)
         return np.column_stack(
             [
                 (own.mode if label else own.mean)(self.circuit.leaf_flows(flows, own.column))
@@ -124,7 +125,7 @@ class Embedding(ABC, Versioned):
 
     def _leaves_below(self, tops: Array, codes: Array) -> Array:
         chosen = np.full((len(tops), self.circuit.n_columns), -1)
-        follow(self.circuit.graph, self.circuit.leaf_arrays.column, codes, tops, chosen)
+        follow(self.circuit.view, self.circuit.leaf_arrays.column, codes, tops, chosen)
         return chosen
 
     def _induced_leaves(self, codes: Array) -> Array:

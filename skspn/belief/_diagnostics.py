@@ -4,7 +4,6 @@ Draws have the shape (n_chains, n_draws). With fewer than four draws the results
 """
 
 import numpy as np
-from scipy.signal import fftconvolve
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -35,7 +34,8 @@ def effective_size(draws: Array) -> float:
         return float(halves.size)
     n = halves.shape[1]
     centred = halves - halves.mean(axis=1, keepdims=True)
-    covariance = fftconvolve(centred, centred[:, ::-1], axes=1)[:, n - 1 :].mean(axis=0) / (n - 1)
+    power = np.abs(np.fft.rfft(centred, 2 * n)) ** 2
+    covariance = np.fft.irfft(power.mean(axis=0))[:n] / (n - 1)
     correlation = 1 - (within - covariance) / pooled
 
     # Geyer's rule: sums of neighbouring lags are positive and decreasing, and the rest is noise.

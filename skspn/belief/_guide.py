@@ -9,7 +9,6 @@ that ``u[0] = 1``. A Gaussian over them is a lower-triangular ``root``: ``root[j
 normal given the units before ``j``. Its row 0 is not used.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +17,12 @@ from scipy.linalg import solve_triangular
 from scipy.special import ndtri, roots_hermitenorm
 from scipy.stats import qmc
 
-from skspn._utils import Array, kernel
+from skspn._utils import Array
 from skspn.belief._network import Network, propagate
-from skspn.belief._scalar import truncated_moments
 
 # Added to each activation's variance, since a unit may be saturated in the whole pool.
 _LEAST_VARIANCE = 1e-7
 _N_NODES = 4  # of the quadrature over a unit's own noise
-# Rounds of expectation propagation, and how far each moves. Full steps overshoot.
-_N_ROUNDS, _DAMPING = 3, 0.7
 
 
 class Guide(NamedTuple):
@@ -68,7 +64,7 @@ def make_guide(rng: Generator, network: Network, pool_size: int) -> Guide:
     inputs = np.c_[network.biases, network.weights[:, n_visible + order]]
     return Guide(
         order=order,
-        weight=np.pad(inputs[n_visible + order], [(1, 0), (0, 0)]),
+        weight=np.pad(np.ascontiguousarray(inputs[n_visible + order]), [(1, 0), (0, 0)]),
         precision=np.r_[1, hidden.precisions[order]],
         visible_weight=np.ascontiguousarray(inputs[:n_visible]),
         visible_precision=np.array(network.precisions[:n_visible]),
@@ -122,93 +118,3 @@ def _prior_root(u: Array, expected: Array, own_variance: Array) -> Array:
         root[1:] = np.c_[slopes @ centre - level, identity - slopes]
         root[1:] /= np.sqrt(left_over + own_variance)[:, None]
     return root
-
-
-@kernel
-def gaussian_cells(guide: Guide, lower: Array, upper: Array) -> tuple[Array, Array]:
-    """Return a precision and a pull for each cell of a row.
-
-    The cell's log-likelihood is about ``pull * mean - precision * mean**2 / 2`` in its unit's mean.
-    That is exact for a known or a missing cell. Expectation propagation fits it to an interval.
-    """
-    precision, pull = np.zeros(len(lower)), np.zeros(len(lower))
-    vague = np.zeros(len(lower), np.bool_)
-    for i in range(len(lower)):
-        width = upper[i] - lower[i]
-        vague[i] = width > 0 and (lower[i] > -np.inf or upper[i] < np.inf)
-        if width < np.inf:
-            precision[i] = 1 / (1 / guide.visible_precision[i] + width**2 / 12)
-            pull[i] = precision[i] * (lower[i] + upper[i]) / 2
-    for _ in range(_N_ROUNDS if vague.any() else 0):
-        root = posterior_root(guide, precision)
-        aim_root(guide, root, precision, pull)
-        mean, variance = _visible_moments(guide, root)
-        for i in range(len(lower)):
-            if vague[i]:
-                # What the other cells say about this one's mean, and then about its x.
-                rest = variance[i] / max(1 - variance[i] * precision[i], 1e-9)
-                centre = mean[i] + rest * (precision[i] * mean[i] - pull[i])
-                scale = math.sqrt(rest + 1 / guide.visible_precision[i])
-                shift, kept = truncated_moments(
-                    (lower[i] - centre) / scale, (upper[i] - centre) / scale
-                )
-                narrowed = scale**2 - rest * (1 - kept)
-                precision[i] += _DAMPING * ((1 - kept) / narrowed - precision[i])
-                pull[i] += _DAMPING * ((centre * (1 - kept) + shift * scale) / narrowed - pull[i])
-    return precision, pull
-
-
-@kernel
-def posterior_root(guide: Guide, precision: Array) -> Array:
-    """Return the root of the posterior under cells of these precisions, but for its column 0."""
-    size, weight = len(guide.root), guide.visible_weight
-    scaled = np.empty_like(weight)
-    for i in range(len(weight)):
-        for j in range(size):
-            scaled[i, j] = precision[i] * weight[i, j]
-    root = np.dot(weight.T, scaled)
-    for j in range(size):
-        for k in range(size):
-            root[j, k] = root[j, k] + guide.gram[j, k] if k <= j else 0.0
-    row = np.empty(size)
-    # Cholesky's elimination from the last unit, so that the first rows are a marginal.
-    for j in range(size - 1, 0, -1):
-        pivot = math.sqrt(max(root[j, j], guide.root[j, j] ** 2))
-        for k in range(j):
-            row[k] = root[j, k] = root[j, k] / pivot
-        root[j, j] = pivot
-        for i in range(1, j):
-            factor = row[i]
-            for k in range(i + 1):
-                root[i, k] -= factor * row[k]
-    return root
-
-
-@kernel
-def aim_root(guide: Guide, root: Array, precision: Array, pull: Array) -> None:
-    """Fill in column 0 of a posterior's root, the only one that depends on the cells' values."""
-    weight, rest = guide.visible_weight, guide.gram[0].copy()
-    for i in range(len(weight)):
-        factor = precision[i] * weight[i, 0] - pull[i]
-        for k in range(len(rest)):
-            rest[k] += factor * weight[i, k]
-    for j in range(len(root) - 1, 0, -1):
-        root[j, 0] = offset = rest[j] / root[j, j]
-        for k in range(j):
-            rest[k] -= offset * root[j, k]
-
-
-@kernel
-def _visible_moments(guide: Guide, root: Array) -> tuple[Array, Array]:
-    """Return the mean and the variance of each visible unit's mean, under a Gaussian."""
-    loading, variance = guide.visible_weight.T.copy(), np.zeros(len(guide.visible_weight))
-    own = np.empty_like(variance)
-    for j in range(len(root) - 1, 0, -1):
-        for i in range(len(own)):
-            own[i] = loading[j, i] / root[j, j]
-            variance[i] += own[i] ** 2
-        for k in range(j):
-            factor = root[j, k]
-            for i in range(len(own)):
-                loading[k, i] -= factor * own[i]
-    return loading[0], variance

@@ -10,15 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from skspn._utils import Array, Jobs, checkpoint
-from skspn.belief._activations import update_rows
+from skspn.belief._activations import move_rows
 from skspn.belief._births import add_or_remove_units, split_or_merge_noise
 from skspn.belief._edges import reshape_units, update_edges
+from skspn.belief._moves import Sampler
 from skspn.belief._network import Network
 from skspn.belief._parameters import update_buffet, update_parameters
 from skspn.belief._predict import Mixture
 from skspn.belief._regression import squared_noise
 from skspn.belief._start import fill_cells, start_state
-from skspn.belief._state import Cells, State, activate, make_state, resize, to_network
+from skspn.belief._state import Cells, State, make_state, multiply_units, resize, to_network
 
 # Each of these, and update_rows, keeps the posterior on its own.
 NETWORK_MOVES = (
@@ -55,12 +56,19 @@ class Chain:
     networks: tuple[Network, ...] = ()
 
 
-def sweep(rng: Generator, state: State, cells: Cells) -> None:
+def sweep(sampler: Sampler, cells: Cells) -> None:
     """Apply every move once."""
+    checkpoint()
+    sampler.reseed()  # so that it does not matter where a task ends
     for move in NETWORK_MOVES:
-        move(rng, state)
-        checkpoint()
-    update_rows(rng, state, cells)
+        move(sampler)
+    update_rows(sampler, cells)
+
+
+def update_rows(sampler: Sampler, cells: Cells) -> None:
+    """Move every unit that is not known exactly."""
+    move_rows(sampler, *cells)
+    multiply_units(sampler.state)
 
 
 def run_chains(
@@ -96,29 +104,27 @@ def move_to_rows(chain: Chain, cells: Cells) -> Chain:
 
 
 def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
-    # Another process may get the cells read-only, for which every move would compile again.
-    rng, cells = deepcopy(chain.rng), Cells(*map(np.array, plan.cells))
+    rng, cells = deepcopy(chain.rng), Cells(*map(np.ascontiguousarray, plan.cells))
     if chain.state is None:
         state = start_state(rng, cells, plan.max_hidden_units, plan.extended)
     else:
         state = resize(chain.state, plan.max_hidden_units)
-        # A loaded chain's activations are only nearly these.
-        for k in range(state.first_hidden, state.size[0]):
-            activate(state, k)
+    sampler = Sampler(rng, state)
     trace, networks = np.empty((len(kept), len(TRACED))), list(chain.networks)
     for i, keep in enumerate(kept):
-        sweep(rng, state, cells)
-        trace[i] = summarise(state)
+        sweep(sampler, cells)
+        trace[i] = summarise(sampler)
         if keep:
             networks.append(to_network(state))
     state = resize(state, state.size[0] - state.first_hidden)
     return Chain(rng, state, (*chain.trace, trace), tuple(networks))
 
 
-def summarise(state: State) -> tuple[float, int, int, int]:
+def summarise(sampler: Sampler) -> tuple[float, int, int, int]:
     """Return the quantities in `TRACED`."""
+    state = sampler.state
     size, precision = state.size[0], state.precision[1 : state.first_hidden]
-    variance = np.array([squared_noise(state, k + 1) for k in range(len(precision))])
+    variance = np.array([squared_noise(sampler, k + 1) for k in range(len(precision))])
     variance /= max(state.x.shape[1], 1)
     log_likelihood = (np.log(precision / (2 * np.pi)) - precision * variance).sum() / 2
     n_edges = np.count_nonzero(state.edge[:size, 1:size])

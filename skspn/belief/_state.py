@@ -1,4 +1,4 @@
-"""The state of one chain as flat arrays, and the priors of its numbers.
+"""The state of one chain as flat arrays.
 
 Slot 0 is a constant unit of activation one and a parent of every other, so a bias is a weight.
 The visible units follow, and then the hidden ones in no particular order.
@@ -8,16 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skspn._utils import Array, inline, kernel
+from skspn._utils import Array
+from skspn.belief._moves import NO_LAYER
 from skspn.belief._network import Network
-from skspn.belief._scalar import sigmoid
 
-NO_LAYER = -1
-
-# Gamma priors, as shape and rate. Each beta and beta' is exponential with mean one.
-ALPHA_SHAPE, ALPHA_RATE = 3.0, 3.0  # restaurant m has m times this rate, so idle towers are rare
-SHRINKAGE_SHAPE, SHRINKAGE_RATE = 0.5, 0.5  # so that a unit's weights are jointly Cauchy
-PRECISION_SHAPE = 0.5
+# The gamma prior of the rate of the units' precisions.
 # Under a vaguer prior the visible noise drifts to zero as surplus hidden units take its place.
 NOISE_RATE_SHAPE, NOISE_RATE_RATE = 10.0, 200.0
 
@@ -88,10 +83,12 @@ def resize(state: State, max_hidden_units: int) -> State:
     n_slots, size, n_rows = state.first_hidden + max_hidden_units, state.size[0], state.x.shape[1]
     new = _empty_state(state.first_hidden - 1, n_slots, n_rows, state.extended)
     new.size[0], new.noise_rate[:] = size, state.noise_rate
-    for name in ("layer", "precision", "shrinkage", "x", "u"):
+    for name in ("layer", "precision", "shrinkage", "x"):
         getattr(new, name)[:size] = getattr(state, name)[:size]
     for name in ("edge", "weight"):
         getattr(new, name)[:size, :size] = getattr(state, name)[:size, :size]
+    # From x alone, as a file holds no more, so that a loaded chain goes on as the saved one would.
+    new.u[0], new.u[1:size] = 1, np.tanh(new.x[1:size] / 2)
     new.buffet[: len(state.buffet)] = state.buffet[: len(new.buffet)]
     multiply_units(new)
     return new
@@ -110,104 +107,10 @@ def to_network(state: State) -> Network:
     )
 
 
-@inline
-def layers(state: State) -> Array:
-    """Return the layer of each slot in use."""
-    return state.layer[: state.size[0]]
-
-
-@inline
-def may_join(state: State, child: int, parent: int) -> bool:
-    """Tell whether the prior allows an edge between two units."""
-    gap = state.layer[parent] - state.layer[child]
-    return state.layer[child] >= 0 and (gap == 1 or (gap > 1 and state.extended))
-
-
-@kernel
-def indices(mask: Array) -> Array:
-    """Return the positions at which `mask` is true."""
-    found, n = np.empty(len(mask), np.int64), 0
-    for i in range(len(mask)):
-        found[n] = i
-        n += mask[i]
-    return found[:n]
-
-
-@kernel
-def children_of(state: State, j: int) -> Array:
-    """Return the units that `j` has an edge to."""
-    return indices(state.edge[: state.size[0], j].copy())
-
-
-@kernel
-def top_down(layer: Array) -> Array:
-    """Return the hidden units, each before its children."""
-    order, n, depth = np.empty(len(layer), np.int64), 0, 0
-    for m in layer:
-        depth = max(depth, m)
-    for m in range(depth, 0, -1):
-        for k in range(len(layer)):
-            if layer[k] == m:
-                order[n] = k
-                n += 1
-    return order[:n]
-
-
-@inline
-def copy(source: Array, out: Array) -> None:
-    """Copy a vector. Slice assignment does the same, but is far slower to compile."""
-    for n in range(len(out)):
-        out[n] = source[n]
-
-
-@kernel
-def weighted_sum(weights: Array, u: Array, out: Array) -> None:
-    """Write one unit's mean, ``weights @ u``, skipping the edges that it does not have."""
-    for n in range(len(out)):
-        out[n] = weights[0]
-    for parent in range(1, len(weights)):
-        w = weights[parent]
-        if w != 0:
-            for n in range(len(out)):
-                out[n] += w * u[parent, n]
-
-
-@kernel
-def residuals(state: State, k: int) -> Array:
-    """Return the noise of unit `k` in each row: its ``x`` less its mean."""
-    out, x = np.empty(state.x.shape[1]), state.x[k]
-    weighted_sum(state.weight[k], state.u, out)
-    for n in range(len(out)):
-        out[n] = x[n] - out[n]
-    return out
-
-
-@kernel
-def activate(state: State, j: int) -> None:
-    """Bring ``u[j]`` and the products into line after the ``x`` of a hidden unit has changed."""
-    x, u, uu, xu, first = state.x[j], state.u[j], state.uu, state.xu, state.first_hidden
-    for n in range(len(x)):
-        u[n] = sigmoid(x[n])
-    products = np.dot(state.u[first : state.size[0]], u)
-    uu[j, 0] = uu[0, j] = np.dot(state.u[0], u)
-    for k in range(len(products)):
-        uu[j, first + k] = uu[first + k, j] = products[k]
-    for k in range(state.size[0]):
-        xu[j, k] = xu[k, j] = np.nan
-
-
-@kernel
 def multiply_units(state: State) -> None:
     """Compute all the products at once, which is far quicker than one at a time."""
-    first, size, uu, xu = state.first_hidden, state.size[0], state.uu, state.xu
-    u = np.empty((1 + size - first, state.x.shape[1]))
-    slots = np.arange(first - 1, size)
-    slots[0] = 0
-    for i, j in enumerate(slots):
-        copy(state.u[j], u[i])
-    with_u, with_x = np.dot(u, u.T), np.dot(state.x[:size], u.T)
-    for i, j in enumerate(slots):
-        for h in range(len(slots)):
-            uu[slots[h], j] = with_u[h, i]
-        for k in range(size):
-            xu[k, j] = with_x[k, i]
+    size = state.size[0]
+    slots = np.r_[0, state.first_hidden : size]
+    u = state.u[slots]
+    state.uu[slots[:, None], slots] = u @ u.T
+    state.xu[:size, slots] = state.x[:size] @ u.T

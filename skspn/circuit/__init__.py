@@ -3,7 +3,6 @@
 from skspn.circuit._builder import CircuitBuilder
 from skspn.circuit._circuit import Circuit, mix, unmix
 from skspn.circuit._component import Binning, Component, LeafFlows
-from skspn.circuit._downward import uniform
 from skspn.circuit._forest import Forest, join_trees, pairs_of_products
 from skspn.circuit._graph import GraphCircuit
 from skspn.circuit._grid import Grid
@@ -23,11 +22,12 @@ from skspn.circuit._layout import MIN_WEIGHT, Assembler, Graph, make_graph, star
 from skspn.circuit._leaves import FAMILIES, CompactTables, Gaussians, Leaves, Poissons, Tables
 from skspn.circuit._leaves._base import concatenate, normalise_logs
 from skspn.circuit._leaves._poisson import MAX_RATE
+from skspn.circuit._linear import evaluate_events
 from skspn.circuit._marginal import Marginal
 from skspn.circuit._passes import BLOCK_ROWS, Pass
 from skspn.circuit._routing import Trees, most_pieces
 from skspn.circuit._symbolic import to_expression
 from skspn.circuit._validity import unit_scopes
-from skspn.circuit._vector_math import exp, log
+from skspn.circuit._views import GraphView
 
 __all__ = ["Circuit", "CircuitBuilder"]

@@ -10,23 +10,17 @@ from functools import cached_property, partial
 import numpy as np
 
 from skspn._utils import Array
+from skspn.circuit._block import Block
 from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
 from skspn.circuit._graph import GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet, ramps
-from skspn.circuit._layout import Assembler, GridArrays, frozen, pack_grids, starts
+from skspn.circuit._layout import Assembler, frozen, pack_grids, starts
 from skspn.circuit._leaves import Leaves, Tables
 from skspn.circuit._passes import BLOCK_ROWS
-from skspn.circuit._routing import (
-    Query,
-    Trees,
-    count_flows,
-    draw_cells,
-    route,
-    spread_flows,
-    sum_pieces,
-)
-from skspn.circuit._upward import empty_block, load
+from skspn.circuit._router import count_flows, draw_cells, route, spread_flows, sum_pieces
+from skspn.circuit._routing import Query, Trees
+from skspn.circuit._views import GridsView, TreesView
 
 # Rows that know so small a share of the columns reach so many products that matrix products over
 # all of them are quicker than routing. Their few factors cannot underflow.
@@ -81,7 +75,7 @@ class Forest(Component):
         if is_broad and not query.is_confined[list(columns)].any():
             log_ratios = self._through_all_products(query, cells, known, columns, steps)
         else:
-            log_ratios, _ = route(self._arrays, query, cells, np.array(columns, np.int64), steps)
+            log_ratios, _ = route(self._view, query, cells, np.array(columns, np.int64), steps)
         return log_marginals + log_ratios, partial(self._cell_flows, cells, conditions, steps)
 
     def votes(self, rows: Array, j: int) -> Array:
@@ -90,10 +84,10 @@ class Forest(Component):
         The rows lack that column. Unlike in `posteriors`, a tree counts the same however probable
         it finds the rest of the row.
         """
-        cells, query, trees = self._read(rows, {})[0], self._query({}), self._arrays
+        cells, query, trees = self._read(rows, {})[0], self._query({}), frozen(self.trees)
         steps, wanted = np.zeros((len(rows), self.offset[j + 1])), np.array([j], np.int64)
         for t in range(self.n_trees):
-            route(trees._replace(roots=trees.roots[t : t + 1]), query, cells, wanted, steps)
+            route(TreesView(trees._replace(roots=trees.roots[t : t + 1])), query, cells, wanted, steps)
         heights = np.maximum(np.cumsum(steps[:, self.offset[j] : -1], axis=1), 0)
         return heights * self.marginals[j].mass / self.n_trees
 
@@ -103,14 +97,14 @@ class Forest(Component):
         both = {j: conditions[j] & own if j in conditions else own for j, own in preferred.items()}
         within = self._query({**conditions, **both}).allowed
         return draw_cells(
-            self._arrays, self._query(conditions), within, self._read(rows, {})[0], keys
+            self._view, self._query(conditions), within, self._read(rows, {})[0], keys
         )
 
     def most_probable(self, rows: Array) -> tuple[Array, Array]:
         (cells, log_marginals), (modes, log_peaks) = self._read(rows, {}), self._modes
         query = self._query({})._replace(log_peaks=log_peaks)
         log_ratios, best = route(
-            self._arrays, query, cells, np.empty(0, np.int64), np.empty((0, 0))
+            self._view, query, cells, np.empty(0, np.int64), np.empty((0, 0))
         )
         return log_marginals + log_ratios, modes[best]
 
@@ -133,8 +127,8 @@ class Forest(Component):
 
     def statistics(self, rows: Array, weights: Array, start: Forest) -> list[Array]:
         """Return the expected rows of each product and of each piece, and the rows in each cell."""
-        cells, weights = self._read(rows, {})[0], np.array(weights, float)
-        flows = count_flows(self._arrays, self._query({}), cells, weights, self._tree_of)
+        cells, weights = self._read(rows, {})[0], np.asarray(weights, float)
+        flows = count_flows(self._view, self._query({}), cells, weights, self._tree_of)
         row, j = np.nonzero(cells >= 0)
         return [*flows, np.bincount(self.offset[j] + cells[row, j], weights[row], self.offset[-1])]
 
@@ -303,7 +297,7 @@ class Forest(Component):
             terms /= np.where(ratios[part] > 0, ratios[part], 1)
             for j in wanted:
                 found = spread_flows(
-                    self._arrays, j, self.n_columns, terms, self._below[self._span(j)]
+                    self._view, j, self.n_columns, terms, self._below[self._span(j)]
                 )
                 steps[part, self._span(j)] = found.T
         with np.errstate(divide="ignore"):
@@ -317,7 +311,8 @@ class Forest(Component):
         )
 
     def _sum_pieces(self, j: int, below: Array) -> Array:
-        return sum_pieces(self._arrays, j, self.n_columns, below, self._below[self._span(j)])
+        below = np.ascontiguousarray(below)
+        return sum_pieces(self._view, j, self.n_columns, below, self._below[self._span(j)])
 
     def _span(self, j: int) -> slice:
         return slice(self.offset[j], self.offset[j + 1])
@@ -340,11 +335,11 @@ class Forest(Component):
 
     def _read(self, rows: Array, conditions: Conditions) -> tuple[Array, Array]:
         """Return the cells, -1 where missing, and the log-density under independent marginals."""
-        block, observed = empty_block(*rows.shape[::-1]), ~np.isnan(rows)
-        load(self._grid_arrays, np.require(rows, np.float64, ["C", "W"]), block)
+        block, observed = Block(self._grids_view, len(rows)), ~np.isnan(rows)
+        block.load(np.asarray(rows, np.float64))
         log_density = (np.log(block.marginal) + block.log_shape).sum(axis=0)
         # A value off the grid has no density already, so any cell will do for it.
-        cells = np.where(observed, np.minimum(block.cell.T, np.diff(self.offset) - 2), -1)
+        cells = np.where(observed, np.minimum(np.transpose(block.cell), np.diff(self.offset) - 2), -1)
         cells = np.ascontiguousarray(cells)
         for j, allowed in conditions.items():
             log_density[~observed[:, j]] += self.marginals[j].log_mass(allowed)[0]
@@ -379,12 +374,12 @@ class Forest(Component):
         return share / np.repeat(np.add.reduceat(share, start[:-1]), np.diff(start))
 
     @cached_property
-    def _arrays(self) -> Trees:
-        return frozen(self.trees)
+    def _view(self) -> TreesView:
+        return TreesView(frozen(self.trees))
 
     @cached_property
-    def _grid_arrays(self) -> GridArrays:
-        return pack_grids(dict(enumerate(self.marginals)), np.zeros(self.n_columns, bool))
+    def _grids_view(self) -> GridsView:
+        return GridsView(pack_grids(dict(enumerate(self.marginals)), np.zeros(self.n_columns, bool)))
 
     @cached_property
     def _below(self) -> Array:

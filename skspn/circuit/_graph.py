@@ -17,20 +17,21 @@ from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet
 from skspn.circuit._layout import (
     Graph,
-    GridArrays,
     LeafArrays,
     frozen,
     grids_to_search,
     joined,
     lay_out,
+    lay_out_masses,
     starts,
     subgraph,
 )
 from skspn.circuit._leaves import Family, Leaves, Tables
 from skspn.circuit._leaves._base import concatenate
-from skspn.circuit._linear import evaluate_events, pack_masses
+from skspn.circuit._linear import evaluate_events
 from skspn.circuit._passes import LinearPass, Pass, rows_a_block
 from skspn.circuit._slots import recycled_slots
+from skspn.circuit._views import GraphView, GridsView, LeavesView
 
 
 class GraphCircuit(Component):
@@ -60,9 +61,9 @@ class GraphCircuit(Component):
         return [group for group, _ in self.by_column[j]]
 
     def log_evidence(self, rows: Array, conditions: Conditions) -> Array:
-        if conditions or self._mass_arrays is None:
+        if conditions or self._masses_view is None:
             return Pass(self, conditions, root_only=True).roots(rows)
-        result = LinearPass(self, self._mass_arrays).roots(rows)
+        result = LinearPass(self, self._masses_view).roots(rows)
         if (too_small := np.isnan(result)).any():
             result[too_small] = Pass(self, root_only=True).roots(rows[too_small])
         return result
@@ -102,7 +103,7 @@ class GraphCircuit(Component):
         return factors
 
     def evaluate(self, factors: Array) -> Array:
-        evaluate_events(*self.graph[:6], factors)
+        evaluate_events(self.view, factors)
         return factors[:, -1]
 
     def pair_probabilities(self, binning: Binning) -> Array:
@@ -211,20 +212,30 @@ class GraphCircuit(Component):
         return lay_out(self.groups, [group.pack() for group in self.groups])
 
     @cached_property
-    def grid_arrays(self) -> GridArrays:
+    def leaves_view(self) -> LeavesView:
+        """The same, for kernels."""
+        return LeavesView(self.leaf_arrays)
+
+    @cached_property
+    def grids_view(self) -> GridsView:
         """The grids on which the passes look for each value."""
-        return grids_to_search(self.groups, self.n_columns)
+        return GridsView(grids_to_search(self.groups, self.n_columns))
 
     @cached_property
-    def log_graph(self) -> Graph:
+    def view(self) -> GraphView:
+        """The graph, for kernels."""
+        return GraphView(self.graph)
+
+    @cached_property
+    def log_view(self) -> GraphView:
         """The graph with the logarithms of its weights, for max-product."""
-        return frozen(self.graph._replace(weights=np.log(self.graph.weights)))
+        return GraphView(self.graph._replace(weights=np.log(self.graph.weights)))
 
     @cached_property
-    def recycled(self) -> tuple[Graph, Array]:
+    def recycled(self) -> tuple[GraphView, Array]:
         """The graph over as few slots as reach the root, and each node's slot."""
-        slots = recycled_slots(self.graph)
-        return frozen(self.graph._replace(children=slots[self.graph.children])), slots
+        slots = recycled_slots(self.view)
+        return GraphView(self.graph._replace(children=slots[self.graph.children])), slots
 
     @cached_property
     def widest_block(self) -> int:
@@ -239,8 +250,9 @@ class GraphCircuit(Component):
         return [(group, own) for group, own in found if family[own.start] == Family.UNCOMPILED]
 
     @cached_property
-    def _mass_arrays(self) -> LeafArrays | None:
-        return pack_masses(self.groups)
+    def _masses_view(self) -> LeavesView | None:
+        masses = lay_out_masses(self.groups)
+        return None if masses is None else LeavesView(masses)
 
     @cached_property
     def _leaf_numbers(self) -> list[Array]:

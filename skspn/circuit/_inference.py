@@ -14,9 +14,8 @@ from skspn._utils import Array, uniforms
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._component import LeafFlows
 from skspn.circuit._interval_set import Conditions, IntervalSet
-from skspn.circuit._layout import starts
+from skspn.circuit._layout import LEAST_ROOT, starts
 from skspn.circuit._leaves import Leaves
-from skspn.circuit._linear import LEAST_ROOT
 
 _MAX_FACTORS = 16  # each is a vector over all nodes, so more are better served by one pass
 

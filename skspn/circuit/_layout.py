@@ -1,5 +1,6 @@
 """The flat arrays of a circuit, stated once, and how they are put together."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +11,8 @@ from skspn.circuit._leaves import CompactTables, Family, Leaves, Tables
 
 # With every weight above this, a sum scaled by its largest child cannot underflow.
 MIN_WEIGHT = 1e-200
+# A pass without logarithms can vouch for a root above this.
+LEAST_ROOT = 1e-280
 
 
 class Graph(NamedTuple):
@@ -70,8 +73,8 @@ Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 
 
 def frozen(arrays: Arrays) -> Arrays:
-    """Make the arrays read-only. Kernels then see one type, also behind a memory map."""
-    views = [np.asarray(array).view() for array in arrays]
+    """Return the arrays read-only, and contiguous as kernels need them."""
+    views = [np.ascontiguousarray(array).view() for array in arrays]
     for view in views:
         view.flags.writeable = False
     return type(arrays)(*views)
@@ -97,6 +100,15 @@ def lay_out(groups: Sequence[Leaves], packed: Sequence[tuple[Family, Array]]) ->
             levels=np.concatenate([*levels, [0]], axis=None, dtype=np.uint8, casting="unsafe"),
         )
     )
+
+
+def lay_out_masses(groups: Sequence[Leaves]) -> LeafArrays | None:
+    """Lay out the leaves for the linear pass, unless some are not tables or it would underflow."""
+    tables = [group for group in groups if isinstance(group, Tables)]
+    typical = sum(math.log(np.square(t.mass).sum() / len(t)) for t in tables)
+    if len(tables) < len(groups) or typical < math.log(LEAST_ROOT):
+        return None
+    return lay_out(groups, [table.pack_masses() for table in tables])
 
 
 def grids_to_search(groups: Sequence[Leaves], n_columns: int) -> GridArrays:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skspn._utils import Array, checkpoint
+from skspn._utils import Array, aligned, checkpoint
+from skspn.circuit._block import Block
 from skspn.circuit._downward import descend, downward
 from skspn.circuit._interval_set import IntervalSet
-from skspn.circuit._layout import LeafArrays
-from skspn.circuit._linear import finish, upward_linear
-from skspn.circuit._upward import empty_block, load, upward
+from skspn.circuit._linear import upward_linear
+from skspn.circuit._upward import upward
+from skspn.circuit._views import LeavesView
 
 if TYPE_CHECKING:
     from skspn.circuit._graph import GraphCircuit
@@ -53,7 +54,7 @@ class Pass:
         if root_only:
             self._graph, self._slots = circuit.recycled
         else:
-            self._graph = circuit.log_graph if maximise else circuit.graph
+            self._graph = circuit.log_view if maximise else circuit.view
             self._slots = np.arange(len(circuit.graph.unit))
         self._n_slots = int(self._slots.max()) + 1
         self.values = np.empty((0, 0))
@@ -66,15 +67,15 @@ class Pass:
 
     def up(self, rows: Array) -> Iterator[slice]:
         """Fill `values` for one block after another, and yield which rows it holds."""
-        rows = np.require(rows, np.float64, ["C", "W"])
+        rows = np.asarray(rows, np.float64)
         size = rows_a_block(self._n_slots)
         for first in range(0, len(rows), size):
             checkpoint()
             part = slice(first, min(first + size, len(rows)))
             if part.stop - first != self.values.shape[1]:
                 self._allocate(part.stop - first)
-            load(self.circuit.grid_arrays, rows[part], self.block)
-            self._evaluate()
+            self.block.load(rows[part])
+            self._evaluate(rows[part])
             yield part
 
     def roots(self, rows: Array) -> Array:
@@ -91,36 +92,36 @@ class Pass:
 
     def flows(self, weights: Array | float = 1.0, edge_flows: Array | None = None) -> Array:
         """Return the flow through each node for the current block, times each row's weight."""
-        flows = np.zeros_like(self.values)
-        flows[-1] = weights
+        flows = aligned(self.values.shape)
+        flows[:-1], flows[-1] = 0, weights
         edge_flows = np.empty(0) if edge_flows is None else edge_flows
-        downward(self.circuit.graph, self.values, flows, self._scratch, edge_flows)
+        downward(self.circuit.view, self.values, flows, self._scratch, edge_flows)
         return flows
 
     def paths(self, rows: Array, keys: Array) -> tuple[Array, Array]:
         """Return `roots`, and for each key the leaves on a path. One row serves all keys."""
-        graph, columns = self.circuit.graph, self.circuit.leaf_arrays.column
+        graph, columns = self.circuit.view, self.circuit.leaf_arrays.column
         roots, chosen = np.empty(len(rows)), np.empty((len(keys), rows.shape[1]), np.int64)
         for part in self.up(rows):
             paths, roots[part] = slice(None) if len(rows) == 1 else part, self.root
             descend(graph, columns, self.values, keys[paths], self.maximise, chosen[paths])
         return roots, chosen
 
-    def _evaluate(self) -> None:
+    def _evaluate(self, rows: Array) -> None:
         upward(
             self._graph,
             self._slots,
-            self.circuit.leaf_arrays,
+            self.circuit.leaves_view,
             self.block,
-            self._uncompiled(),
+            self._uncompiled(rows.T),
             self.unobserved,
             self.maximise,
             self.values,
             self._scratch,
         )
 
-    def _uncompiled(self) -> Array:
-        circuit, x = self.circuit, self.block.x
+    def _uncompiled(self, x: Array) -> Array:
+        circuit = self.circuit
         terms = np.zeros((len(circuit.graph.unit) if circuit.uncompiled else 0, x.shape[1]))
         for group, leaves in circuit.uncompiled:
             own = np.where(np.isnan(x[group.column]), 0, group.log_density(x[group.column]))
@@ -128,18 +129,18 @@ class Pass:
         return terms
 
     def _allocate(self, n_rows: int) -> None:
-        self.block = empty_block(self.circuit.n_columns, n_rows)
-        self.values = np.empty((self._n_slots, n_rows))
-        self._scratch = np.empty((1 + 3 * self.circuit.widest_block, n_rows))
+        self.block = Block(self.circuit.grids_view, n_rows)
+        self.values = aligned((self._n_slots, n_rows))
+        self._scratch = aligned((1 + 3 * self.circuit.widest_block, n_rows))
 
 
 class LinearPass(Pass):
     """The quicker way to the `root` alone, which is NaN where this pass cannot vouch for it."""
 
-    def __init__(self, circuit: GraphCircuit, masses: LeafArrays) -> None:
+    def __init__(self, circuit: GraphCircuit, masses: LeavesView) -> None:
         super().__init__(circuit, root_only=True)
         self._masses = masses
 
-    def _evaluate(self) -> None:
-        upward_linear(self._graph, self._slots, self._masses, self.block, self.values)
-        finish(self.circuit.grid_arrays.start, self.block.log_shape, self.root)
+    def _evaluate(self, rows: Array) -> None:
+        graph, slots = self._graph, self._slots
+        upward_linear(graph, slots, self._masses, self.block, self.values, self._scratch)

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like, is_numeric_dtype
 
-from skspn._utils import Array, Versioned, kernel, warn
+from skspn._utils import Array, Versioned, warn
 from skspn.circuit import Circuit, IntervalSet, Tables
 from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice
 from skspn.columns._column import COLUMN_TYPES, Column
 from skspn.columns._infer import fit_column
 from skspn.columns._labels import LabelColumn, suggest
 from skspn.columns._numbers import NumberColumn, infinity_in
+from skspn.columns._strays import has_strays
 from skspn.columns._table import Fills, Table, Writer
 
 # What a 0/1 or count column keeps for values off its support.
@@ -232,8 +233,7 @@ class Schema(Versioned):
     def _onto_support(self, rows: Array) -> tuple[Array, Any]:
         """Move each stray value to the nearest possible one, for a price that grows with it."""
         lower, upper, discrete = self._support
-        # A copy, or a read-only array from a memory map would compile the kernel again.
-        if not _has_strays(rows, lower.copy(), upper.copy(), discrete.copy()):
+        if not has_strays(rows, lower, upper, discrete):
             return rows, None
         nearest = np.clip(np.where(discrete, np.rint(rows), rows), lower, upper)
         stray = (nearest < rows) | (nearest > rows)
@@ -254,16 +254,6 @@ class Schema(Versioned):
     @cached_property
     def _coded(self) -> list[int]:
         return [j for j, column in enumerate(self.columns) if not column.is_plain]
-
-
-@kernel
-def _has_strays(rows: Array, lower: Array, upper: Array, discrete: Array) -> bool:
-    found = False
-    for r in range(len(rows)):
-        for j in range(len(lower)):
-            x = rows[r, j]
-            found |= (x < lower[j]) | (x > upper[j]) | (discrete[j] & (np.floor(x) < x))
-    return found
 
 
 def position_of(key: Any, names: list[Hashable]) -> int:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skspn._utils import Array, Versioned, inline, kernel, off_main_thread
+from skspn._utils import Array, Versioned
 from skspn.circuit import Grid
 from skspn.columns import Column, NumberColumn
+from skspn.learn._binning import DataView, cut_into_bins
 
-MISSING_BIN = 255
-MAX_BINS = 32
 ROWS_A_CELL = 10  # in the table of a pair of columns, for its G statistic to be trusted
 _MAX_TEST_BINS = 5  # more would cost a test its power against plain trends
 
@@ -86,9 +85,10 @@ class Dataset(Versioned):
         return self.hold_out(most / len(self), rng)[1] if len(self) > most else self
 
     @cached_property
-    def arrays(self) -> DataArrays:
+    def view(self) -> DataView:
         """What kernels read."""
-        return DataArrays(self.values, self.cells, self.n_cells, self.is_number, self.is_ordered)
+        arrays = self.values, self.cells, self.n_cells, self.is_number, self.is_ordered
+        return DataView(DataArrays(*arrays))
 
     @cached_property
     def n_cells(self) -> Array:
@@ -191,69 +191,8 @@ class Slice:
 
     def binned(self, n_quantiles: int) -> Bins:
         """Return quantile bins for ordered columns, and the commonest labels for the others."""
-        cells = self.data.arrays, self.rows, self.columns
-        return off_main_thread(cut_into_bins, *cells, self.weights, n_quantiles)
+        return Bins(*cut_into_bins(self.data.view, self.rows, self.columns, self.weights, n_quantiles))
 
     def values(self) -> Array:
         """Return a copy of the encoded cells, of shape (n_rows, n_columns)."""
         return self.data.values[np.ix_(self.columns, self.rows)].T
-
-
-@kernel
-def cut_into_bins(
-    data: DataArrays, rows: Array, columns: Array, weights: Array, n_quantiles: int
-) -> Bins:
-    """Compute `Slice.binned`."""
-    cells, n_cells, is_ordered = data.cells, data.n_cells, data.is_ordered
-    codes = np.empty((len(columns), len(rows)), np.uint8)
-    bins = Bins(codes, np.empty(len(columns), np.int64), np.empty(len(columns), np.bool_))
-    for k, j in enumerate(columns):
-        size = n_cells[j]
-        # Four partial histograms, so that equal neighbours do not wait for each other.
-        partial = np.zeros((4, size + 1))
-        for r in range(len(rows)):
-            partial[r & 3, cells[j, np.uint64(rows[r])]] += weights[r]
-        counts = partial[0]
-        for c in range(size + 1):
-            counts[c] += partial[1, c] + partial[2, c] + partial[3, c]
-        bin_of = np.full(size + 1, MISSING_BIN, np.uint8)
-        if is_ordered[j]:
-            bins.n_bins[k] = _quantile_bins(counts[:size], n_quantiles, bin_of)
-        else:
-            bins.n_bins[k] = common_labels(counts[:size], MAX_BINS, bin_of)
-        bins.has_missing[k] = counts[size] > 0
-        for r in range(len(rows)):
-            bins.codes[k, r] = bin_of[cells[j, np.uint64(rows[r])]]
-    return bins
-
-
-@inline
-def _quantile_bins(counts: Array, most: int, bin_of: Array) -> int:
-    """Close a bin where it comes nearest to its share of the weight that is left."""
-    left, n_bins, filled = 0.0, 0, np.inf
-    for count in counts:
-        left += count
-    share = 0.0
-    for c, count in enumerate(counts):
-        if count > 0:
-            if filled + count / 2 > share and n_bins < most:
-                share, filled = left / (most - n_bins), 0.0
-                n_bins += 1
-            bin_of[c] = n_bins - 1
-            filled += count
-            left -= count
-    return n_bins
-
-
-@inline
-def common_labels(counts: Array, most: int, bin_of: Array) -> int:
-    """Give the commonest labels a bin each and the rest the last; return the number of bins."""
-    n_bins = 0
-    for c, count in enumerate(counts):
-        if count > 0:
-            rank = 0
-            for other, theirs in enumerate(counts):
-                rank += theirs > count or (theirs == count and other < c)
-            bin_of[c] = min(rank, most - 1)
-            n_bins += 1
-    return min(n_bins, most)

@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skspn.belief import Network, _births, _edges, _regression
-from skspn.belief._activations import update_rows
+from skspn.belief import Network
+from skspn.belief._births import add_or_remove_units
+from skspn.belief._edges import reshape_units
+from skspn.belief._moves import Sampler
 from skspn.belief._parameters import update_parameters
 from skspn.belief._priors import serve_customers, serve_visitors
-from skspn.belief._sampler import NETWORK_MOVES, summarise, sweep
+from skspn.belief._sampler import NETWORK_MOVES, summarise, sweep, update_rows
 from skspn.belief._state import Cells, make_state
 
 N_VISIBLE, MAX_HIDDEN, N_ROWS = 2, 6, 3
@@ -99,8 +101,10 @@ def drifts(move, states, n_steps=3):
     rng = np.random.default_rng(1)
     moved = [type(s)(*(v.copy() if isinstance(v, np.ndarray) else v for v in s)) for s in states]
     for state in moved:
+        sampler = Sampler(rng, state)
         for _ in range(n_steps):
-            move(rng, state)
+            sampler.reseed()
+            move(sampler)
     before, after = statistics(states), statistics(moved)
     changes = {name: after[name] - before[name] for name in before}
     return {
@@ -116,18 +120,18 @@ def joint_draws(extended, n_draws=1500):
     return [draw_joint(rng, extended) for _ in range(n_draws)]
 
 
-def update_exact_rows(rng, state):
-    x = state.x[1 : state.first_hidden].copy()
-    update_rows(rng, state, Cells(x, x))
+def update_exact_rows(sampler):
+    x = sampler.state.x[1 : 1 + N_VISIBLE].copy()
+    update_rows(sampler, Cells(x, x))
 
 
-def update_vague_rows(rng, state):
+def update_vague_rows(sampler):
     """Know the first column to the whole number, and the second only by its sign, or not at all."""
-    lower = np.floor(state.x[1 : state.first_hidden])
+    lower = np.floor(sampler.state.x[1 : 1 + N_VISIBLE])
     upper = lower + 1
     lower[1], upper[1] = np.where(lower[1] < 0, [[-np.inf], [0]], [[0], [np.inf]])
     lower[1, 1:], upper[1, 1:] = -np.inf, np.inf
-    update_rows(rng, state, Cells(lower, upper))
+    update_rows(sampler, Cells(lower, upper))
 
 
 # The moves that read the prior over structures are tested under both.
@@ -142,22 +146,23 @@ def test_a_move_keeps_the_joint_distribution(move, extended):
     assert {name: z for name, z in scores.items() if abs(z) > Z_LIMIT} == {}
 
 
-@pytest.mark.filterwarnings("ignore::numba.NumbaPendingDeprecationWarning")  # a list, from Python
-@pytest.mark.parametrize("move", [_births.add_or_remove_units, _edges.reshape_units])
-def test_trying_costly_units_less_often_keeps_the_joint_distribution(move, monkeypatch):
-    # Networks this small are always worth a try, unless the allowance is tiny.
-    monkeypatch.setattr(_regression, "_WORK_PER_ROW", 2 / _regression._LEAST_ROWS)
-    for module in (_births, _edges):
-        monkeypatch.setattr(module, "is_worth_a_try", _regression.is_worth_a_try.py_func)
-    scores = drifts(move.py_func, joint_draws(True)[:800], n_steps=1)
+@pytest.mark.parametrize("move", [add_or_remove_units, reshape_units])
+def test_trying_costly_units_less_often_keeps_the_joint_distribution(move):
+    def thrifty(sampler):
+        sampler.allowance = 2  # networks this small are otherwise always worth a try
+        move(sampler)
+
+    scores = drifts(thrifty, joint_draws(True))
     assert {name: z for name, z in scores.items() if abs(z) > Z_LIMIT} == {}
 
 
-def test_a_wrong_acceptance_ratio_is_caught(monkeypatch):
-    right = _births.log_structure_odds
-    monkeypatch.setattr(_births, "log_structure_odds", lambda *args: right(*args) + np.log(2))
-    scores = drifts(_births.add_or_remove_units.py_func, joint_draws(True)[:500], n_steps=1)
-    assert scores["units"] > Z_LIMIT
+def test_a_wrong_acceptance_ratio_is_caught():
+    def eager(sampler):
+        sampler.state.buffet[:, 0] *= 2  # alpha, which is a factor of each birth's odds
+        add_or_remove_units(sampler)
+        sampler.state.buffet[:, 0] /= 2
+
+    assert drifts(eager, joint_draws(True)[:500], n_steps=1)["units"] > Z_LIMIT
 
 
 @pytest.mark.parametrize("extended", [False, True])
@@ -165,12 +170,12 @@ def test_with_the_likelihood_off_a_chain_recovers_the_prior(extended):
     rng, no_rows = np.random.default_rng(0), np.empty((N_VISIBLE, 0))
     zeros = np.zeros((N_VISIBLE, N_VISIBLE))
     empty = Network((N_VISIBLE,), zeros != 0, zeros, zeros[0], np.ones(N_VISIBLE))
-    state, trace = make_state(empty, no_rows, MAX_HIDDEN, extended), []
-    for _ in range(2400):
-        sweep(rng, state, Cells(no_rows, no_rows))
-        trace.append(summarise(state)[1:])
+    sampler, trace = Sampler(rng, make_state(empty, no_rows, MAX_HIDDEN, extended)), []
+    for _ in range(10_000):
+        sweep(sampler, Cells(no_rows, no_rows))
+        trace.append(summarise(sampler)[1:])
     chain = np.array(trace)
-    prior = np.array([summarise(draw)[1:] for draw in joint_draws(extended)])
+    prior = np.array([summarise(Sampler(rng, draw))[1:] for draw in joint_draws(extended)])
 
     # The chance of each small number of units, edges and layers, and their means.
     for statistic in (lambda a: a, *(lambda a, n=n: a <= n for n in range(1, 5))):

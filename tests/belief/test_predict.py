@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from skspn.belief import Mixture, Network, _particles
-from skspn.belief._guide import aim_root, gaussian_cells, posterior_root
 from skspn.belief._network import propagate
 from skspn.belief._particles import prepare
 from skspn.belief._predict import Sources
+from skspn.belief._proposal import Proposal
 from skspn.belief._state import Cells
 
 N_VISIBLE = 6
@@ -118,9 +118,9 @@ def test_the_guide_finds_the_posterior_mean_under_cells_that_are_known_by_their_
     expected = np.tanh(x[8:, ((x[:8] > 0) == side[:, None]).all(axis=0)] / 2)
 
     guide = prepare(network, 0, 32)
-    precision, pull = gaussian_cells(guide, np.where(side, 0, -np.inf), np.where(side, np.inf, 0))
-    root = posterior_root(guide, precision)
-    aim_root(guide, root, precision, pull)
+    proposal = Proposal(guide)
+    proposal.fit(np.where([side], 0, -np.inf), np.where([side], np.inf, 0), 0)
+    root = np.asarray(proposal.root)
     mean = np.linalg.solve(root[1:, 1:], -root[1:, 0])[np.argsort(guide.order)]
     assert_allclose((mean - expected.mean(axis=1)) / expected.std(axis=1), 0, atol=0.3)
 

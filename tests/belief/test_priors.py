@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skspn.belief import sample_cibp, sample_ecibp, sample_ibp
+from skspn.belief import Network, sample_cibp, sample_ecibp, sample_ibp
 from skspn.belief._buffet import log_structure
+from skspn.belief._moves import Sampler
+from skspn.belief._state import make_state
 
 
 def assert_mean(draws, expected):
@@ -48,7 +50,7 @@ def test_visitors_follow_the_choice_rule_of_the_ecibp():
 
 @pytest.mark.parametrize("extended", [False, True])
 def test_the_log_probability_matches_how_often_a_structure_is_drawn(extended):
-    rng, n_draws, buffet = np.random.default_rng(0), 3000, np.tile([0.6, 0.7, 1.5], (100, 1))
+    rng, n_draws = np.random.default_rng(0), 3000
     sample, jump = (sample_ecibp, {"beta_jump": 1.5}) if extended else (sample_cibp, {})
     counts, chances = Counter(), {}
     for _ in range(n_draws):
@@ -58,7 +60,10 @@ def test_the_log_probability_matches_how_often_a_structure_is_drawn(extended):
         edge = s.adjacency[np.ix_(order, order)]
         counts[key := (s.layer_sizes, edge.tobytes())] += 1
         n_orders = np.prod([factorial(size) for size in s.layer_sizes[1:]])
-        chances[key] = np.exp(log_structure(s.layers, edge, buffet, extended)) / n_orders
+        network = Network(s.layer_sizes, edge, 1.0 * edge, *np.ones((2, s.n_units)))
+        state = make_state(network, np.empty((s.n_units, 0)), s.n_units, extended)
+        state.buffet[:] = 0.6, 0.7, 1.5
+        chances[key] = np.exp(log_structure(Sampler(rng, state))) / n_orders
     common = [key for key in counts if chances[key] * n_draws > 15]
     observed = np.array([counts[key] for key in common])
     expected = np.array([chances[key] * n_draws for key in common])

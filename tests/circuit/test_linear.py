@@ -14,7 +14,7 @@ TABLES = st.lists(st.sampled_from(["bernoulli", "categorical"]), min_size=1, max
 
 
 def linear(circuit, rows):
-    return LinearPass(circuit.as_graph, circuit.as_graph._mass_arrays).roots(rows)
+    return LinearPass(circuit.as_graph, circuit.as_graph._masses_view).roots(rows)
 
 
 @given(TABLES, st.integers(0, 999), st.sampled_from([0, 0.3]))

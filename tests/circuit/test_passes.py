@@ -8,8 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skspn import CircuitBuilder, SPNDensityEstimator
-from skspn._utils._compile import kernel
-from skspn.circuit import _vector_math
 from skspn.circuit._passes import Pass
 from tests.naive import enumerate_states, fits, random_model
 
@@ -125,15 +123,3 @@ def test_impossible_rows_score_minus_infinity_and_cannot_be_conditioned_on():
             model.impute(X, strategy)
     with pytest.raises(ValueError, match="row 2 have zero density"):
         model.conditional_score_samples(X, [0])
-
-
-def test_exp_and_log_match_the_library():
-    @kernel
-    def both(x):
-        return _vector_math.exp(x), _vector_math.log(np.exp(x))
-
-    x = np.r_[np.linspace(-700, 700, 4001), np.linspace(-1, 1, 1001)]
-    exp, log = np.transpose([both(value) for value in x])
-    assert_allclose(exp, np.exp(x), rtol=1e-14)
-    assert_allclose(log, x, rtol=1e-14, atol=2e-14)
-    assert both(-np.inf) == both(-1e300) == (0, -np.inf)

@@ -1,7 +1,4 @@
-import os
 import pickle
-import subprocess
-import sys
 
 import joblib
 import numpy as np
@@ -80,19 +77,10 @@ def test_cross_validation_on_a_mixed_frame(Density, table):
     assert np.isfinite(cross_val_score(Density(random_state=0), table, cv=3)).all()
 
 
-def test_import_compiles_nothing_and_workers_share_a_cold_cache(tmp_path):
-    script = """
-import pathlib, sys, numpy as np, skspn
-from sklearn.datasets import load_iris
-from sklearn.model_selection import GridSearchCV
-assert not list(pathlib.Path(sys.argv[1]).rglob("*.nbi")) and "sympy" not in sys.modules
-model = skspn.SPNDensityEstimator(structure="learnspn", random_state=0)
-search = GridSearchCV(model, {"alpha": [0.1, 1]}, n_jobs=2, error_score="raise")
-assert np.isfinite(search.fit(load_iris().data).best_score_)
-"""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, check=True)
-    assert list(tmp_path.rglob("*.nbi"))
+def test_a_search_in_worker_processes_finds_what_one_in_this_process_does():
+    model = SPNDensityEstimator(structure="learnspn", random_state=0)
+    here, there = (GridSearchCV(model, {"alpha": [0.1, 1]}, n_jobs=n).fit(IRIS) for n in (1, 2))
+    assert_array_equal(here.cv_results_["mean_test_score"], there.cv_results_["mean_test_score"])
 
 
 def test_pickle_and_memory_maps_keep_every_result(Density, table, tmp_path):

@@ -11,8 +11,7 @@ from skspn.circuit import Circuit, GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._leaves import Tables
 from skspn.datasets import make_mixed_table
-from skspn.learn import leaf_models
-from skspn.learn._data import MISSING_BIN, Bins, Dataset
+from skspn.learn import MISSING_BIN, Bins, Dataset, leaf_models
 from skspn.learn.gradient._relaxation import Relaxation
 from skspn.learn.gradient._structure import GradientStructure, _assemble
 

@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from skspn import SPNDensityEstimator
 from skspn.learn.latent_tree._chow_liu import maximum_tree, pairwise_information
-from skspn.learn.latent_tree._learner import _Trainer, first_counts
-from skspn.learn.latent_tree._messages import TreeTables, propagate
+from skspn.learn.latent_tree._learner import TreeTables, _Trainer, first_counts
+from skspn.learn.latent_tree._propagation import add_expected_counts, log_probabilities
 from skspn.learn.leaves._models import leaf_models
 from tests.learn.test_splitters import dataset
 
@@ -40,9 +40,9 @@ def test_tree_messages_give_the_circuits_own_likelihoods_and_counts():
     trainer = _Trainer(tree, data, models, first_counts(tree, data, states, 3, rng))
     model, circuit = trainer._model(trainer.counts), trainer.circuit(trainer.counts)
     counts, weights = TreeTables(*map(np.zeros_like, model)), data.weights.astype(np.float32)
-    scores = propagate(tree, model, trainer._cells, weights, counts, False)
+    scores = log_probabilities(tree, model, trainer._cells)
     assert_allclose(scores, circuit.log_evidence(data.values.T, {}), rtol=1e-5)
-    propagate(tree, model, trainer._cells, weights, counts, True)
+    add_expected_counts(tree, model, trainer._cells, weights, counts)
     edges, *leaves = circuit.statistics(data.values.T, data.weights, circuit)
     transitions = (counts.transitions * model.transitions)[tree.order[::-1]]
     assert_allclose(transitions.ravel()[: len(edges)], edges, rtol=1e-4)

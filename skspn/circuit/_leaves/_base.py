@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
@@ -11,21 +10,10 @@ from scipy.special import logsumexp, ndtr, roots_legendre
 from skspn._utils import Array
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import IntervalSet
+from skspn.circuit._views import Family
 
 _PANEL_EDGES = np.arange(-7.0, 8)  # as normal scores; beyond them lies 1e-12 of a leaf
 PANEL_NODES = 6
-
-
-class Family(IntEnum):
-    """The formula by which the upward pass evaluates a leaf."""
-
-    BERNOULLI = 0
-    FLAT_TABLE = 1
-    SLOPED_TABLE = 2
-    GAUSSIAN = 3
-    POISSON = 4
-    COMPACT_TABLE = 5
-    UNCOMPILED = 6  # by the family's own `log_density`
 
 
 class Leaves(ABC):

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from skspn._utils import Array, checkpoint
+from skspn.learn._binning import DataView
 from skspn.learn._data import DataArrays, Dataset
 from skspn.learn.forest._tree import Target, grow_tree, leaves_of
 
@@ -96,7 +97,7 @@ class _Chain:
         is_label = not self.data.is_ordered[j]
         target = Target(rows.cells[j].astype(float) if is_label else y, is_label, features)
         key = rng.integers(2**64, dtype=np.uint64)
-        tree = grow_tree(rows, weights, donors, _LEAF_DONORS, key, target)
+        tree = grow_tree(DataView(rows), weights, donors, _LEAF_DONORS, key, target)
 
         holes = np.flatnonzero(self.holes[j])
         leaves, below = (

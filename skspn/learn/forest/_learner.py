@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from skspn.learn._data import Dataset
 from skspn.learn._folds import N_FOLDS
 from skspn.learn.forest._chained_equations import Completion
 from skspn.learn.forest._tree import WHOLE_ROW, Partition, Target, grow_tree
-from skspn.learn.forest._uniforms import Smoothing, fit_pieces
+from skspn.learn.forest._uniforms import fit_pieces
 from skspn.learn.leaves import LeafModel
 
 # Smaller leaves keep more of each effect, but copy their rows and predict new ones worse.
@@ -29,6 +30,14 @@ _ANCESTOR_ALPHAS, _MARGINAL_ALPHAS = 2, 0.1  # pseudo-rows of a leaf, in units o
 _MOST_KEPT, _MANY_ROWS = 0.4, 100_000
 _MAX_FACTOR = 4  # by which calibration changes a cell; more would feed the tails
 _LEAST_OBSERVED = 1e-6  # keeps the pieces of a leaf that has no observed row
+
+
+class Smoothing(NamedTuple):
+    """How far a leaf is from the plain distribution of its rows."""
+
+    from_ancestor: float  # pseudo-rows
+    from_marginal: float
+    spread: float  # the share of a lone number that goes to the ranges
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,7 @@ class ForestLearner:
             others = np.delete(np.arange(len(data.columns)), target)
             aim = Target(data.values[target], not data.is_number[target], others)
         order, key = rng.permutation(len(data)), rng.integers(2**64, dtype=np.uint64)
-        tree = grow_tree(data.arrays, data.weights, order, float(self.min_samples_leaf), key, aim)
+        tree = grow_tree(data.view, data.weights, order, self.min_samples_leaf, key, aim)
         leaves, child = np.flatnonzero(tree.column < 0), tree.child.copy()
         child[leaves] = np.arange(len(leaves))
         offset = starts(data.n_cells + 1)
@@ -109,7 +118,7 @@ class ForestLearner:
         alpha = self.models[0].alpha
         smoothing = Smoothing(_ANCESTOR_ALPHAS * alpha, _MARGINAL_ALPHAS * alpha, spread)
         start, pieces = fit_pieces(
-            data.arrays, data.weights, tree, leaves, below, offset, smoothing
+            data.view, data.weights, tree, leaves, below, offset, smoothing
         )
         low, high, first, last = (x.astype(np.uint16) for x in (tree.low, tree.high, *pieces.T[:2]))
         scale = _observed(table, tree, leaves).ravel() / np.add.reduceat(pieces[:, 2], start[:-1])

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skspn._utils import Array, checkpoint, kernel
-from skspn.learn._contingency import half_g, pack_bits
-from skspn.learn._data import MAX_BINS, ROWS_A_CELL, Slice
+from skspn._utils import Array
+from skspn.learn._contingency import excess_information
+from skspn.learn._data import ROWS_A_CELL, Slice
 
 _MAX_QUANTILES = 16  # finer bins no longer change which pairs are closest
 
@@ -21,12 +21,7 @@ class Tree(NamedTuple):
 def pairwise_information(part: Slice) -> Array:
     """Return the matrix of mutual information, less its bias, times the number of rows."""
     n_quantiles = int(np.clip(np.sqrt(part.weights.sum() / ROWS_A_CELL), 2, _MAX_QUANTILES))
-    planes, first_plane, word_weights = pack_bits(part.binned(n_quantiles), part.weights)
-    information = np.zeros((len(part.columns),) * 2)
-    for a, row in enumerate(information):
-        checkpoint()
-        _fill_row(planes, first_plane, word_weights, a, row)
-    return information + information.T
+    return excess_information(part.binned(n_quantiles), part.weights)
 
 
 def maximum_tree(gain: Array) -> Tree:
@@ -42,11 +37,3 @@ def maximum_tree(gain: Array) -> Tree:
         order.append(int(best.argmax()))
     parent[root] = -1
     return Tree(np.array(order), parent)
-
-
-@kernel
-def _fill_row(planes: Array, first_plane: Array, word_weights: Array, a: int, row: Array) -> None:
-    table = np.empty((MAX_BINS + 1, MAX_BINS + 1))
-    for b in range(a):
-        statistic, freedom = half_g(planes, first_plane, word_weights, a, b, table)
-        row[b] = statistic - freedom / 2

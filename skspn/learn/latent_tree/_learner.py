@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from skspn._utils import Array, checkpoint, map_threads, spare_threads
 from skspn.circuit import Assembler, GraphCircuit, starts
 from skspn.learn._data import Dataset
 from skspn.learn.latent_tree._chow_liu import Tree, maximum_tree, pairwise_information
-from skspn.learn.latent_tree._messages import TreeTables, propagate
+from skspn.learn.latent_tree._propagation import add_expected_counts, log_probabilities
 from skspn.learn.learnspn import cluster_rows
 from skspn.learn.leaves import LeafModel
 
@@ -38,6 +39,13 @@ _LATENT_BUDGET = 3.5e9
 _WANTED_EPOCHS, _LEAST_EPOCHS = 12, 6  # states are given up before epochs are
 _STATES_SCALE, _STATES_POWER, _MAX_STATES = 1.5, 0.375, 48  # 14 states for 500 rows, 32 for 5,000
 _VECTOR_STATES = 8  # single-precision numbers in a vector register
+
+
+class TreeTables(NamedTuple):
+    """A latent tree's probabilities, or its expected counts, in float32."""
+
+    transitions: Array  # (n_columns, parent's state, own state); the root has equal rows
+    emissions: Array  # (all columns' cells, state); each column ends in a row for "missing"
 
 
 def cell_cost(n_states: int) -> float:
@@ -178,7 +186,7 @@ class _Trainer:
     def score(self, data: Dataset) -> float:
         """Return the mean log-probability of the rows' cells."""
         model, cells = self._model(self.counts), self._rows_of_emissions(data)
-        scores = propagate(self.tree, model, cells, self._weights, model, False)
+        scores = log_probabilities(self.tree, model, cells)
         return float(np.average(scores, weights=data.weights))
 
     def circuit(self, counts: TreeTables) -> GraphCircuit:
@@ -207,7 +215,7 @@ class _Trainer:
             checkpoint()
             counts = TreeTables(*map(np.zeros_like, model))
             cells = self._cells.take(self._rows[rows], axis=1)
-            propagate(self.tree, model, cells, self._weights[rows] / total, counts, True)
+            add_expected_counts(self.tree, model, cells, self._weights[rows] / total, counts)
             return counts
 
         counts, *others = map_threads(count, np.array_split(batch, self._n_tasks), spare_threads())

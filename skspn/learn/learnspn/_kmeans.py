@@ -3,7 +3,8 @@
 import numpy as np
 
 from skspn._utils import Array
-from skspn.learn._data import MISSING_BIN, Slice
+from skspn.learn._binning import MISSING_BIN
+from skspn.learn._data import Slice
 
 _N_RESTARTS, _MAX_STEPS = 3, 15
 _N_THRESHOLDS = 16  # of a number under the Gower distance, which is then right to one of them

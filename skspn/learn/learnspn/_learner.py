@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from skspn._utils import Array, checkpoint, kernel, map_threads, spare_threads, spawn
+from skspn._utils import Array, checkpoint, map_threads, spare_threads, spawn
 from skspn.circuit import Assembler, GraphCircuit, Leaves
 from skspn.learn._data import Dataset, Slice
 from skspn.learn.leaves import LeafModel
@@ -128,7 +128,8 @@ def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -
         columns = np.array(node.columns, np.int64)
         ranks[node] = columns, n_leaves[columns]
         assert node.rows is not None
-        _add_leaves(columns, node.rows, n_leaves, leaf_of_row)
+        leaf_of_row[columns[:, None], node.rows] = n_leaves[columns, None]
+        n_leaves[columns] += 1
 
     groups: list[Leaves] = []
     first_leaf, numbers = np.cumsum(n_leaves) - n_leaves, np.empty(n_leaves.sum(), np.int64)
@@ -152,11 +153,3 @@ def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -
             columns, rank = ranks[node]
             number_of[node] = assembler.product(children, numbers[first_leaf[columns] + rank])
     return GraphCircuit(assembler.graph(), groups)
-
-
-@kernel
-def _add_leaves(columns: Array, rows: Array, n_leaves: Array, leaf_of_row: Array) -> None:
-    for j in columns:
-        for row in rows:
-            leaf_of_row[j, row] = n_leaves[j]
-        n_leaves[j] += 1

@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from skspn._utils import Array, checkpoint
+from skspn.learn._binning import MISSING_BIN
 from skspn.learn._data import Slice
 from skspn.learn.learnspn._copula import copula_features
 from skspn.learn.learnspn._kmeans import two_means
@@ -60,11 +61,11 @@ class _Features:
     """A slice's whitened features, scaled so that their products are weighted means."""
 
     def __init__(self, part: Slice, rng: np.random.Generator) -> None:
-        self.matrix, self.start, observed = copula_features(part, rng, whiten=True)
+        self.matrix, self.start = copula_features(part, rng, whiten=True)
         self.total, self.sizes = part.weights.sum(), np.diff(self.start)
         root = np.sqrt(part.weights / self.total).astype(np.float32)
         self.matrix *= root
-        self.observed = observed * root
+        self.observed = (part.bins.codes != MISSING_BIN) * root
         variances = np.append(np.einsum("fr,fr->f", self.matrix, self.matrix), 0)
         freedom = np.add.reduceat(variances, self.start[:-1]) * (self.sizes > 0)
         self.root_freedom = np.sqrt(freedom / np.maximum(self.observed @ root, 1e-30))

@@ -1,0 +1,56 @@
+"""Import each kernel in the variant that suits this processor.
+
+``meson.build`` compiles ``_upward.pyx`` to ``_upward``, which runs anywhere, and also to files such
+as ``_upward_avx2``. An import of the first gets the chosen variant, if the kernel has it.
+"""
+
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, spec_from_file_location
+from typing import Any
+
+import numpy as np
+
+# The instructions that each variant needs, under NumPy's name since 2.4 and under its earlier ones.
+_NEEDS = {
+    "checked": [set()],
+    "baseline": [set()],
+    "avx2": [{"X86_V3"}, {"AVX2", "FMA3"}],
+    "avx512": [{"X86_V4"}, {"AVX512_SKX"}],
+}
+
+
+def available_variants() -> list[str]:
+    """Return the variants that are installed and that this processor can run, the fastest last."""
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return [
+        variant
+        for variant, spellings in _NEEDS.items()
+        if any(needed <= present for needed in spellings)
+        and (variant == "baseline" or find_spec(f"skspn._utils._vector_{variant}"))
+    ]
+
+
+def _chosen_variant() -> str:
+    available = available_variants()
+    variant = os.environ.get("SKSPN_KERNELS") or available[-1]
+    if variant not in available:
+        raise ImportError(f"SKSPN_KERNELS is {variant!r}, but the choices here are {available}.")
+    return variant
+
+
+VARIANT = _chosen_variant()
+
+
+class _VariantFinder:
+    @staticmethod
+    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if not name.startswith("skspn.") or name.rpartition("_")[2] in _NEEDS:
+            return None
+        found = find_spec(f"{name}_{VARIANT}")
+        return found and spec_from_file_location(name, found.origin)
+
+
+sys.meta_path.insert(0, _VariantFinder)

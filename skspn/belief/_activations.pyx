@@ -1,0 +1,222 @@
+"""Moves on the hidden activations and on the visible cells that are not known exactly.
+
+Rows are independent given the network. They are the inner loop, and each is accepted on its own.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t, uint8_t
+
+from skspn._utils._blas cimport corner, matmul, transpose
+from skspn._utils._runtime cimport spend
+from skspn._utils._vector cimport add_product, add_scaled, copy, fill, log, row, sigmoid
+from skspn.belief._draws cimport Stream
+from skspn.belief._moves cimport Sampler, top_down
+
+from skspn._utils import aligned
+
+cdef const int BLOCK_ROWS = 256
+# A unit without hidden children needs the move with descendants only to jump between modes.
+cdef const double LEAF_CHANCE = 0.25
+cdef const double LEAST_LEAF_STEP = 0.1
+# Any other needs it to move at all, and gets one try for each such child, up to a limit.
+cdef const int MAX_TRIES = 3
+cdef const double LEAST_PARENT_STEP = 0.02
+cdef const double GREATEST_STEP = 3
+
+
+def move_rows(Sampler state, const double[:, ::1] lower, const double[:, ::1] upper):
+    """Move every unit that is not known exactly, a block of rows at a time to stay in cache.
+
+    The products of `State` are then out of date.
+    """
+    cdef Py_ssize_t n_tries
+    cdef double least_step
+    cdef _Block block = _Block(state)
+    with nogil:
+        for b in range((state.n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS):
+            start = b * BLOCK_ROWS
+            spend(&state.work, BLOCK_ROWS * state.size[0] * (50 + len(block.order)))
+            block.load(start)
+            for k in range(1, state.first_hidden):
+                block.draw_cells(k, &lower[k - 1, start], &upper[k - 1, start])
+            for i in range(len(block.order)):
+                block.move_alone(block.order[i])
+                n_tries, least_step = 0, LEAST_PARENT_STEP
+                for child in range(state.first_hidden, state.size[0]):
+                    n_tries += block.fan_out[block.order[i], child] != 0
+                if n_tries == 0:
+                    n_tries, least_step = state.random.uniform() < LEAF_CHANCE, LEAST_LEAF_STEP
+                for _ in range(min(n_tries, MAX_TRIES)):
+                    block.move_with_descendants(i, state.random.step(least_step, GREATEST_STEP))
+            block.store(start)
+
+
+@cython.final
+cdef class _Block:
+    """A network and `n_rows` rows of its units, in the slots of `State`."""
+
+    cdef Sampler state
+    cdef Stream random
+    cdef Py_ssize_t first_hidden, size, n_rows
+    cdef int64_t[::1] order  # the hidden units, each before its children
+    cdef double[:, ::1] fan_out  # the weights, indexed by parent and child
+    cdef double[::1] precision
+    cdef double[:, ::1] x, u
+    cdef double[:, ::1] noise  # x less the sum of its inputs; every move keeps it up to date
+    cdef double[:, ::1] observed  # of a visible unit: zero for a missing cell, and else one
+    cdef double[:, ::1] shift, change  # room for a proposed change of each x, and of each u
+    cdef double[:, ::1] work  # and for five more vectors
+    cdef uint8_t[::1] is_reached
+
+    def __init__(self, Sampler state):
+        self.state, self.random, self.precision = state, state.random, state.precision
+        self.first_hidden, self.size = state.first_hidden, state.size[0]
+        self.order = np.empty(self.size - self.first_hidden, np.int64)
+        top_down(state, self.order)
+        self.fan_out = state.state.weight[: self.size, : self.size].T.copy()
+        room = aligned((7, max(self.size, 5), BLOCK_ROWS))
+        self.x, self.u, self.noise, self.observed, self.shift, self.change, self.work = room
+        self.is_reached = np.empty(self.size, np.uint8)
+
+    cdef void load(self, Py_ssize_t start) noexcept nogil:
+        """Copy some rows in, and work out their noise."""
+        n_rows = self.n_rows = min(BLOCK_ROWS, self.state.n_rows - start)
+        for k in range(self.first_hidden, self.size):
+            copy(n_rows, &self.state.u[k, start], row(self.u, k))
+        if len(self.order):
+            weights = corner(self.fan_out, len(self.order), self.size)
+            activations = corner(self.u, len(self.order), n_rows)
+            weights.data = row(self.fan_out, self.first_hidden)
+            activations.data = row(self.u, self.first_hidden)
+            matmul(transpose(weights), activations, corner(self.noise, self.size, n_rows))
+        for k in range(1, self.size):
+            x, noise, bias = row(self.x, k), row(self.noise, k), self.fan_out[0, k]
+            copy(n_rows, &self.state.x[k, start], x)
+            for n in range(n_rows):
+                noise[n] = x[n] - bias - (noise[n] if len(self.order) else 0.0)
+
+    cdef void store(self, Py_ssize_t start) noexcept nogil:
+        for k in range(1, self.size):
+            copy(self.n_rows, row(self.x, k), &self.state.x[k, start])
+        for k in range(self.first_hidden, self.size):
+            copy(self.n_rows, row(self.u, k), &self.state.u[k, start])
+
+    cdef void draw_cells(self, Py_ssize_t k, const double* lower, const double* upper) noexcept nogil:
+        """Draw the ``x`` of visible unit `k` between its bounds, given its parents."""
+        x, noise, observed = row(self.x, k), row(self.noise, k), row(self.observed, k)
+        root = sqrt(self.precision[k])
+        for n in range(self.n_rows):
+            mean, x[n] = x[n] - noise[n], lower[n]
+            if lower[n] < upper[n]:
+                a, b = (lower[n] - mean) * root, (upper[n] - mean) * root
+                x[n] = mean + self.random.truncated_normal(a, b) / root
+            noise[n], observed[n] = x[n] - mean, lower[n] > -INFINITY or upper[n] < INFINITY
+
+    cdef void move_alone(self, Py_ssize_t j) noexcept nogil:
+        """Propose from the Gaussian that linearising the sigmoid gives: nearly a Gibbs step."""
+        x, u, noise = row(self.x, j), row(self.u, j), row(self.noise, j)
+        pull, normal, luck = row(self.work, 0), row(self.work, 1), row(self.work, 2)
+        shift, change = row(self.work, 3), row(self.work, 4)
+        n_rows, precision, weights = self.n_rows, self.precision[j], row(self.fan_out, j)
+
+        # A change d in u changes the children's log-likelihood by pull * d - stiffness * d^2 / 2.
+        stiffness = 0.0
+        fill(n_rows, 0, pull)
+        for child in range(self.size):
+            if weights[child] != 0:
+                stiffness += self.precision[child] * weights[child] ** 2
+                add_scaled(n_rows, self.precision[child] * weights[child], row(self.noise, child), pull)
+
+        self.random.fill_normal(n_rows, normal)
+        self.random.fill_uniform(n_rows, luck)
+        for n in range(n_rows):
+            slope = (1 - u[n] ** 2) / 2
+            variance = 1 / (precision + stiffness * slope**2)
+            force = pull[n] * slope - precision * noise[n]
+            shift[n] = force * variance + normal[n] * sqrt(variance)
+        for n in range(n_rows):
+            change[n] = sigmoid(x[n] + shift[n]) - u[n]
+        for n in range(n_rows):
+            step, d, new_noise = shift[n], change[n], noise[n] + shift[n]
+            slope, new_slope = (1 - u[n] ** 2) / 2, (1 - (u[n] + d) ** 2) / 2
+            curvature = precision + stiffness * slope**2
+            new_curvature = precision + stiffness * new_slope**2
+            # The normal number that would step back is -back / sqrt(new_curvature).
+            back = step * new_curvature + (pull[n] - stiffness * d) * new_slope
+            back -= precision * new_noise
+            log_target = d * (pull[n] - stiffness * d / 2) - precision * step * (new_noise - step / 2)
+            inverse = 1 / new_curvature
+            log_ratio = log_target + (normal[n] ** 2 - back**2 * inverse) / 2
+            luck[n] = 1.0 if log(luck[n] ** 2 * curvature * inverse) / 2 < log_ratio else 0.0
+        for n in range(n_rows):
+            shift[n], change[n] = luck[n] * shift[n], luck[n] * change[n]
+
+        add_scaled(n_rows, 1, shift, x)
+        add_scaled(n_rows, 1, shift, noise)
+        add_scaled(n_rows, 1, change, u)
+        for child in range(self.size):
+            if weights[child] != 0:
+                add_scaled(n_rows, -weights[child], change, row(self.noise, child))
+
+    cdef void move_with_descendants(self, Py_ssize_t i, double step) noexcept nogil:
+        """Perturb the noise of ``order[i]`` and let all that is unobserved follow, keeping theirs.
+
+        A nearly deterministic child would otherwise pin its parent. The proposal keeps the noise's
+        prior, and is a fresh draw from it when ``step >= 1``, so only the observed cells have a say.
+        """
+        j, n_rows, log_ratio, taken = self.order[i], self.n_rows, row(self.work, 0), row(self.work, 1)
+        step = min(step, 1.0)
+        decay, scale = sqrt(1 - step**2) - 1, step / sqrt(self.precision[j])
+        shift, noise = row(self.shift, j), row(self.noise, j)
+        self.random.fill_normal(n_rows, shift)
+        for n in range(n_rows):
+            shift[n] = decay * noise[n] + scale * shift[n]
+        self.pass_down(i)
+
+        fill(n_rows, 0, log_ratio)
+        for k in range(self.first_hidden):
+            if self.is_reached[k]:
+                shift, noise, observed = row(self.shift, k), row(self.noise, k), row(self.observed, k)
+                precision = self.precision[k]
+                for n in range(n_rows):
+                    d = observed[n] * shift[n]
+                    log_ratio[n] += precision * d * (noise[n] - d / 2)
+        self.random.fill_uniform(n_rows, taken)
+        for n in range(n_rows):
+            taken[n] = 1.0 if log(taken[n]) < log_ratio[n] else 0.0
+
+        add_product(n_rows, taken, row(self.shift, j), row(self.noise, j))
+        for k in range(self.size):
+            if not self.is_reached[k]:
+                continue
+            x, shift = row(self.x, k), row(self.shift, k)
+            if k >= self.first_hidden:
+                add_product(n_rows, taken, shift, x)
+                add_product(n_rows, taken, row(self.change, k), row(self.u, k))
+            else:
+                noise, observed = row(self.noise, k), row(self.observed, k)
+                for n in range(n_rows):
+                    d, is_observed = taken[n] * shift[n], observed[n]
+                    x[n] += (1 - is_observed) * d
+                    noise[n] -= is_observed * d
+
+    cdef void pass_down(self, Py_ssize_t first) noexcept nogil:
+        """From the `shift` of ``order[first]``, work out that of each unit that it reaches."""
+        for k in range(self.size):
+            self.is_reached[k] = k == self.order[first]
+        for i in range(first, len(self.order)):
+            k = self.order[i]
+            if not self.is_reached[k]:
+                continue
+            x, u, shift, change = row(self.x, k), row(self.u, k), row(self.shift, k), row(self.change, k)
+            for n in range(self.n_rows):
+                change[n] = sigmoid(x[n] + shift[n]) - u[n]
+            for child in range(self.size):
+                if self.fan_out[k, child] != 0:
+                    if not self.is_reached[child]:
+                        self.is_reached[child] = True
+                        fill(self.n_rows, 0, row(self.shift, child))
+                    add_scaled(self.n_rows, self.fan_out[k, child], change, row(self.shift, child))

@@ -1,0 +1,3 @@
+from skspn.belief._moves import Sampler
+
+def log_structure(state: Sampler) -> float: ...

@@ -1,0 +1,15 @@
+from skspn._utils import Array
+from skspn.circuit._block import Block
+from skspn.circuit._views import GraphView, LeavesView
+
+def upward(
+    graph: GraphView,
+    slots: Array,
+    leaves: LeavesView,
+    block: Block,
+    uncompiled: Array,
+    unobserved: Array,
+    maximise: bool,
+    values: Array,
+    scratch: Array,
+) -> None: ...

@@ -1,0 +1,3 @@
+from skspn._utils import Array
+
+def has_strays(rows: Array, lower: Array, upper: Array, discrete: Array) -> bool: ...

@@ -1,0 +1,15 @@
+import numpy as np
+
+from skspn._utils import Array
+from skspn.learn._binning import DataView
+from skspn.learn._data import Bins
+
+def two_clusters(
+    data: DataView,
+    bins: Bins,
+    rows: Array,
+    columns: Array,
+    weights: Array,
+    n_restarts: int,
+    key: np.uint64,
+) -> Array: ...

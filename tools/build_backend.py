@@ -1,0 +1,22 @@
+"""The build backend: meson-python, with the C compiler of ``ziglang`` where there is no other."""
+
+import os
+import shlex
+import shutil
+import sys
+
+import mesonpy
+from mesonpy import build_editable, build_sdist, build_wheel  # noqa: F401
+
+_NEEDS_ZIG = "CC" not in os.environ and not any(map(shutil.which, ["cc", "gcc", "clang", "cl"]))
+if _NEEDS_ZIG:
+    # Unless told otherwise, zig compiles for the processor that it runs on.
+    os.environ["CC"] = shlex.join([sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"])
+
+
+def get_requires_for_build_wheel(config_settings=None):
+    """Return what the build needs beyond the list in ``pyproject.toml``."""
+    return mesonpy.get_requires_for_build_wheel(config_settings) + ["ziglang"] * _NEEDS_ZIG
+
+
+get_requires_for_build_editable = get_requires_for_build_sdist = get_requires_for_build_wheel
