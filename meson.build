@@ -10,6 +10,8 @@ cc = meson.get_compiler('c')
 
 # Their loops gain from vector instructions, so they are compiled for each of `instruction_sets`.
 vector_kernels = [
+  '_utils/_matmul',
+  '_utils/_terms',
   '_utils/_vector',
   'belief/_activations',
   'belief/_births',
@@ -31,7 +33,6 @@ vector_kernels = [
   'learn/leaves/_diffusion',
 ]
 other_kernels = [
-  '_utils/_blas',
   '_utils/_runtime',
   'belief/_buffet',
   'belief/_edges',

@@ -6,8 +6,9 @@ as ``_upward_avx2``. An import of the first gets the chosen variant, if the kern
 
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from importlib.util import find_spec, spec_from_file_location
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,20 @@ _NEEDS = {
 }
 
 
+def _file_of(baseline: Path, variant: str) -> Path:
+    suffix = "" if variant == "baseline" else f"_{variant}"
+    return baseline.with_name(baseline.name.replace(".", f"{suffix}.", 1))
+
+
 def available_variants() -> list[str]:
     """Return the variants that are installed and that this processor can run, the fastest last."""
     extensions = np.show_config(mode="dicts")["SIMD Extensions"]
     present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    vector = Path(find_spec("skspn._utils._vector").origin)  # type: ignore[union-attr, arg-type]
     return [
         variant
         for variant, spellings in _NEEDS.items()
-        if any(needed <= present for needed in spellings)
-        and (variant == "baseline" or find_spec(f"skspn._utils._vector_{variant}"))
+        if any(needed <= present for needed in spellings) and _file_of(vector, variant).exists()
     ]
 
 
@@ -47,10 +53,14 @@ VARIANT = _chosen_variant()
 class _VariantFinder:
     @staticmethod
     def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if not name.startswith("skspn.") or name.rpartition("_")[2] in _NEEDS:
+        if not name.startswith("skspn."):
             return None
-        found = find_spec(f"{name}_{VARIANT}")
-        return found and spec_from_file_location(name, found.origin)
+        others = (finder for finder in sys.meta_path if finder is not _VariantFinder)
+        spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
+        if spec and isinstance(spec.loader, ExtensionFileLoader):
+            file = _file_of(Path(spec.loader.path), VARIANT)
+            return spec_from_file_location(name, file) if file.exists() else spec
+        return spec
 
 
 sys.meta_path.insert(0, _VariantFinder)

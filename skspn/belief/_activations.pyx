@@ -9,8 +9,9 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t, uint8_t
 
-from skspn._utils._blas cimport corner, matmul, transpose
+from skspn._utils._matmul cimport corner, matmul, rows_of, transpose
 from skspn._utils._runtime cimport spend
+from skspn._utils._terms cimport Terms, append, write_sum
 from skspn._utils._vector cimport add_product, add_scaled, copy, fill, log, row, sigmoid
 from skspn.belief._draws cimport Stream
 from skspn.belief._moves cimport Sampler, top_down
@@ -60,6 +61,7 @@ cdef class _Block:
 
     cdef Sampler state
     cdef Stream random
+    cdef Terms terms
     cdef Py_ssize_t first_hidden, size, n_rows
     cdef int64_t[::1] order  # the hidden units, each before its children
     cdef double[:, ::1] fan_out  # the weights, indexed by parent and child
@@ -69,12 +71,13 @@ cdef class _Block:
     cdef double[:, ::1] observed  # of a visible unit: zero for a missing cell, and else one
     cdef double[:, ::1] shift, change  # room for a proposed change of each x, and of each u
     cdef double[:, ::1] work  # and for five more vectors
-    cdef uint8_t[::1] is_reached
+    cdef uint8_t[::1] is_reached  # by a move with descendants
+    cdef int64_t[::1] moved  # the hidden units among those
 
     def __init__(self, Sampler state):
         self.state, self.random, self.precision = state, state.random, state.precision
-        self.first_hidden, self.size = state.first_hidden, state.size[0]
-        self.order = np.empty(self.size - self.first_hidden, np.int64)
+        self.first_hidden, self.size, self.terms = state.first_hidden, state.size[0], state.terms
+        self.order, self.moved = np.empty((2, self.size - self.first_hidden), np.int64)
         top_down(state, self.order)
         self.fan_out = state.state.weight[: self.size, : self.size].T.copy()
         room = aligned((7, max(self.size, 5), BLOCK_ROWS))
@@ -86,17 +89,14 @@ cdef class _Block:
         n_rows = self.n_rows = min(BLOCK_ROWS, self.state.n_rows - start)
         for k in range(self.first_hidden, self.size):
             copy(n_rows, &self.state.u[k, start], row(self.u, k))
-        if len(self.order):
-            weights = corner(self.fan_out, len(self.order), self.size)
-            activations = corner(self.u, len(self.order), n_rows)
-            weights.data = row(self.fan_out, self.first_hidden)
-            activations.data = row(self.u, self.first_hidden)
-            matmul(transpose(weights), activations, corner(self.noise, self.size, n_rows))
+        weights = rows_of(self.fan_out, self.first_hidden, len(self.order), self.size)
+        activations = rows_of(self.u, self.first_hidden, len(self.order), n_rows)
+        matmul(transpose(weights), activations, corner(self.noise, self.size, n_rows))
         for k in range(1, self.size):
             x, noise, bias = row(self.x, k), row(self.noise, k), self.fan_out[0, k]
             copy(n_rows, &self.state.x[k, start], x)
             for n in range(n_rows):
-                noise[n] = x[n] - bias - (noise[n] if len(self.order) else 0.0)
+                noise[n] = x[n] - bias - noise[n]
 
     cdef void store(self, Py_ssize_t start) noexcept nogil:
         for k in range(1, self.size):
@@ -124,11 +124,11 @@ cdef class _Block:
 
         # A change d in u changes the children's log-likelihood by pull * d - stiffness * d^2 / 2.
         stiffness = 0.0
-        fill(n_rows, 0, pull)
         for child in range(self.size):
             if weights[child] != 0:
                 stiffness += self.precision[child] * weights[child] ** 2
-                add_scaled(n_rows, self.precision[child] * weights[child], row(self.noise, child), pull)
+                append(self.terms, 0, self.precision[child] * weights[child], row(self.noise, child))
+        write_sum(self.terms, 0, n_rows, pull)
 
         self.random.fill_normal(n_rows, normal)
         self.random.fill_uniform(n_rows, luck)
@@ -205,18 +205,28 @@ cdef class _Block:
 
     cdef void pass_down(self, Py_ssize_t first) noexcept nogil:
         """From the `shift` of ``order[first]``, work out that of each unit that it reaches."""
+        cdef Py_ssize_t n_moved = 0
         for k in range(self.size):
-            self.is_reached[k] = k == self.order[first]
+            self.is_reached[k] = False
         for i in range(first, len(self.order)):
             k = self.order[i]
-            if not self.is_reached[k]:
-                continue
-            x, u, shift, change = row(self.x, k), row(self.u, k), row(self.shift, k), row(self.change, k)
-            for n in range(self.n_rows):
-                change[n] = sigmoid(x[n] + shift[n]) - u[n]
-            for child in range(self.size):
-                if self.fan_out[k, child] != 0:
-                    if not self.is_reached[child]:
-                        self.is_reached[child] = True
-                        fill(self.n_rows, 0, row(self.shift, child))
-                    add_scaled(self.n_rows, self.fan_out[k, child], change, row(self.shift, child))
+            if i == first or self.follow(k, n_moved):
+                x, u, shift = row(self.x, k), row(self.u, k), row(self.shift, k)
+                change = row(self.change, k)
+                for n in range(self.n_rows):
+                    change[n] = sigmoid(x[n] + shift[n]) - u[n]
+                self.is_reached[k], self.moved[n_moved] = True, k
+                n_moved += 1
+        for k in range(1, self.first_hidden):
+            self.is_reached[k] = self.follow(k, n_moved)
+
+    cdef bint follow(self, Py_ssize_t k, Py_ssize_t n_moved) noexcept nogil:
+        """Say whether a parent of `k` has moved, and if so set its `shift`."""
+        for i in range(n_moved):
+            weight = self.fan_out[self.moved[i], k]
+            if weight != 0:
+                append(self.terms, 0, weight, row(self.change, self.moved[i]))
+        if self.terms.n == 0:
+            return False
+        write_sum(self.terms, 0, self.n_rows, row(self.shift, k))
+        return True

@@ -6,7 +6,7 @@ cimport cython
 from libc.math cimport INFINITY, log1p, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from skspn._utils._blas cimport Matrix, add_matmul, corner, matmul, transpose
+from skspn._utils._matmul cimport Matrix, corner, matmul, transpose
 from skspn._utils._runtime cimport spend
 from skspn._utils._vector cimport add_product, add_scaled, copy, dot, exp, fill, log, row, sigmoid, total
 from skspn.belief._draws cimport Stream
@@ -82,7 +82,7 @@ cdef class _Filter:
         room = max(self.pool_size, n_particles, n_draws)
         self.pool_term, self.log_weights, self.shares, self.offsets = np.empty((4, room))
         self.chosen, self.pool_work = np.empty(room, np.int64), np.empty(guide.pool.shape)
-        self.inputs, self.form = np.empty((max(self.size, 3), self.size)), np.empty(guide.root.shape)
+        self.inputs, self.form = np.empty((3, self.size)), np.empty(guide.root.shape)
 
     cdef inline const double* activations(self, Py_ssize_t j) noexcept nogil:
         return row(self.guide.pool, j) if self.n_pooled == self.size else row(self.u, j)
@@ -127,11 +127,12 @@ cdef class _Filter:
         if n == self.size:
             return
         for j in range(n):
-            for k in range(n):
-                self.inputs[j, k] = self.proposal.root[j, k] if j and k else 0.0
-        prior, posterior = corner(self.guide.root, n, n), corner(self.inputs, n, n)
-        matmul(transpose(prior), prior, corner(self.form, n, n))
-        add_matmul(-1, transpose(posterior), posterior, corner(self.form, n, n))
+            form = row(self.form, j)
+            fill(n, 0, form)
+            for i in range(j, n):
+                add_scaled(i + 1, self.guide.root[i, j], row(self.guide.root, i), form)
+                if j:
+                    add_scaled(i, -self.proposal.root[i, j], row(self.proposal.root, i) + 1, form + 1)
         matmul(corner(self.form, n, n), self.pooled(), corner(self.pool_work, n, self.pool_size))
         fill(self.pool_size, 0, &self.pool_term[0])
         for j in range(n):

@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
 from skspn._utils._runtime cimport View
+from skspn._utils._terms cimport Terms
 from skspn.belief._draws cimport Stream
 
 cpdef enum:
@@ -31,6 +32,7 @@ cdef class Sampler(View):
     cdef Py_ssize_t n_rows
     cdef public double allowance
     cdef int64_t work  # since the last look for an interrupt
+    cdef Terms terms
     cdef double[:, ::1] tally  # room for two counts of each layer
     # The regressions that a move holds, one below another, with a line for each parent.
     cdef int64_t[::1] parents

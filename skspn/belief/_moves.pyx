@@ -6,7 +6,8 @@ cimport cython
 from libc.math cimport NAN
 
 from skspn._utils._runtime cimport spend
-from skspn._utils._vector cimport add_scaled, dot, fill, row, sigmoid, total
+from skspn._utils._terms cimport append, write_sum
+from skspn._utils._vector cimport dot, row, sigmoid, total
 
 # Multiplications for each row that a move on one unit may spend on its children's regressions.
 cdef const int WORK_PER_ROW = 150
@@ -22,7 +23,7 @@ cdef class Sampler(View):
         self.rng, self.state, self.n_rows = rng, state, self.x.shape[1]
         self.random = Stream(0)
         self.allowance = WORK_PER_ROW * max(self.n_rows, LEAST_ROWS)
-        self.tally = np.empty((2, len(self.buffet)))
+        self.terms, self.tally = Terms(len(self.layer)), np.empty((2, len(self.buffet)))
         most_parents = 1 + len(self.layer) - self.first_hidden
         self.parents = np.empty(most_parents, np.int64)
         self.factors = np.empty((most_parents, most_parents + 1))
@@ -63,10 +64,10 @@ cdef Py_ssize_t top_down(Sampler state, int64_t[::1] order) noexcept nogil:
 
 cdef void weighted_sum(Sampler state, Py_ssize_t k, double* out) noexcept nogil:
     """Write a unit's mean in each row, ``weight[k] @ u``."""
-    fill(state.n_rows, state.weight[k, 0], out)
     for parent in range(state.first_hidden, state.size[0]):
         if state.weight[k, parent] != 0:
-            add_scaled(state.n_rows, state.weight[k, parent], row(state.u, parent), out)
+            append(state.terms, 0, state.weight[k, parent], row(state.u, parent))
+    write_sum(state.terms, state.weight[k, 0], state.n_rows, out)
 
 
 cdef void residuals(Sampler state, Py_ssize_t k, double* out) noexcept nogil:

@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from skspn._utils._blas cimport corner, matmul, transpose
+from skspn._utils._matmul cimport corner, matmul, transpose
 from skspn._utils._vector cimport add_product, add_scaled, copy, fill, row
 from skspn.belief._normal cimport truncated_moments
 

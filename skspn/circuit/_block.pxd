@@ -15,8 +15,11 @@ cdef class Block:
     cdef double[:, ::1] position
     # The marginal's mass of that cell, times its slope there; one where missing.
     cdef readonly double[:, ::1] marginal
+    cdef double[:, ::1] log_marginal  # its log-density, after `take_log_marginals`
     cdef double[:, ::1] log_factorial
     cdef uint8_t[::1] has_missing  # (n_columns,)
+
+    cdef void take_log_marginals(self) noexcept nogil
 
 
 cdef inline bint has_grid(Block block, Py_ssize_t j) noexcept nogil:

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY, lgamma
 from libc.stdint cimport int64_t
 
-from skspn._utils._vector cimport is_nan, row
+from skspn._utils._vector cimport is_nan, log, row
 
 from skspn._utils import aligned
 
@@ -15,8 +15,9 @@ cdef class Block:
 
     def __init__(self, GridsView grids, Py_ssize_t n_rows):
         self.grids, self.n_columns, self.n_rows = grids, len(grids.has_poisson), n_rows
-        numbers = aligned((5, self.n_columns, n_rows))
-        self.x, self.log_shape, self.position, self.marginal, self.log_factorial = numbers
+        numbers = aligned((6, self.n_columns, n_rows))
+        self.x, self.position, self.log_shape, self.marginal = numbers[:4]
+        self.log_marginal, self.log_factorial = numbers[4:]
         self.cell = aligned((self.n_columns, n_rows), np.int32)
         self.has_missing = np.empty(self.n_columns, np.uint8)
 
@@ -27,6 +28,11 @@ cdef class Block:
                 _copy_column(self, rows, j)
                 if has_grid(self, j):
                     _locate(self, j)
+
+    cdef void take_log_marginals(self) noexcept nogil:
+        for j in range(self.n_columns):
+            for r in range(self.n_rows if has_grid(self, j) else 0):
+                self.log_marginal[j, r] = log(self.marginal[j, r]) + self.log_shape[j, r]
 
 
 cdef void _copy_column(Block block, const double[:, :] rows, Py_ssize_t j) noexcept nogil:

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 
-from skspn._utils._blas cimport matmul, matrix, transpose
+from skspn._utils._matmul cimport matmul, matrix, transpose
 from skspn._utils._runtime cimport spend
 from skspn._utils._splitmix cimport uniform
 from skspn._utils._vector cimport add_product, add_scaled, dot, exp, row

@@ -46,7 +46,7 @@ class GraphCircuit(Component):
         self.names = np.arange(len(graph.unit) + len(graph.leaves)) if names is None else names
         self.n_columns = 1 + max(group.column for group in groups)
         self.n_factors = len(graph.unit)
-        self.block_rows = rows_a_block(len(graph.unit))
+        self.block_rows = rows_a_block(len(graph.unit), self.n_columns)
         n_leaves = len(graph.leaves) - int(self.is_lone_leaf.sum())
         self.n_nodes = len(graph.unit) + n_leaves
         self.n_edges = int(np.diff(graph.node_start) @ np.diff(graph.child_start)) + n_leaves

@@ -7,12 +7,12 @@ whatever underflows on the way is negligible beside a root above `LEAST_ROOT`.
 
 import numpy as np
 
-cimport cython
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
 
-from skspn._utils._blas cimport matmul, matrix
-from skspn._utils._vector cimport add_scaled, copy, dot, fill, is_nan, log, row
+from skspn._utils._matmul cimport matmul, matrix
+from skspn._utils._terms cimport Terms, append, write_product, write_sum
+from skspn._utils._vector cimport add_scaled, copy, dot, is_nan, log, row
 from skspn.circuit._block cimport Block, has_grid
 from skspn.circuit._views cimport (
     Family,
@@ -24,11 +24,12 @@ from skspn.circuit._views cimport (
     first_edge,
 )
 
-from skspn._utils import aligned
 from skspn.circuit import _layout
 from skspn.circuit._leaves import _compact
 
 cdef double LEAST_ROOT = _layout.LEAST_ROOT
+# As ``p0 + (p1 - p0) * x``, a smaller mass of a 1 would keep fewer than eleven digits.
+cdef const double LEAST_AFFINE = 1e-5
 cdef const double[::1] LEVEL_RATIOS
 LEVEL_RATIOS = _compact.LEVEL_RATIOS
 
@@ -45,7 +46,7 @@ def upward_linear(
 
     `values` has shape (n_slots, n_rows), and the graph names its children by their slots.
     """
-    cdef _LeafFactors factors = _LeafFactors(leaves, block)
+    cdef Terms terms = Terms(len(scratch) + block.n_columns)
     n_rows = block.n_rows
     with nogil:
         for u in range(len(graph.is_sum)):
@@ -60,17 +61,13 @@ def upward_linear(
                     matrix(out, n_sums, n_rows),
                 )
             elif graph.is_sum[u]:
-                fill(n_rows, 0, out)
                 for c in range(n_children):
-                    child = row(values, child_of(graph, u, c))
-                    add_scaled(n_rows, graph.weights[edge + c], child, out)
+                    append(terms, 0, graph.weights[edge + c], row(values, child_of(graph, u, c)))
+                write_sum(terms, 0, n_rows, out)
             else:
-                fill(n_rows, 1, out)
                 for c in range(n_children):
-                    child = row(values, child_of(graph, u, c))
-                    for r in range(n_rows):
-                        out[r] *= child[r]
-                factors.multiply_all(graph, u, out)
+                    append(terms, 0, 1, row(values, child_of(graph, u, c)))
+                _multiply(graph, u, leaves, block, terms, out)
 
         root = row(values, slots[len(slots) - 1])
         for r in range(n_rows):
@@ -80,66 +77,41 @@ def upward_linear(
                 add_scaled(n_rows, 1, row(block.log_shape, j), root)
 
 
-@cython.final
-cdef class _LeafFactors:
-    """Multiplies a product by the masses of its leaves."""
+cdef void _multiply(
+    GraphView graph, Py_ssize_t u, LeavesView leaves, Block block, Terms terms, double* out
+) noexcept nogil:
+    """Write the product of the `terms` and the masses of a unit's leaves."""
+    first, stop, n_children = graph.leaf_start[u], graph.leaf_start[u + 1], terms.n
+    for i in range(first, stop):
+        leaf = graph.leaves[i]
+        if _is_affine(leaves, leaf, block):
+            of_zero = leaves.parameters[leaves.start[leaf]]
+            of_one = leaves.parameters[leaves.start[leaf] + 1]
+            append(terms, of_zero, of_one - of_zero, row(block.x, leaves.column[leaf]))
+    n_others = stop - first - (terms.n - n_children)
+    write_product(terms, block.n_rows, out)
+    for i in range(first, stop if n_others else first):
+        if not _is_affine(leaves, graph.leaves[i], block):
+            _multiply_table(leaves, graph.leaves[i], block, out)
 
-    cdef LeavesView leaves
-    cdef Block block
-    cdef double[:, ::1] equals  # in a 0/1 column j, row 2 j + v is 1 where x is v
-    # A product's Bernoulli leaves, each of which is ``low + gain * equals[bit]``.
-    cdef int64_t[::1] bits
-    cdef double[::1] lows, gains
 
-    def __init__(self, LeavesView leaves, Block block):
-        self.leaves, self.block = leaves, block
-        self.bits = np.empty(block.n_columns, np.int64)
-        self.lows, self.gains = np.empty((2, block.n_columns))
-        self.equals = aligned((2 * block.n_columns, block.n_rows))
-        for j in range(block.n_columns):
-            for r in range(block.n_rows):
-                self.equals[2 * j, r], self.equals[2 * j + 1, r] = 1 - block.x[j, r], block.x[j, r]
-
-    cdef void multiply_all(self, GraphView graph, Py_ssize_t u, double* out) noexcept nogil:
-        cdef Py_ssize_t bit
-        n = 0
-        for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
-            leaf = graph.leaves[i]
-            if self.leaves.family[leaf] != Family.BERNOULLI:
-                _multiply_table(self.leaves, leaf, self.block, out)
-                continue
-            j, at = self.leaves.column[leaf], self.leaves.start[leaf]
-            of_zero, of_one = self.leaves.parameters[at], self.leaves.parameters[at + 1]
-            # From the rarer value up to the likelier, so that a tiny mass keeps its digits.
-            bit, low, gain = 2 * j + (of_one > of_zero), min(of_zero, of_one), abs(of_one - of_zero)
-            if self.block.has_missing[j]:
-                x = row(self.equals, bit)
-                for r in range(self.block.n_rows):
-                    out[r] *= 1.0 if is_nan(x[r]) else low + gain * x[r]
-            else:
-                self.bits[n], self.lows[n], self.gains[n] = bit, low, gain
-                n += 1
-        self.multiply_bernoullis(n, out)
-
-    cdef void multiply_bernoullis(self, Py_ssize_t n, double* out) noexcept nogil:
-        cdef (double*)[4] x
-        cdef double[4] low, gain
-        for first in range(0, n, 4):
-            for k in range(4):
-                x[k] = row(self.equals, self.bits[min(first + k, n - 1)])
-                low[k] = self.lows[first + k] if first + k < n else 1.0
-                gain[k] = self.gains[first + k] if first + k < n else 0.0
-            for r in range(self.block.n_rows):
-                one = (low[0] + gain[0] * x[0][r]) * (low[1] + gain[1] * x[1][r])
-                other = (low[2] + gain[2] * x[2][r]) * (low[3] + gain[3] * x[3][r])
-                out[r] *= one * other
+cdef inline bint _is_affine(LeavesView leaves, Py_ssize_t leaf, Block block) noexcept nogil:
+    return (
+        leaves.family[leaf] == Family.BERNOULLI
+        and not block.has_missing[leaves.column[leaf]]
+        and leaves.parameters[leaves.start[leaf] + 1] > LEAST_AFFINE
+    )
 
 
 cdef void _multiply_table(
-    LeavesView leaves, Py_ssize_t leaf, Block block, double* out
+    LeavesView leaves, Py_ssize_t leaf, Block block, double* restrict out
 ) noexcept nogil:
     family, j, at = leaves.family[leaf], leaves.column[leaf], leaves.start[leaf]
-    if family == Family.FLAT_TABLE:
+    if family == Family.BERNOULLI:
+        x, of_zero, of_one = row(block.x, j), leaves.parameters[at], leaves.parameters[at + 1]
+        for r in range(block.n_rows):
+            out[r] *= of_one if x[r] == 1 else of_zero if x[r] == 0 else 1.0
+    elif family == Family.FLAT_TABLE:
         for r in range(block.n_rows):
             out[r] *= leaves.parameters[at + block.cell[j, r]]
     elif family == Family.SLOPED_TABLE:

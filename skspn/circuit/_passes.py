@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 # Powers of two, so that a row lands in the same block however whole blocks are shared out.
 BLOCK_ROWS, _MIN_BLOCK_ROWS = 256, 32
 _MAX_BLOCK_VALUES = 2**22
+_MAX_BLOCK_CELLS = 2**15  # every leaf reads them, so they must stay in cache
 
 
-def rows_a_block(n_slots: int) -> int:
+def rows_a_block(n_slots: int, n_columns: int) -> int:
     """Return how many rows a pass takes at a time, if it keeps so many values for each."""
-    halvings = (n_slots * BLOCK_ROWS // _MAX_BLOCK_VALUES).bit_length()
+    excess = max(n_slots / _MAX_BLOCK_VALUES, n_columns / _MAX_BLOCK_CELLS) * BLOCK_ROWS
+    halvings = int(excess).bit_length()
     return max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
 
 
@@ -68,7 +70,7 @@ class Pass:
     def up(self, rows: Array) -> Iterator[slice]:
         """Fill `values` for one block after another, and yield which rows it holds."""
         rows = np.asarray(rows, np.float64)
-        size = rows_a_block(self._n_slots)
+        size = rows_a_block(self._n_slots, self.circuit.n_columns)
         for first in range(0, len(rows), size):
             checkpoint()
             part = slice(first, min(first + size, len(rows)))

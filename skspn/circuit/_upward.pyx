@@ -1,15 +1,13 @@
 """The upward pass: the log-value of every node for a block of rows."""
 
-import numpy as np
-
-cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from skspn._utils._blas cimport matmul, matrix
-from skspn._utils._vector cimport add_scaled, copy, exp, fill, is_nan, log, row
-from skspn.circuit._block cimport Block, has_grid
+from skspn._utils._matmul cimport matmul, matrix
+from skspn._utils._terms cimport Terms, append, write_sum
+from skspn._utils._vector cimport add_scaled, exp, fill, is_nan, log, row
+from skspn.circuit._block cimport Block
 from skspn.circuit._views cimport (
     Family,
     LeavesView,
@@ -19,7 +17,6 @@ from skspn.circuit._views cimport (
     first_edge,
 )
 
-from skspn._utils import aligned
 from skspn.circuit._leaves import _compact
 
 cdef double LEVEL_STEP = _compact.LEVEL_STEP
@@ -43,20 +40,20 @@ def upward(
     `maximise`, the graph must hold the logarithms of its weights. Unless it is empty, `uncompiled`
     has for each node the log-density of its leaves that have no formula here.
     """
-    cdef _LeafTerms terms = _LeafTerms(leaves, block, unobserved)
+    cdef Terms terms = Terms(len(scratch) + block.n_columns + 1)
     n_rows = block.n_rows
     with nogil:
+        if len(leaves.levels) > 1:
+            block.take_log_marginals()
         for u in range(len(graph.is_sum)):
             node = graph.node_start[u]
             out = row(values, slots[node])
             if not graph.is_sum[u]:
                 if len(uncompiled):
-                    copy(n_rows, row(uncompiled, node), out)
-                else:
-                    fill(n_rows, 0, out)
+                    append(terms, 0, 1, row(uncompiled, node))
                 for c in range(count_children(graph, u)):
-                    add_scaled(n_rows, 1, row(values, child_of(graph, u, c)), out)
-                terms.add_all(graph, u, out, row(scratch, 0))
+                    append(terms, 0, 1, row(values, child_of(graph, u, c)))
+                _add_leaves(graph, u, leaves, block, unobserved, terms, out, row(scratch, 0))
             elif maximise:
                 for node in range(node, graph.node_start[u + 1]):
                     _maximum(graph, node, values)
@@ -128,68 +125,38 @@ cdef void _maximum(GraphView graph, Py_ssize_t node, double[:, ::1] values) noex
             out[r] = max(out[r], best)
 
 
-@cython.final
-cdef class _LeafTerms:
-    """Adds the log-values of leaves to their product."""
-
-    cdef LeavesView leaves
-    cdef Block block
-    cdef const double[::1] unobserved
-    cdef double[:, ::1] log_marginal  # of each cell, which compact tables reweight
-    # A product's Bernoulli leaves, which are added together.
-    cdef int64_t[::1] columns
-    cdef double[::1] slopes
-
-    def __init__(self, LeavesView leaves, Block block, unobserved):
-        self.leaves, self.block, self.unobserved = leaves, block, unobserved
-        self.columns, self.slopes = np.empty(block.n_columns, np.int64), np.empty(block.n_columns)
-        self.log_marginal = aligned((block.n_columns, block.n_rows))
-        for j in range(block.n_columns):
-            if len(leaves.levels) > 1 and has_grid(block, j):
-                for r in range(block.n_rows):
-                    self.log_marginal[j, r] = log(block.marginal[j, r]) + block.log_shape[j, r]
-
-    cdef void add_all(self, GraphView graph, Py_ssize_t u, double* out, double* work) noexcept nogil:
-        intercept, n_bernoullis = 0.0, 0
-        for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
-            leaf = graph.leaves[i]
-            j, at, blank = self.leaves.column[leaf], self.leaves.start[leaf], self.unobserved[leaf]
-            if self.leaves.family[leaf] == Family.BERNOULLI:
-                intercept += self.leaves.parameters[at]
-                blank -= self.leaves.parameters[at]
-                self.columns[n_bernoullis] = j
-                self.slopes[n_bernoullis] = self.leaves.parameters[at + 1]
-                n_bernoullis += 1
-            else:
-                _add_leaf(self.leaves, leaf, self.block, row(self.log_marginal, j), out, work)
-            if self.block.has_missing[j] and blank != 0:
-                x = row(self.block.x, j)
-                for r in range(self.block.n_rows):
-                    out[r] += blank if is_nan(x[r]) else 0.0
-        self.add_bernoullis(n_bernoullis, intercept, out)
-
-    cdef void add_bernoullis(self, Py_ssize_t n, double intercept, double* out) noexcept nogil:
-        """Add ``intercept + slopes @ x[columns]``, four terms to a loop; a missing x is zero."""
-        cdef (double*)[4] x
-        cdef double[4] w
-        for first in range(0, n, 4):
-            for k in range(4):
-                x[k] = row(self.block.position, self.columns[min(first + k, n - 1)])
-                w[k] = self.slopes[first + k] if first + k < n else 0.0
-            for r in range(self.block.n_rows):
-                out[r] += (
-                    intercept + w[0] * x[0][r] + w[1] * x[1][r] + w[2] * x[2][r] + w[3] * x[3][r]
-                )
-            intercept = 0
+cdef void _add_leaves(
+    GraphView graph,
+    Py_ssize_t u,
+    LeavesView leaves,
+    Block block,
+    const double[::1] unobserved,
+    Terms terms,
+    double* out,
+    double* work,
+) noexcept nogil:
+    """Write the sum of the `terms` and the log-values of a unit's leaves."""
+    for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
+        leaf = graph.leaves[i]
+        if leaves.family[leaf] == Family.BERNOULLI:  # a missing x counts as zero here
+            x, at = row(block.position, leaves.column[leaf]), leaves.start[leaf]
+            append(terms, leaves.parameters[at], leaves.parameters[at + 1], x)
+    write_sum(terms, 0, block.n_rows, out)
+    for i in range(graph.leaf_start[u], graph.leaf_start[u + 1]):
+        leaf = graph.leaves[i]
+        j, blank = leaves.column[leaf], unobserved[leaf]
+        if leaves.family[leaf] == Family.BERNOULLI:
+            blank -= leaves.parameters[leaves.start[leaf]]
+        else:
+            _add_leaf(leaves, leaf, block, out, work)
+        if block.has_missing[j] and blank != 0:
+            x = row(block.x, j)
+            for r in range(block.n_rows):
+                out[r] += blank if is_nan(x[r]) else 0.0
 
 
 cdef void _add_leaf(
-    LeavesView leaves,
-    Py_ssize_t leaf,
-    Block block,
-    const double* log_marginal,
-    double* out,
-    double* lift,
+    LeavesView leaves, Py_ssize_t leaf, Block block, double* restrict out, double* restrict lift
 ) noexcept nogil:
     """Add a leaf's log-value, and zero for a missing cell."""
     family, j, at = leaves.family[leaf], leaves.column[leaf], leaves.start[leaf]
@@ -209,7 +176,7 @@ cdef void _add_leaf(
         for r in range(n_rows):
             lift[r] = leaves.levels[first + block.cell[j, r]]
         for r in range(n_rows):
-            log_value = log_scale - step * lift[r] + log_marginal[r]
+            log_value = log_scale - step * lift[r] + block.log_marginal[j, r]
             out[r] += 0.0 if is_nan(x[r]) else log_value
     elif family == Family.GAUSSIAN:
         mean, inverse_std = leaves.parameters[at], leaves.parameters[at + 1]

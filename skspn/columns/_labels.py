@@ -220,7 +220,7 @@ def _respelled(label: Any) -> Any:
 def holds_bits(values: pd.Series) -> bool:
     """Say whether a column is integers 0 and 1, which binary data has by the thousand."""
     is_integer = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu"
-    return is_integer and len(values) > 0 and not (values.to_numpy() >> 1).any()
+    return is_integer and len(values) > 0 and np.bitwise_or.reduce(values.to_numpy()) in (0, 1)
 
 
 def _identify(labels: pd.Index, n_rows: Array) -> bool:

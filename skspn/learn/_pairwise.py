@@ -20,7 +20,7 @@ from skspn.learn._rows import Rows, Totals
 # stand for the rest, since the work grows with the square of the bins.
 _N_QUANTILES, _N_LABELS, _MAX_BINS = 10, 24, 256
 _LEAST_GIVEN = 30  # rows in a bin, for the shares within it to say anything of a model
-_CHUNK_ROWS, _N_SCALINGS = 2**13, 10
+_CHUNK_ROWS, _N_SCALINGS = 2**11, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,17 +61,15 @@ class PairwiseMarginals(Versioned):
 
     def recount(self, cells: Any, weights: Array) -> PairwiseMarginals:
         """Return the counts of other rows in the same bins. `cells` is indexed by column."""
-        n_bins, counts = self.start[-1], np.zeros((self.start[-1],) * 2)
-        places = [
-            np.append(first + own, n_bins) for first, own in zip(self.start, self.bin_of.values())
-        ]
+        counts = np.zeros((self.start[-1],) * 2)
         for first in range(0, len(weights), _CHUNK_ROWS):
             rows = slice(first, first + _CHUNK_ROWS)
-            roots = np.sqrt(weights[rows])
-            marks = np.zeros((n_bins + 1, len(roots)))
-            for j, place in zip(self.bin_of, places):
-                marks[place[cells[j][rows]], np.arange(len(roots))] = roots
-            counts += marks[:-1] @ marks[:-1].T
+            is_inside = [
+                np.append(bin_of, -1).take(cells[j][rows]) == np.arange(bin_of.max() + 1)[:, None]
+                for j, bin_of in self.bin_of.items()
+            ]
+            marks = np.vstack(is_inside) * np.sqrt(weights[rows])
+            counts += marks @ marks.T
         return replace(self, counts=counts)
 
     @cached_property

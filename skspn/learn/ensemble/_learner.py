@@ -73,7 +73,7 @@ def learn_ensemble(
         circuits = [member.circuit for member in members if member.fold == fold]
         by_fold[fold] = mix(circuits, weights[fold_of == fold])
     is_complete = len(by_fold) == N_FOLDS and len(members) == len(kept) + len(tasks)
-    held_out = folds.deal(data.values.T, data.weights)
+    held_out = folds.deal(data.values.T, data.weights) if has_folds else np.zeros((1, len(data)))
     # An outlying row must keep its exact share, so it is held out only if every fold takes a turn.
     by_fold = {k: outlying.join(own, held_out[k] * is_complete) for k, own in by_fold.items()}
     circuit = mix(list(by_fold.values()), np.ones(len(by_fold)))

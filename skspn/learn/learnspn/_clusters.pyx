@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from skspn._utils._blas cimport matmul, single, transpose
+from skspn._utils._matmul cimport matmul, single, transpose
 from skspn._utils._runtime cimport spend
 from skspn._utils._splitmix cimport uniform
 from skspn._utils._vector cimport dot, exp, is_nan, log, row

@@ -99,7 +99,8 @@ class LearnSPN:
 
 
 def _grouped(items: Array, labels: Array) -> list[Array]:
-    return [items[labels == label] for label in np.flatnonzero(np.bincount(labels))]
+    ends, by_label = np.cumsum(np.bincount(labels)).tolist(), items[labels.argsort(kind="stable")]
+    return [by_label[begin:end] for begin, end in zip([0, *ends], ends) if end > begin]
 
 
 def _merged(root: _Node) -> list[_Node]:

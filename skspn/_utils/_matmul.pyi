@@ -1,0 +1,3 @@
+from skspn._utils._typing import Array
+
+def product(a: Array, b: Array) -> Array: ...
