@@ -28,6 +28,7 @@ vector_kernels = [
   'columns/_strays',
   'autoencoding/_choices',
   'learn/_contingency',
+  'learn/latent_tree/_maximisation',
   'learn/latent_tree/_propagation',
   'learn/learnspn/_clusters',
   'learn/leaves/_diffusion',

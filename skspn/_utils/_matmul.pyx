@@ -5,7 +5,7 @@ import numpy as np
 from cython cimport floating
 from libc.string cimport memset
 
-from skspn._utils._lanes cimport Doubles, Floats
+from skspn._utils._lanes cimport Doubles, Floats, add_doubles, add_floats
 
 cdef enum:
     # Registers of running sums in a tile of the result. With their inputs, they are sixteen.
@@ -26,10 +26,17 @@ cdef void matmul(Matrix a, Matrix b, Matrix out) noexcept nogil:
 
 
 cdef void _matmul(Lanes* kind, Matrix a, Matrix b, Matrix out) noexcept nogil:
-    cdef Py_ssize_t n_lanes = sizeof(Lanes) // out.column_step, j = 0
+    cdef bint is_wide
+    cdef Py_ssize_t n_lanes = sizeof(Lanes) // _size(kind), j = 0
     if b.column_step != out.column_step or out.n_columns < n_lanes:
-        for j in range(out.n_columns):
-            _column(kind, a, b, out, j)
+        while j < out.n_columns:
+            is_wide = j + HEIGHT <= out.n_columns
+            for i in range(out.n_rows):
+                if is_wide:
+                    _inner_products(kind, a, b, out, i, j, HEIGHT)
+                else:
+                    _inner_products(kind, a, b, out, i, j, 1)
+            j += HEIGHT if is_wide else 1
         return
     # A last panel that would be too wide goes back over some columns.
     while j < out.n_columns:
@@ -74,28 +81,36 @@ cdef inline void _tile(
             (<Lanes*>_at(out, i + r, j))[c] = sums[r][c]
 
 
-cdef void _column(Lanes* kind, Matrix a, Matrix b, Matrix out, Py_ssize_t j) noexcept nogil:
-    """Fill a column by inner products, which take a register at a time where they can."""
+cdef inline void _inner_products(
+    Lanes* kind, Matrix a, Matrix b, Matrix out, Py_ssize_t i, Py_ssize_t j, int width
+) noexcept nogil:
+    """Fill `width` entries of a row, a register at a time if both factors lie that way."""
     cdef Lanes[HEIGHT] sums
     cdef double total
-    cdef Py_ssize_t size = out.column_step, n_lanes = sizeof(Lanes) // size, n_whole = 0
+    cdef Py_ssize_t size = _size(kind), n_lanes = sizeof(Lanes) // size, n_whole = 0
     if a.column_step == size and b.row_step == size:
-        n_whole = a.n_columns // (HEIGHT * n_lanes)
-    for i in range(out.n_rows):
-        x, y, total = <Lanes*>_at(a, i, 0), <Lanes*>_at(b, 0, j), 0
-        memset(sums, 0, sizeof(sums))
-        for k in range(n_whole):
-            for c in range(HEIGHT):
-                sums[c] += x[k * HEIGHT + c] * y[k * HEIGHT + c]
-        sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
-        for lane in range(n_lanes):
-            total += _read(kind, <char*>sums + lane * size)
-        for k in range(n_whole * HEIGHT * n_lanes, a.n_columns):
-            total += _read(kind, _at(a, i, k)) * _read(kind, _at(b, k, j))
+        n_whole = a.n_columns // n_lanes
+    memset(sums, 0, sizeof(sums))
+    for k in range(n_whole):
+        for c in range(width):
+            sums[c] += (<Lanes*>_at(a, i, 0))[k] * (<Lanes*>_at(b, 0, j + c))[k]
+    for c in range(width):
+        total = 0
+        if n_whole:
+            if Lanes is Floats:
+                total = add_floats(sums[c])
+            else:
+                total = add_doubles(sums[c])
+        for k in range(n_whole * n_lanes, a.n_columns):
+            total += _read(kind, _at(a, i, k)) * _read(kind, _at(b, k, j + c))
         if Lanes is Floats:
-            (<float*>_at(out, i, j))[0] = total
+            (<float*>_at(out, i, j + c))[0] = total
         else:
-            (<double*>_at(out, i, j))[0] = total
+            (<double*>_at(out, i, j + c))[0] = total
+
+
+cdef inline Py_ssize_t _size(Lanes* kind) noexcept nogil:
+    return sizeof(float) if Lanes is Floats else sizeof(double)
 
 
 cdef inline char* _at(Matrix a, Py_ssize_t i, Py_ssize_t j) noexcept nogil:

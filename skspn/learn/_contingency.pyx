@@ -3,10 +3,11 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport log, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from skspn._utils._runtime cimport spend
+from skspn._utils._vector cimport log
 from skspn.learn._binning cimport MAX_BINS
 
 
@@ -118,7 +119,7 @@ cdef class _Tables:
             for i in range(n_rows):
                 count = self.table[i][j]
                 if count > 0:
-                    statistic += count * log(count / (of_rows[i] * of_columns[j] / total))
+                    statistic += count * log(count * total / (of_rows[i] * of_columns[j]))
         self.freedom = max(used_rows - 1, 0) * max(used_columns - 1, 0)
         return statistic
 

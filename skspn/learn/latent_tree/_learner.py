@@ -16,7 +16,8 @@ from skspn._utils import Array, checkpoint, map_threads, spare_threads
 from skspn.circuit import Assembler, GraphCircuit, starts
 from skspn.learn._data import Dataset
 from skspn.learn.latent_tree._chow_liu import Tree, maximum_tree, pairwise_information
-from skspn.learn.latent_tree._propagation import add_expected_counts, log_probabilities
+from skspn.learn.latent_tree._maximisation import blend, normalised
+from skspn.learn.latent_tree._propagation import expected_counts, log_probabilities
 from skspn.learn.learnspn import cluster_rows
 from skspn.learn.leaves import LeafModel
 
@@ -177,10 +178,9 @@ class _Trainer:
     def _take(self, steps: Array, rng: np.random.Generator) -> None:
         batches = np.array_split(rng.permutation(len(self._rows)), self.n_batches)
         for batch, step in zip(batches, np.maximum(steps, 1 / len(steps)).astype(np.float32)):
-            new, scale = self._expect(batch), step * self._total
-            self.counts = TreeTables(
-                *((1 - step) * a + scale * b for a, b in zip(self.counts, new))
-            )
+            new = self._expect(batch)
+            blend(1 - step, self.counts, step * self._total, new)
+            self.counts = new
         self._choose_smoothers()
 
     def score(self, data: Dataset) -> float:
@@ -211,35 +211,24 @@ class _Trainer:
         """Return the mean expected counts of a batch of rows."""
         model, total = self._model(self.counts), self._weights[batch].sum()
 
-        def count(rows: Array) -> TreeTables:
+        def count(rows: Array) -> tuple[Array, Array]:
             checkpoint()
-            counts = TreeTables(*map(np.zeros_like, model))
-            cells = self._cells.take(self._rows[rows], axis=1)
-            add_expected_counts(self.tree, model, cells, self._weights[rows] / total, counts)
-            return counts
+            weights = self._weights[rows] / total
+            return expected_counts(self.tree, model, self._cells, self._rows[rows], weights)
 
         counts, *others = map_threads(count, np.array_split(batch, self._n_tasks), spare_threads())
-        for transitions, emissions in others:
-            counts.transitions[:] += transitions
-            counts.emissions[:] += emissions
-        counts.transitions[:] *= model.transitions
-        return counts
+        for other in others:
+            blend(1, other, 1, counts)
+        return TreeTables(*counts)
 
     def _model(self, counts: TreeTables) -> TreeTables:
-        n_states = counts.emissions.shape[1]
-        transitions = counts.transitions + np.float32(_TRANSITION_PRIOR / n_states)
-        transitions[self.tree.order[0]] = transitions[self.tree.order[0], 0]
-        transitions /= (transitions @ np.ones(n_states, np.float32))[..., None]
-        emissions, missing = np.maximum(counts.emissions, 1e-12), self._start[1:] - 1
+        emissions = np.maximum(counts.emissions, 1e-12) if self._smoothers else counts.emissions
         for j, smoother in self._smoothers.items():
             emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)])
-        emissions += self._prior[:, None]
-        emissions[missing] = 0
-        emissions /= np.repeat(
-            np.add.reduceat(emissions, self._start[:-1]), np.diff(self._start), 0
+        prior, root = _TRANSITION_PRIOR / emissions.shape[1], self.tree.order[0]
+        return TreeTables(
+            *normalised(counts.transitions, prior, root, emissions, self._prior, self._start)
         )
-        emissions[missing] = 1
-        return TreeTables(np.maximum(transitions, 1e-12), np.maximum(emissions, 1e-12))
 
     def _choose_smoothers(self) -> None:
         for j, model in enumerate(self.leaf_models):
@@ -250,4 +239,4 @@ class _Trainer:
         return slice(self._start[j], self._start[j + 1] - 1)
 
     def _rows_of_emissions(self, data: Dataset) -> Array:
-        return data.cells + self._start[:-1, None].astype(np.int32)
+        return np.add(data.cells.T, self._start[:-1], dtype=np.int32, order="C", casting="unsafe")

@@ -3,6 +3,6 @@ from skspn.learn.latent_tree._chow_liu import Tree
 from skspn.learn.latent_tree._learner import TreeTables
 
 def log_probabilities(tree: Tree, model: TreeTables, cells: Array) -> Array: ...
-def add_expected_counts(
-    tree: Tree, model: TreeTables, cells: Array, weights: Array, counts: TreeTables
-) -> None: ...
+def expected_counts(
+    tree: Tree, model: TreeTables, cells: Array, rows: Array, weights: Array
+) -> tuple[Array, Array]: ...

@@ -10,7 +10,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from skspn._utils._lanes cimport Floats
+from skspn._utils._lanes cimport float_total
 from skspn._utils._matmul cimport Matrix, matmul, single, transpose
 from skspn._utils._runtime cimport spend
 from skspn._utils._vector cimport log
@@ -25,31 +25,37 @@ cdef enum:
 
 
 def log_probabilities(tree, model, cells):
-    """Return each row's. `cells`, of shape (n_columns, n_rows), holds rows of the emissions."""
-    cdef _Beliefs beliefs = _Beliefs(tree, model, cells)
-    cdef double[::1] result = np.zeros(cells.shape[1])
+    """Return each row's. `cells`, of shape (n_rows, n_columns), holds rows of the emissions."""
+    cdef _Beliefs beliefs = _Beliefs(tree, model, cells, np.arange(len(cells)))
+    cdef double[::1] result = np.zeros(len(cells))
     with nogil:
         while beliefs.next_block():
             beliefs.up(&result[beliefs.first])
     return np.asarray(result)
 
 
-def add_expected_counts(tree, model, cells, const float[::1] weights, counts):
-    """Add the weighted rows' to `counts`. Its transitions still lack the model's as a factor."""
-    cdef _Beliefs beliefs = _Beliefs(tree, model, cells)
-    cdef float[:, :, ::1] transitions = counts.transitions
-    cdef float[:, ::1] emissions = counts.emissions
+def expected_counts(tree, model, cells, rows, const float[::1] weights):
+    """Return the transitions and the emissions that some weighted `rows` of `cells` expect."""
+    cdef _Beliefs beliefs = _Beliefs(tree, model, cells, rows)
+    result = np.empty_like(model.transitions), np.empty_like(model.emissions)
+    cdef float[:, :, ::1] transitions = result[0]
+    cdef float[:, ::1] emissions = result[1]
+    cdef Py_ssize_t n_transitions = model.transitions.size, n_emissions = model.emissions.size
     with nogil:
+        memset(&transitions[0, 0, 0], 0, n_transitions * sizeof(float))
+        memset(&emissions[0, 0], 0, n_emissions * sizeof(float))
         while beliefs.next_block():
             beliefs.up(NULL)
             beliefs.down(weights, transitions, emissions)
+        _multiply(n_transitions, &beliefs.transitions[0, 0, 0], &transitions[0, 0, 0])
+    return result
 
 
 @cython.final
 cdef class _Beliefs:
     """Those of a block of rows. The root's parent is a spare last column, with one state."""
 
-    cdef const int64_t[::1] order, parent
+    cdef const int64_t[::1] order, parent, rows
     cdef const float[:, :, ::1] transitions
     cdef float[:, :, ::1] transposed
     cdef const float[:, ::1] emissions
@@ -59,21 +65,24 @@ cdef class _Beliefs:
     cdef Py_ssize_t n_columns, n_states, first, n_rows
     cdef int64_t work
 
-    def __init__(self, tree, model, cells):
-        (self.transitions, self.emissions), self.cells = model, cells
-        self.n_columns, self.n_states = len(cells), self.emissions.shape[1]
+    def __init__(self, tree, model, cells, rows):
+        (self.transitions, self.emissions), self.cells, self.rows = model, cells, rows
+        self.n_columns, self.n_states = len(tree.order), self.emissions.shape[1]
         self.order, self.parent = tree.order, tree.parent % (self.n_columns + 1)
-        self.transposed = transposed = aligned(model.transitions.shape, np.float32)
-        transposed[:] = model.transitions.mT
+        self.transposed = aligned(model.transitions.shape, np.float32)
         room = aligned((2, self.n_columns + 1, BLOCK_ROWS, self.n_states), np.float32)
         self.beliefs, self.messages = room
         self.pairs = aligned((self.n_states * self.n_states,), np.float32)
 
     cdef int next_block(self) except -1 nogil:
         """Move on, and return how many rows the block has."""
+        for j in range(0 if self.n_rows else self.n_columns):
+            for k in range(self.n_states):
+                for s in range(self.n_states):
+                    self.transposed[j, k, s] = self.transitions[j, s, k]
         spend(&self.work, self.n_columns * self.n_rows * (50 + self.n_states**2 // 8))
         self.first += self.n_rows
-        self.n_rows = min(<Py_ssize_t>BLOCK_ROWS, self.cells.shape[1] - self.first)
+        self.n_rows = min(<Py_ssize_t>BLOCK_ROWS, len(self.rows) - self.first)
         return self.n_rows
 
     cdef void up(self, double* log_probability) noexcept nogil:
@@ -85,7 +94,7 @@ cdef class _Beliefs:
                 self.beliefs[self.n_columns, r, k] = k == 0
         for j in range(self.n_columns):
             for r in range(n_rows):
-                emission = &self.emissions[self.cells[j, self.first + r], 0]
+                emission = &self.emissions[self.cell(r, j), 0]
                 _copy(n_states, emission, &self.beliefs[j, r, 0])
         for i in reversed(range(self.n_columns)):
             j, parent = self.order[i], self.parent[self.order[i]]
@@ -93,7 +102,7 @@ cdef class _Beliefs:
             matmul(self.of(self.beliefs, j), step, self.of(self.messages, j))
             _multiply(n_rows * n_states, &self.messages[j, 0, 0], &self.beliefs[parent, 0, 0])
             for r in range(n_rows):
-                scales[r] = _total(n_states, &self.beliefs[parent, r, 0])
+                scales[r] = float_total(n_states, &self.beliefs[parent, r, 0])
             for r in range(n_rows):
                 _rescale(n_states, 1 / scales[r], &self.beliefs[parent, r, 0])
             for r in range(n_rows if log_probability else 0):
@@ -118,7 +127,10 @@ cdef class _Beliefs:
             matmul(ratios, step, self.of(self.messages, spare))
             _multiply(n_rows * n_states, &self.messages[spare, 0, 0], &self.beliefs[j, 0, 0])
             for r in range(n_rows):
-                _add(n_states, &self.beliefs[j, r, 0], &emissions[self.cells[j, self.first + r], 0])
+                _add(n_states, &self.beliefs[j, r, 0], &emissions[self.cell(r, j), 0])
+
+    cdef inline Py_ssize_t cell(self, Py_ssize_t r, Py_ssize_t j) noexcept nogil:
+        return self.cells[self.rows[self.first + r], j]
 
     cdef inline Matrix of(self, float[:, :, ::1] by_column, Py_ssize_t j) noexcept nogil:
         return single(&by_column[j, 0, 0], self.n_rows, self.n_states)
@@ -142,17 +154,3 @@ cdef inline void _multiply(Py_ssize_t n, const float* factor, float* out) noexce
 cdef inline void _rescale(Py_ssize_t n, float factor, float* out) noexcept nogil:
     for i in range(n):
         out[i] = max(out[i] * factor, FLOOR)
-
-
-cdef inline float _total(Py_ssize_t n, const float* x) noexcept nogil:
-    cdef Floats sums
-    cdef float total = 0
-    cdef Py_ssize_t n_lanes = sizeof(Floats) // sizeof(float)
-    memset(&sums, 0, sizeof(sums))
-    for i in range(n // n_lanes):
-        sums += (<Floats*>x)[i]
-    for i in range(n_lanes):
-        total += (<float*>&sums)[i]
-    for i in range(n - n % n_lanes, n):
-        total += x[i]
-    return total

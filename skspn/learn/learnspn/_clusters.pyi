@@ -1,5 +1,3 @@
-import numpy as np
-
 from skspn._utils import Array
 from skspn.learn._binning import DataView
 from skspn.learn._data import Bins
@@ -11,5 +9,5 @@ def two_clusters(
     columns: Array,
     weights: Array,
     n_restarts: int,
-    key: np.uint64,
+    key: int,
 ) -> Array: ...

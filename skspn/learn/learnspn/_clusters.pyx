@@ -13,7 +13,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from skspn._utils._matmul cimport matmul, single, transpose
 from skspn._utils._runtime cimport spend
 from skspn._utils._splitmix cimport uniform
-from skspn._utils._vector cimport dot, exp, is_nan, log, row
+from skspn._utils._vector cimport dot, fill, is_nan, log, row
 from skspn.learn._binning cimport MISSING_BIN, DataView
 
 cdef const int MAX_STEPS = 30
@@ -72,6 +72,7 @@ cdef class _EM:
     cdef float[::1] features, row_weights, log_odds, shares
     cdef float[:, ::1] slopes, sums  # (n_restarts, n_features): of the log-odds, and of a cluster
     cdef double[::1] totals, fit
+    cdef double[::1] ratios  # whose logarithms are terms of `natural`
     cdef double[:, ::1] sides, natural  # (2, n_features): each cluster's sums, and log-density
     cdef int64_t work
 
@@ -91,7 +92,7 @@ cdef class _EM:
         self.row_weights = np.empty(n_rows, np.float32)
         self.log_odds, self.shares = np.empty((2, n_restarts * n_rows), np.float32)
         self.slopes, self.sums = np.empty((2, n_restarts, n_features), np.float32)
-        self.totals, self.fit = np.empty(n_features), np.empty(n_restarts)
+        self.totals, self.ratios, self.fit = np.empty(n_features), np.empty(n_features), np.empty(n_restarts)
         self.sides, self.natural = np.empty((2, 2, n_features))
 
     cdef inline bint is_number(self, Py_ssize_t k) noexcept nogil:
@@ -124,10 +125,12 @@ cdef class _EM:
             self.features[r], self.row_weights[r] = 1, self.weights[r * stride]
         for k in range(len(self.columns)):
             first, stop = self.start[k], self.start[k + 1]
+            codes = &self.codes[k, 0]
             for f in range(first, stop):
                 code = MISSING_BIN if self.has_missing[k] and f == stop - 1 else f - first + 1
+                feature = &self.features[f * n]
                 for r in range(n):
-                    self.features[f * n + r] = self.codes[k, r * stride] == code
+                    feature[r] = codes[r * stride] == code
             if self.is_number(k) and stop > first:
                 j, mean, std = self.columns[k], self.units[k, 0], self.units[k, 1]
                 for r in range(n):
@@ -169,8 +172,7 @@ cdef class _EM:
             spend(&self.work, self.n_features * n)
             for i in range(self.n_restarts):
                 for r in range(n):
-                    log_odds = min(max(<double>self.log_odds[i * n + r], -40.0), 40.0)
-                    self.shares[i * n + r] = self.row_weights[r] / (1 + exp(-log_odds))
+                    self.shares[i * n + r] = self.row_weights[r] * _logistic(self.log_odds[i * n + r])
             self.add_up(&self.shares[0], self.n_restarts)
             change = 0.0
             for i in range(self.n_restarts):
@@ -200,8 +202,10 @@ cdef class _EM:
     cdef double maximise(self, Py_ssize_t side) noexcept nogil:
         """Set one cluster's log-density as a linear function; return its expected log-likelihood."""
         sums, natural = row(self.sides, side), row(self.natural, side)
-        size = max(sums[0], 0.0)
-        natural[0] = log((size + PSEUDO_COUNT) / (self.totals[0] + 2 * PSEUDO_COUNT))
+        size, ratios = max(sums[0], 0.0), &self.ratios[0]
+        fill(self.n_features, 0, natural)
+        fill(self.n_features, 1, ratios)
+        ratios[0] = (size + PSEUDO_COUNT) / (self.totals[0] + 2 * PSEUDO_COUNT)
         for k in range(len(self.columns)):
             first, stop = self.start[k], self.start[k + 1]
             if stop == first:
@@ -214,15 +218,31 @@ cdef class _EM:
                 variance = max(square - mean**2, MIN_VARIANCE)
                 natural[first], natural[first + 1] = mean / variance, -0.5 / variance
                 constant = -0.5 * (mean**2 / variance + log(variance))
+                natural[0] += constant
+                if last < stop:
+                    natural[last] = -constant
             else:
                 in_first_bin = observed
                 for f in range(first, last):
                     in_first_bin -= sums[f]
                 in_first_bin = max(in_first_bin, 0.0) + PSEUDO_COUNT
                 for f in range(first, last):
-                    natural[f] = log((max(sums[f], 0.0) + PSEUDO_COUNT) / in_first_bin)
-                constant = log(in_first_bin / (observed + (last - first + 1) * PSEUDO_COUNT))
-            natural[0] += constant
-            if last < stop:
-                natural[last] = -constant
+                    ratios[f] = (max(sums[f], 0.0) + PSEUDO_COUNT) / in_first_bin
+                share = in_first_bin / (observed + (last - first + 1) * PSEUDO_COUNT)
+                if last < stop:
+                    ratios[last] = 1 / share
+                ratios[0] *= share
+                if ratios[0] < 1e-200:
+                    natural[0], ratios[0] = natural[0] + log(ratios[0]), 1
+        for f in range(self.n_features):  # all at once, so that they vectorise
+            natural[f] += log(ratios[f])
         return dot(self.n_features, natural, sums)
+
+
+cdef inline float _logistic(float x) noexcept nogil:
+    """Return ``1 / (1 + e ** -x)`` to 1e-6, as `sigmoid` does but in single precision."""
+    cdef float y = min(max(x, <float>-24), <float>24) / 16
+    cdef float even = 120 + 12 * y * y, odd = y * (60 + y * y), p = (even + odd) / 128, q = (even - odd) / 128
+    for _ in range(4):
+        p, q = p * p, q * q
+    return p / (p + q)

@@ -20,7 +20,7 @@ class EMSplit:
 
     def __call__(self, part: Slice, rng: np.random.Generator) -> Array:
         """Return a label for each row."""
-        key = rng.integers(2**64, dtype=np.uint64)
+        key = rng.bit_generator.random_raw()
         if self.on_some_columns:
             part = part.with_columns(_some(len(part.columns), rng))
         cells = part.data.view, part.bins, part.rows, part.columns, part.weights

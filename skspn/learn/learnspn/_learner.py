@@ -84,11 +84,11 @@ class LearnSPN:
         node.rows, node.weight = rows, part.weights.sum()
         if min(len(rows), len(columns)) < 2 or node.weight < self.min_samples_split:
             node.columns = columns.tolist()
-        elif (
-            not is_connected and len(groups := _grouped(columns, self.split_columns(part, rng))) > 1
-        ):
-            node.columns = [group.item() for group in groups if len(group) == 1]
-            below = [_Work(_Node(), rows, group, True) for group in groups if len(group) > 1]
+        elif not is_connected and ((labels := self.split_columns(part, rng)) != labels[0]).any():
+            is_alone = np.bincount(labels)[labels] == 1
+            node.columns = columns[is_alone].tolist()
+            groups = _grouped(columns[~is_alone], labels[~is_alone])
+            below = [_Work(_Node(), rows, group, True) for group in groups]
         elif len(clusters := _grouped(rows, self.split_rows(part, rng))) > 1:
             node.is_sum = True
             below = [_Work(_Node(), cluster, columns, False) for cluster in clusters]
@@ -99,8 +99,7 @@ class LearnSPN:
 
 
 def _grouped(items: Array, labels: Array) -> list[Array]:
-    ends, by_label = np.cumsum(np.bincount(labels)).tolist(), items[labels.argsort(kind="stable")]
-    return [by_label[begin:end] for begin, end in zip([0, *ends], ends) if end > begin]
+    return [items[labels == label] for label in np.bincount(labels).nonzero()[0].tolist()]
 
 
 def _merged(root: _Node) -> list[_Node]:
