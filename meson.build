@@ -46,6 +46,8 @@ other_kernels = [
   'learn/_binning',
   'learn/forest/_growth',
   'learn/forest/_uniforms',
+  'learn/learnspn/_components',
+  'learn/learnspn/_recursion',
   'learn/learnspn/_sines',
 ]
 

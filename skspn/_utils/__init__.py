@@ -32,6 +32,7 @@ from skspn._utils._threads import (
     Result,
     checkpoint,
     count_threads,
+    lending_threads,
     map_threads,
     single_threaded_blas,
     spare_threads,

@@ -1,15 +1,17 @@
 """Parallel work that fights neither BLAS nor an outer search, and stops when its caller does."""
 
+from __future__ import annotations
+
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
 from multiprocessing import parent_process
-from multiprocessing.pool import ThreadPool
-from threading import Lock
+from threading import Lock, Thread
 from typing import TypeVar, cast
 
 from joblib import Parallel, cpu_count, delayed
@@ -28,6 +30,7 @@ class Jobs:
     stopped: bool = False
     n_threads: int = 1
     n_unfinished: int = 1
+    within: Jobs | None = None  # whose stop is also a stop for these
 
     def map(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result | None]:
         """Yield the results in order, and None for each task that was stopped."""
@@ -60,8 +63,21 @@ _running: ContextVar[Jobs | None] = ContextVar("running", default=None)
 
 def checkpoint() -> None:
     """End the current job if its fit was interrupted; only the main thread hears Ctrl-C."""
-    if (jobs := _running.get()) and jobs.stopped:
-        raise CancelledError
+    jobs = _running.get()
+    while jobs:
+        if jobs.stopped:
+            raise CancelledError
+        jobs = jobs.within
+
+
+@contextmanager
+def lending_threads(n_jobs: int | None) -> Iterator[None]:
+    """Make these the `spare_threads` of the work between a fit's jobs."""
+    token = _running.set(Jobs(n_jobs, n_threads=count_threads(n_jobs), within=_running.get()))
+    try:
+        yield
+    finally:
+        _running.reset(token)
 
 
 def spare_threads() -> int:
@@ -88,7 +104,7 @@ def map_threads(
     tasks = list(tasks)
     if len(tasks) <= 1 or (n_threads := count_threads(n_jobs)) == 1:
         return map(function, tasks)
-    jobs = _running.get() or Jobs(n_jobs)
+    jobs = Jobs(n_jobs, within=_running.get())
     return _in_threads(partial(_as_job, jobs, function), tasks, n_threads, jobs)
 
 
@@ -110,12 +126,33 @@ def _in_threads(
     if min(n_threads, len(tasks)) <= 1:
         yield from map(function, tasks)
         return
-    with single_threaded_blas(), ThreadPool(min(n_threads, len(tasks))) as pool:
+    futures = deque(Future[Result]() for _ in tasks)
+    waiting = deque(zip(futures, tasks))
+    threads = [Thread(target=_work, args=(function, waiting)) for _ in tasks[:n_threads]]
+    with single_threaded_blas():
         try:
-            yield from pool.imap(function, tasks)
-        except (KeyboardInterrupt, GeneratorExit):
+            for thread in threads:
+                thread.start()
+            while futures:
+                if wait([futures[0]], timeout=0.1).done:  # on Windows, Ctrl-C ends no wait
+                    yield futures.popleft().result()
+        except BaseException:
             jobs.stopped = True
             raise
+        finally:
+            waiting.clear()
+            for thread in filter(Thread.is_alive, threads):
+                thread.join()
+
+
+def _work(function: Callable[[Task], Result], waiting: deque[tuple[Future[Result], Task]]) -> None:
+    with suppress(IndexError):  # when none is left
+        while True:
+            future, task = waiting.popleft()
+            try:
+                future.set_result(function(task))
+            except BaseException as error:
+                future.set_exception(error)
 
 
 _blas_lock = Lock()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skspn._utils import Array
+from skspn._utils import Array, map_threads, spare_threads
 from skspn.circuit import _statistics, _validity
 from skspn.circuit._cellwise import log_rests
 from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
@@ -109,17 +109,20 @@ class GraphCircuit(Component):
     def pair_probabilities(self, binning: Binning) -> Array:
         """Take one pass up and down for each bin, with that bin as the condition."""
         masses = {j: self._bin_masses(j, *binned) for j, binned in binning.items()}
-        sweep, nothing = Pass(self), np.full((1, self.n_columns), np.nan)
-        tables, margins = [], []
-        for j in binning:
-            flows = np.empty((len(self.graph.unit), masses[j].shape[1]))
+        nothing = np.full((1, self.n_columns), np.nan)
+
+        def of_column(j: int) -> tuple[Array, Array]:
+            sweep, margins = Pass(self), np.empty(masses[j].shape[1])
+            flows = np.empty((len(self.graph.unit), len(margins)))
             for b, mass in enumerate(masses[j].T):
                 with np.errstate(divide="ignore"):
                     sweep.unobserved[self._leaf_numbers[j]] = np.log(mass)
-                margins.append(np.exp(sweep.roots(nothing)[0]))
-                flows[:, b] = sweep.flows(margins[-1])[:, 0]
-            sweep.unobserved[:] = 0
-            tables.append(np.hstack([self.leaf_flows(flows, k) @ masses[k] for k in binning]))
+                margins[b] = np.exp(sweep.roots(nothing)[0])
+                flows[:, b] = sweep.flows(margins[b])[:, 0]
+            return margins, np.hstack([self.leaf_flows(flows, k) @ masses[k] for k in binning])
+
+        of_columns, tables = zip(*map_threads(of_column, binning, spare_threads()))
+        margins = np.concatenate(of_columns)
         return np.where(np.eye(len(margins)), margins, np.vstack(tables))
 
     def statistics(self, rows: Array, weights: Array, start: GraphCircuit) -> list[Array]:

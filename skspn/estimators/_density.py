@@ -20,6 +20,7 @@ from skspn._utils import (
     check_n_jobs,
     check_option,
     check_real,
+    lending_threads,
 )
 from skspn._utils.limits import require_learnable
 from skspn.autoencoding import Activations
@@ -101,7 +102,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         -------
         self : object
         """
-        with all_or_nothing(self):
+        with all_or_nothing(self), lending_threads(self.n_jobs):
             settings, rng = self._settings(), as_generator(self.random_state)
             parts, progress = self._parts(X, sample_weight, reset=True), Progress(self, X)
             model, ensemble = learn_model(

@@ -1,10 +1,12 @@
 from skspn._utils import Array, View
 
 MISSING_BIN: int
-MAX_BINS: int
+ROWS_A_CELL: int
 
 class DataView(View): ...
 
-def cut_into_bins(
-    data: DataView, rows: Array, columns: Array, weights: Array, n_quantiles: int
-) -> tuple[Array, Array, Array]: ...
+class SliceView:
+    def __init__(
+        self, data: DataView, rows: Array, columns: Array, weights: Array, n_quantiles: int = 0
+    ) -> None: ...
+    def bins(self) -> tuple[Array, Array, Array]: ...

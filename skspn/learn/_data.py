@@ -12,10 +12,7 @@ import numpy as np
 from skspn._utils import Array, Versioned
 from skspn.circuit import Grid
 from skspn.columns import Column, NumberColumn
-from skspn.learn._binning import DataView, cut_into_bins
-
-ROWS_A_CELL = 10  # in the table of a pair of columns, for its G statistic to be trusted
-_MAX_TEST_BINS = 5  # more would cost a test its power against plain trends
+from skspn.learn._binning import DataView, SliceView
 
 
 class DataArrays(NamedTuple):
@@ -179,19 +176,16 @@ class Slice:
         """Bins coarse enough for a test of independence on these rows."""
         # Before Python 3.12, cached_property has one lock for all slices, which stalls threads.
         if "_bins" not in vars(self):
-            n_quantiles = min(max((self.weights.sum() / ROWS_A_CELL) ** 0.5, 2), _MAX_TEST_BINS)
-            vars(self)["_bins"] = self.binned(int(n_quantiles))
+            vars(self)["_bins"] = self.binned()
         return vars(self)["_bins"]
 
-    def with_columns(self, chosen: Array) -> Slice:
-        """Return the slice of the columns at some positions, which shares their bins."""
-        part = replace(self, columns=self.columns[chosen])
-        vars(part)["_bins"] = Bins(*(of_columns[chosen] for of_columns in self.bins))
-        return part
-
-    def binned(self, n_quantiles: int) -> Bins:
+    def binned(self, n_quantiles: int = 0) -> Bins:
         """Return quantile bins for ordered columns, and the commonest labels for the others."""
-        return Bins(*cut_into_bins(self.data.view, self.rows, self.columns, self.weights, n_quantiles))
+        return Bins(*self.view(n_quantiles).bins())
+
+    def view(self, n_quantiles: int = 0) -> SliceView:
+        """Return what kernels read."""
+        return SliceView(self.data.view, self.rows, self.columns, self.weights, n_quantiles)
 
     def values(self) -> Array:
         """Return a copy of the encoded cells, of shape (n_rows, n_columns)."""

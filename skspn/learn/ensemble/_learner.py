@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skspn._utils import Array, spawn
+from skspn._utils import Array, map_threads, spare_threads, spawn
 from skspn.circuit import Circuit, log_evidence, mix
 from skspn.learn._data import Dataset
 from skspn.learn._folds import N_FOLDS, Folds
@@ -63,7 +63,9 @@ def learn_ensemble(
     def fit(tasks: list[_Task]) -> list[Member]:
         return list(run([partial(Member.fit, *task, events, spawn(rng)) for task in tasks]))
 
-    trials = fit([(*learner, splits[0]) for learner in plan.graphs.items()]) if has_folds else []
+    # The plainest learners are the quickest, and fill the gaps beside the others if they go last.
+    learners = reversed(plan.graphs.items()) if has_folds else []
+    trials = fit([(*learner, splits[0]) for learner in learners])[::-1]
     kept, tasks = _allocate(plan, trials, splits)
     members = kept + fit(tasks)
     weights = member_weights(members, events) if has_folds else even_weights(members)
@@ -114,7 +116,7 @@ def _allocate(
 
 def _held_out_score(by_fold: dict[int, Circuit], data: Dataset, held_out: Array) -> float:
     folds = {fold: data.reweighted(held_out[fold]) for fold in by_fold}
-    scores = [log_evidence(by_fold[fold], rows.values.T) for fold, rows in folds.items()]
+    scores = list(map_threads(lambda k: log_evidence(by_fold[k], folds[k].values.T), folds, spare_threads()))
     weights = [rows.weights for rows in folds.values()]
     return float(np.average(np.concatenate(scores), weights=np.concatenate(weights)))
 

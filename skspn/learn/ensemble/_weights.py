@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from skspn._utils import Array
+from skspn._utils import Array, map_threads, spare_threads
 from skspn.circuit import MIN_WEIGHT, normalise_logs
 from skspn.learn.ensemble._events import Events
 from skspn.learn.ensemble._members import Member
@@ -65,7 +65,8 @@ def _chi_squared(members: Sequence[Member], events: Events) -> _Loss:
     less their spread around it.
     """
     splits = dict(sorted({member.fold: member.split for member in members}.items()))
-    n_inside, n_known = np.stack([events.counts(split.held_out) for split in splits.values()], 1)
+    held_out = [split.held_out for split in splits.values()]
+    n_inside, n_known = np.stack(list(map_threads(events.counts, held_out, spare_threads())), 1)
     probabilities = np.array([member.event_probabilities for member in members])
     counted = n_inside / np.maximum(n_known, MIN_WEIGHT)
     # One row more in each event keeps an empty one from an infinite precision.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._utils import Array
+from skspn.learn._binning import ROWS_A_CELL
 from skspn.learn._contingency import excess_information
-from skspn.learn._data import ROWS_A_CELL, Slice
+from skspn.learn._data import Slice
 
 _MAX_QUANTILES = 16  # finer bins no longer change which pairs are closest
 
@@ -21,7 +22,7 @@ class Tree(NamedTuple):
 def pairwise_information(part: Slice) -> Array:
     """Return the matrix of mutual information, less its bias, times the number of rows."""
     n_quantiles = int(np.clip(np.sqrt(part.weights.sum() / ROWS_A_CELL), 2, _MAX_QUANTILES))
-    return excess_information(part.binned(n_quantiles), part.weights)
+    return excess_information(part.view(n_quantiles))
 
 
 def maximum_tree(gain: Array) -> Tree:

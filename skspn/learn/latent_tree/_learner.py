@@ -160,7 +160,7 @@ class _Trainer:
         self.n_batches = min(max(len(self._rows) // batch_rows, 1), _MAX_BATCHES)
         batch_cost = len(self._rows) / self.n_batches * len(data.columns) * cell_cost(n_states)
         self._n_tasks = int(np.clip(2 * (batch_cost // _TASK_COST // 2), 1, _MAX_TASKS))
-        self._smoothers: dict[int, Callable[[Array], Array]] = {}
+        self._smoothers: dict[int, Callable[[Array], None]] = {}
         self._choose_smoothers()
 
     def run_epoch(self, begin: float, end: float, rng: np.random.Generator) -> None:
@@ -224,7 +224,7 @@ class _Trainer:
     def _model(self, counts: TreeTables) -> TreeTables:
         emissions = np.maximum(counts.emissions, 1e-12) if self._smoothers else counts.emissions
         for j, smoother in self._smoothers.items():
-            emissions[self._cells_of(j)] = smoother(emissions[self._cells_of(j)])
+            smoother(emissions[self._cells_of(j)])
         prior, root = _TRANSITION_PRIOR / emissions.shape[1], self.tree.order[0]
         return TreeTables(
             *normalised(counts.transitions, prior, root, emissions, self._prior, self._start)

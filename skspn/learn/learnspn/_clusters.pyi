@@ -1,13 +1,7 @@
-from skspn._utils import Array
-from skspn.learn._binning import DataView
-from skspn.learn._data import Bins
+from skspn.learn._binning import SliceView
+from skspn.learn.learnspn._recursion import Splitter
 
-def two_clusters(
-    data: DataView,
-    bins: Bins,
-    rows: Array,
-    columns: Array,
-    weights: Array,
-    n_restarts: int,
-    key: int,
-) -> Array: ...
+class TwoClusters(Splitter):
+    def __init__(
+        self, part: SliceView, n_restarts: int, on_some_columns: bool, key: int
+    ) -> None: ...

@@ -5,26 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from skspn._utils import Array
+from skspn.learn._binning import SliceView
 from skspn.learn._data import Dataset, Slice
-from skspn.learn.learnspn._clusters import two_clusters
-
-_LEAST_SHARE, _LEAST_COLUMNS = 0.25, 6  # of a random subset; fewer would cluster noise
+from skspn.learn.learnspn._clusters import TwoClusters
+from skspn.learn.learnspn._learner import CompiledSplitter
 
 
 @dataclass(frozen=True)
-class EMSplit:
+class EMSplit(CompiledSplitter):
     """Labels each row with its more probable cluster, under the best of a few restarts."""
 
     n_restarts: int = 4
     on_some_columns: bool = False  # a random share of them, so that the trees of a mixture differ
 
-    def __call__(self, part: Slice, rng: np.random.Generator) -> Array:
-        """Return a label for each row."""
-        key = rng.bit_generator.random_raw()
-        if self.on_some_columns:
-            part = part.with_columns(_some(len(part.columns), rng))
-        cells = part.data.view, part.bins, part.rows, part.columns, part.weights
-        return two_clusters(*cells, self.n_restarts, key)
+    def kernel(self, part: SliceView, rng: np.random.Generator) -> TwoClusters:
+        return TwoClusters(part, self.n_restarts, self.on_some_columns, int(rng.integers(2**63)))
 
 
 def cluster_rows(data: Dataset, n_clusters: int, rng: np.random.Generator) -> Array:
@@ -39,8 +34,3 @@ def cluster_rows(data: Dataset, n_clusters: int, rng: np.random.Generator) -> Ar
             splittable[heaviest] = 0 < len(moved) < len(rows)
             labels[moved] = new if splittable[heaviest] else heaviest
     return labels
-
-
-def _some(n_columns: int, rng: np.random.Generator) -> Array:
-    n_chosen = max(int(rng.uniform(_LEAST_SHARE, 1) * n_columns), _LEAST_COLUMNS)
-    return rng.permutation(n_columns)[:n_chosen]

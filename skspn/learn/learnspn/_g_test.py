@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skspn._utils import Array
-from skspn.learn._contingency import dependent_groups
-from skspn.learn._data import Slice
+from skspn.learn._binning import SliceView
+from skspn.learn.learnspn._components import Components
+from skspn.learn.learnspn._learner import CompiledSplitter
 
 
 @dataclass(frozen=True)
-class GTest:
+class GTest(CompiledSplitter):
     """Labels the connected components of the graph of dependent pairs.
 
     Two binary columns are dependent if ``G / 2 > threshold``. Larger tables have the critical
@@ -19,6 +19,5 @@ class GTest:
 
     threshold: float
 
-    def __call__(self, part: Slice, rng: np.random.Generator) -> Array:
-        """Return a label for each column."""
-        return dependent_groups(part.bins, part.weights, self.threshold)
+    def kernel(self, part: SliceView, rng: np.random.Generator) -> Components:
+        return Components(part, self.threshold)

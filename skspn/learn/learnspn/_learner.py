@@ -2,43 +2,60 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from skspn._utils import Array, checkpoint, map_threads, spare_threads, spawn
-from skspn.circuit import Assembler, GraphCircuit, Leaves
+from skspn.circuit import MIN_WEIGHT, GraphCircuit, Leaves, make_graph, starts
+from skspn.learn._binning import SliceView
 from skspn.learn._data import Dataset, Slice
+from skspn.learn.learnspn import _recursion
 from skspn.learn.leaves import LeafModel
 
-# Returns a label for each row, or for each column, of a slice.
+# Returns a label for each row, or for each column, of a slice: from zero, and below their number.
 Splitter: TypeAlias = Callable[[Slice, np.random.Generator], Array]
+# A slice that is still to be grown: the node that it goes under, its rows and its columns.
+_Work: TypeAlias = tuple[int, Array, Array]
 
 # Slices above this share of the table are split one by one; each of the rest is a task in itself.
 _LARGE = 1 / 16
 
 
-@dataclass(eq=False, slots=True)
-class _Node:
-    """A node while the tree grows. A product has leaves for `columns`, fitted to `rows`."""
+class CompiledSplitter(ABC):
+    """A splitter that LearnSPN's loop can call without returning to Python."""
 
-    weight: float = 0.0
-    is_sum: bool = False
-    rows: Array | None = None
-    columns: list[int] = field(default_factory=list)
-    children: list[_Node] = field(default_factory=list)
+    @abstractmethod
+    def kernel(self, part: SliceView, rng: np.random.Generator) -> _recursion.Splitter:
+        """Return what splits this slice, and any part of it."""
+
+    def __call__(self, part: Slice, rng: np.random.Generator) -> Array:
+        """Return the labels of one slice."""
+        return self.kernel(part.view(), rng)()
 
 
-class _Work(NamedTuple):
-    """A slice that is still to become `node`."""
+class Subtree(NamedTuple):
+    """Nodes, each after its parent. The first is the sum or the product that they go under."""
 
-    node: _Node
-    rows: Array
-    columns: Array
-    is_connected: bool  # whether its columns are known to hang together, as under a product
+    parent: Array
+    is_sum: Array
+    weight: Array
+    leaves: Array  # (n_leaves, 3): the product, the column and the first row of each
+    work: list[_Work]
+
+    def extended(self, subtrees: list[tuple[int, Subtree]]) -> Subtree:
+        """Return the tree with each subtree under one of its nodes, and with their work."""
+        parts, work, n_nodes = [self[:4]], [], len(self.parent)
+        for node, below in subtrees:
+            number = np.append(node, n_nodes + np.arange(len(below.parent) - 1))
+            leaves = np.column_stack([number[below.leaves[:, 0]], below.leaves[:, 1:]])
+            parts.append((number[below.parent[1:]], below.is_sum[1:], below.weight[1:], leaves))
+            work += [(number[parent], rows, columns) for parent, rows, columns in below.work]
+            n_nodes += len(number) - 1
+        return Subtree._make([*map(np.concatenate, zip(*parts)), work])
 
 
 @dataclass(frozen=True)
@@ -53,103 +70,69 @@ class LearnSPN:
         self, data: Dataset, leaf_models: list[LeafModel], rng: np.random.Generator
     ) -> GraphCircuit:
         """Return the circuit. Each task has its own generator, so threads change nothing."""
+        whole, first_row = data.whole(), np.empty(data.cells.shape, np.int32)
+        work = [(0, whole.rows, whole.columns)]
+        tree = Subtree(np.zeros(1, int), np.ones(1, bool), np.ones(1), np.empty((0, 3), int), work)
 
-        def run(queue: list[_Work], step: Callable[..., list[_Work]]) -> list[_Work]:
-            tasks = [(data, work, spawn(rng)) for work in queue]
-            found = map_threads(lambda task: step(*task), tasks, spare_threads())
-            return list(chain.from_iterable(found))
+        def grow(task: tuple[_Work, np.random.Generator]) -> tuple[int, Subtree]:
+            (parent, rows, columns), rng = task
+            part = Slice(data, rows, columns, data.weights[rows]).view()
+            of_columns = _kernel(self.split_columns, data, part, rng)
+            of_rows = _kernel(self.split_rows, data, part, rng)
+            is_large = len(rows) * len(columns) > _LARGE * data.cells.size
+            options = self.min_samples_split, tree.is_sum[parent], is_large
+            return parent, Subtree(
+                *_recursion.grow(of_columns, of_rows, data.weights, *options, first_row)
+            )
 
-        root, whole = _Node(), data.whole()
-        queue, small = [_Work(root, whole.rows, whole.columns, False)], list[_Work]()
-        while queue:
-            found, queue = run(queue, self._split), []
-            for work in found:
-                is_large = len(work.rows) * len(work.columns) > _LARGE * data.cells.size
-                (queue if is_large else small).append(work)
-        run(small, self._grow)
-        return _assemble(_merged(root), data, leaf_models)
+        while tree.work:
+            tasks = [(work, spawn(rng)) for work in tree.work]
+            tree = tree.extended(list(map_threads(grow, tasks, spare_threads())))
+        return _assemble(tree, first_row, data, leaf_models)
 
-    def _grow(self, data: Dataset, work: _Work, rng: np.random.Generator) -> list[_Work]:
-        """Settle all nodes from `work` down, so that no work is left."""
-        queue = [work]
-        while queue:
-            queue += self._split(data, queue.pop(), rng)
-        return queue
 
-    def _split(self, data: Dataset, work: _Work, rng: np.random.Generator) -> list[_Work]:
-        """Settle one node, and return the work on its children."""
+def _kernel(
+    splitter: Splitter, data: Dataset, part: SliceView, rng: np.random.Generator
+) -> _recursion.Splitter:
+    if isinstance(splitter, CompiledSplitter):
+        return splitter.kernel(part, rng)
+
+    def label(rows: Array, columns: Array, weights: Array) -> Array:
         checkpoint()
-        node, rows, columns, is_connected = work
-        part, below = Slice(data, rows, columns, data.weights[rows]), []
-        node.rows, node.weight = rows, part.weights.sum()
-        if min(len(rows), len(columns)) < 2 or node.weight < self.min_samples_split:
-            node.columns = columns.tolist()
-        elif not is_connected and ((labels := self.split_columns(part, rng)) != labels[0]).any():
-            is_alone = np.bincount(labels)[labels] == 1
-            node.columns = columns[is_alone].tolist()
-            groups = _grouped(columns[~is_alone], labels[~is_alone])
-            below = [_Work(_Node(), rows, group, True) for group in groups]
-        elif len(clusters := _grouped(rows, self.split_rows(part, rng))) > 1:
-            node.is_sum = True
-            below = [_Work(_Node(), cluster, columns, False) for cluster in clusters]
-        else:
-            node.columns = columns.tolist()
-        node.children = [child.node for child in below]
-        return below
+        return splitter(Slice(data, rows, columns, weights), rng)
+
+    return _recursion.PythonSplitter(part, label)
 
 
-def _grouped(items: Array, labels: Array) -> list[Array]:
-    return [items[labels == label] for label in np.bincount(labels).nonzero()[0].tolist()]
-
-
-def _merged(root: _Node) -> list[_Node]:
-    """Make nested nodes of one kind into one, and return all depth first, parents first."""
-    nodes, stack = [], [root]
-    while stack:
-        node = stack.pop()
-        pending, node.children = node.children[::-1], []
-        while pending:
-            child = pending.pop()
-            if child.is_sum == node.is_sum:
-                node.columns += child.columns
-                pending += child.children[::-1]
-            else:
-                node.children.append(child)
-        nodes.append(node)
-        stack += node.children
-    return nodes
-
-
-def _assemble(nodes: list[_Node], data: Dataset, leaf_models: list[LeafModel]) -> GraphCircuit:
+def _assemble(
+    tree: Subtree, first_row: Array, data: Dataset, leaf_models: list[LeafModel]
+) -> GraphCircuit:
     """Fit all of a column's leaves at once, which partition the rows, and flatten the tree."""
-    leaf_of_row = np.empty(data.cells.shape, np.int32)
-    n_leaves, ranks = np.zeros(len(data.columns), np.int64), {}
-    for node in (node for node in nodes if not node.is_sum):
-        columns = np.array(node.columns, np.int64)
-        ranks[node] = columns, n_leaves[columns]
-        assert node.rows is not None
-        leaf_of_row[columns[:, None], node.rows] = n_leaves[columns, None]
-        n_leaves[columns] += 1
-
-    groups: list[Leaves] = []
-    first_leaf, numbers = np.cumsum(n_leaves) - n_leaves, np.empty(n_leaves.sum(), np.int64)
+    owner, column, leaf_row = tree.leaves[np.argsort(tree.leaves[:, 1], kind="stable")].T
+    first_leaf = starts(np.bincount(column))
 
     def fit(model: LeafModel) -> tuple[list[Leaves], Array]:
         checkpoint()
-        return model.fit_partition(data, leaf_of_row[model.j], n_leaves[model.j])
+        leaves, rank = slice(*first_leaf[model.j : model.j + 2]), np.empty(len(data), np.int64)
+        rank[leaf_row[leaves]] = np.arange(leaves.stop - leaves.start)
+        groups, order = model.fit_partition(data, rank[first_row[model.j]], len(owner[leaves]))
+        return groups, owner[leaves][order]
 
     n_threads = spare_threads() if data.is_number.any() else 1  # labels are only counted
-    for j, (fitted, order) in enumerate(map_threads(fit, leaf_models, n_threads)):
-        numbers[first_leaf[j] + order] = first_leaf[j] + np.arange(n_leaves[j])
-        groups += fitted
+    groups, owners = zip(*map_threads(fit, leaf_models, n_threads))
 
-    assembler, number_of = Assembler(), dict[_Node, int]()
-    for node in reversed(nodes):
-        children = [number_of[child] for child in node.children]
-        if node.is_sum:
-            weights = np.array([[child.weight for child in node.children]])
-            number_of[node] = assembler.sums(children, weights)[0]
-        else:
-            columns, rank = ranks[node]
-            number_of[node] = assembler.product(children, numbers[first_leaf[columns] + rank])
-    return GraphCircuit(assembler.graph(), groups)
+    # A graph has children first. The sum above the whole tree goes if it has only one child.
+    n_nodes = len(tree.parent) - (np.count_nonzero(tree.parent[1:] == 0) == 1)
+    last = len(tree.parent) - 1
+    parents, owners = last - tree.parent[::-1][: n_nodes - 1], last - np.concatenate(owners)
+    children, is_sum = np.argsort(parents, kind="stable"), tree.is_sum[::-1][:n_nodes]
+    weights = tree.weight[::-1][: n_nodes - 1]
+    weights = np.maximum(weights / np.bincount(parents, weights)[parents], MIN_WEIGHT)
+    n_children, n_leaves = (np.bincount(nodes, minlength=n_nodes) for nodes in (parents, owners))
+    graph = make_graph(
+        np.array([np.ones(n_nodes, int), n_children, n_children * is_sum, n_leaves]),
+        children,
+        weights[children][is_sum[parents[children]]],
+        np.argsort(owners, kind="stable"),
+    )
+    return GraphCircuit(graph, [group for of_column in groups for group in of_column])

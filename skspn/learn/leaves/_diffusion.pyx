@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from cython cimport floating
 from libc.stdint cimport int64_t
 
-from skspn._utils._vector cimport add_scaled, log, row
+from skspn._utils._vector cimport log
 
 
 def diffuse(
-    double[:, ::1] x,
+    floating[:, ::1] x,
     const int64_t[::1] free,
     const double[::1] left,
     const double[::1] right,
@@ -18,6 +19,7 @@ def diffuse(
 
     Counts leave the i-th free cell at the rates ``left[i]`` and ``right[i]``.
     """
+    cdef floating inflow, inverse
     cdef double[::1] pivots = np.empty(len(free))
     n_leaves, last, kept = x.shape[1], len(free) - 1, 1.0
     with nogil:
@@ -28,10 +30,12 @@ def diffuse(
             kept = excess / pivots[i]
         for _ in range(2):
             for i in range(last):
+                before, counts = &x[free[i], 0], &x[free[i + 1], 0]
                 inflow = time * right[i] / pivots[i]
-                add_scaled(n_leaves, inflow, row(x, free[i]), row(x, free[i + 1]))
+                for leaf in range(n_leaves):
+                    counts[leaf] += inflow * before[leaf]
             for i in reversed(range(len(free))):
-                counts, after = row(x, free[i]), row(x, free[min(i + 1, last)])
+                counts, after = &x[free[i], 0], &x[free[min(i + 1, last)], 0]
                 inflow, inverse = time * left[i + 1] if i < last else 0.0, 1 / pivots[i]
                 for leaf in range(n_leaves):
                     counts[leaf] = (counts[leaf] + inflow * after[leaf]) * inverse

@@ -82,8 +82,8 @@ class LeafModel(ABC):
         model.alpha, model.prior = factor * self.alpha, factor * self.prior
         return model
 
-    def smoother(self, counts: Array) -> Callable[[Array], Array] | None:
-        """Return a quick stand-in for the smoothing of counts, (n_cells, n_leaves), if any."""
+    def smoother(self, counts: Array) -> Callable[[Array], None] | None:
+        """Return what quickly smooths counts of shape (n_cells, n_leaves) in place, if anything."""
         return None
 
     def fit_partition(self, data: Dataset, leaf: Array, size: int) -> tuple[list[Leaves], Array]:
@@ -155,9 +155,9 @@ class HistogramModel(LeafModel):
             return Tables(self.j, self.grid, mass)
         return Tables(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
 
-    def smoother(self, counts: Array) -> Callable[[Array], Array]:
+    def smoother(self, counts: Array) -> Callable[[Array], None]:
         best = self._diffusion.leave_one_out(counts, self.prior).sum(axis=1).argmax()
-        return partial(self._diffusion.spread, bandwidth=BANDWIDTHS[best])
+        return partial(self._diffusion.spread_in_place, bandwidth=BANDWIDTHS[best])
 
 
 def tail_damping(column: Column) -> Array | None:
@@ -219,13 +219,13 @@ class GaussianModel(LeafModel):
         squares = counts * (self._cell_variance + (self._cell_mean - mean[:, None]) ** 2)
         return self._fit_moments(n, mean, squares.sum(axis=1))
 
-    def smoother(self, counts: Array) -> Callable[[Array], Array]:
+    def smoother(self, counts: Array) -> Callable[[Array], None]:
         edges = np.append(-np.inf, self.grid.cells.hi)
 
-        def expected_counts(counts: Array) -> Array:
+        def expected_counts(counts: Array) -> None:
             leaves = self.fit_counts(counts.T.astype(float))
             below = ndtr((edges[:, None] - leaves.mean) / leaves.std)
-            return np.diff(below, axis=0) * counts.sum(axis=0)
+            counts[:] = np.diff(below, axis=0) * counts.sum(axis=0)
 
         return expected_counts
 

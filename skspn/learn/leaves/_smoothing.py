@@ -30,9 +30,13 @@ class Diffusion:
     def spread(self, counts: Array, bandwidth: float) -> Array:
         """Return the counts after two implicit steps, which move them by about `bandwidth`."""
         result = np.array(counts, float, order="C")
-        if bandwidth:
-            diffuse(result, self._free, self._left, self._right, bandwidth**2 / 4)
+        self.spread_in_place(result, bandwidth)
         return result
+
+    def spread_in_place(self, counts: Array, bandwidth: float) -> None:
+        """Do the same to counts of either precision."""
+        if bandwidth:
+            diffuse(counts, self._free, self._left, self._right, bandwidth**2 / 4)
 
     def leave_one_out(self, counts: Array, prior: Array) -> Array:
         """Return log-likelihoods, up to a constant, of shape (n_bandwidths, n_leaves)."""
