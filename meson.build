@@ -1,11 +1,11 @@
 project(
-  'skspn', 'c', 'cython',
+  'skspn', 'c',
   meson_version: '>=1.9',
   default_options: ['buildtype=release', 'b_ndebug=if-release'],
 )
 fs = import('fs')
 py = import('python').find_installation(pure: false)
-cython = find_program(meson.get_compiler('cython').cmd_array())
+cython = find_program('cython', version: '>=3.3')
 cc = meson.get_compiler('c')
 
 # Their loops gain from vector instructions, so they are compiled for each of `instruction_sets`.

@@ -22,6 +22,7 @@ from sklearn.neighbors import KernelDensity
 from sklearn.preprocessing import StandardScaler
 
 from skspn import CIBPBeliefNetwork
+from skspn.belief._moves import Sampler
 from skspn.belief._network import Network, propagate
 from skspn.belief._sampler import sweep
 from skspn.belief._state import Cells, make_state, resize
@@ -141,7 +142,7 @@ def time_sweep(n_rows, n_copies):
     network = Network(sizes, weights != 0, weights, np.zeros(n_units), np.full(n_units, 4.0))
     x = propagate(network, rng.standard_normal((n_units, n_rows)))
     start, cells = make_state(network, x, n_units, extended=True), Cells(x[:first], x[:first])
-    seconds = [cpu_timed(sweep, rng, resize(start, n_units), cells)[1] for _ in range(21)]
+    seconds = [cpu_timed(sweep, Sampler(rng, resize(start, n_units)), cells)[1] for _ in range(21)]
     return {"rows": n_rows, "edges": network.n_edges, "ms": 1000 * np.median(seconds)}
 
 
@@ -165,7 +166,7 @@ def main():
     if args.scaling:
         return print_scaling()
 
-    # Compile, or load the compiled kernels, before anything is timed.
+    # Import what a fit needs before anything is timed.
     CIBPBeliefNetwork(n_iter=2, n_chains=1).fit(make_ring(20)).score(make_ring(2))
     args.results.touch()
     results = [json.loads(line) for line in args.results.read_text().splitlines()]

@@ -32,7 +32,7 @@ def main():
     options.add_argument("--seeds", nargs="+", type=int, default=range(3))
     options.add_argument("--rows", type=int, help="transform and score only so many")
     args = options.parse_args()
-    with warnings.catch_warnings(action="ignore"):  # compile before anything is timed
+    with warnings.catch_warnings(action="ignore"):  # imports what a fit needs
         CIBPBeliefNetwork(n_iter=2, n_chains=1).fit(make_ring(20)).score(make_ring(2))
     for name in args.sets or SETS:
         rows = [load_digits().data] * 2 if name == "digits" else load_continuous(args.data, name)

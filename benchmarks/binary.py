@@ -12,7 +12,6 @@ if __name__ == "__main__":
     args = options.parse_args()
     best, rows = reference(args.data, "binary")["best"], {}
     model = SPNDensityEstimator(n_estimators=args.n_estimators or "auto", random_state=0)
-    model.fit(load_binary(args.data, "nltcs")[1])  # compile before timing
     for name in args.sets or best.index:
         train, valid, test = load_binary(args.data, name)
         seconds = cpu_timed(model.fit, np.vstack([train, valid]))[1]

@@ -94,7 +94,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for part in args.parts:
             rounds = [
-                pd.DataFrame({k: in_new_process(p, part, args.data, folder) for k, p in pythons.items()})
+                pd.DataFrame(
+                    {k: in_new_process(p, part, args.data, folder) for k, p in pythons.items()}
+                )
                 for _ in range(N_ROUNDS)
             ]
             table = 1e3 * pd.concat(rounds).groupby(level=0, sort=False).min()

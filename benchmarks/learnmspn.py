@@ -40,7 +40,6 @@ def on_hybrid(data, name):
 
 if __name__ == "__main__":
     args = parser(__doc__).parse_args()
-    one_tree().fit(load_table(args.data, "penguins")[0])  # compile before timing
     table = pd.DataFrame({name: on_table(args.data, name) for name in TABLES}).T
     table["deeprob"] = reference(args.data, "tables")["ll_deeprob_mspn"]
     print(table.round(2).to_string())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from circuit_peers import latent_trainer
 from protocol import load_binary, parser, timed
+from skspn.learn.latent_tree._messages import propagate
 from threadpoolctl import threadpool_limits
 
 from skspn import SPNDensityEstimator
@@ -15,7 +16,6 @@ from skspn.circuit._downward import downward
 from skspn.circuit._linear import upward_linear
 from skspn.circuit._passes import LinearPass, Pass
 from skspn.circuit._upward import upward
-from skspn.learn.latent_tree._messages import propagate
 from skspn.learn.learnspn._em_split import two_clusters
 
 N_STATES = 32

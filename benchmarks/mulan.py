@@ -32,7 +32,7 @@ def score(name, truth, guess):
 def judge(model, X, X_test, Y, Y_test):
     result, slowest = {"fit, s": cpu_timed(model.fit, X, Y)[1]}, 0
     for name in *OBJECTIVES, *AVERAGES:
-        model.set_params(objective=OBJECTIVES.get(name, name)).predict(X_test[:1])  # compiles
+        model.set_params(objective=OBJECTIVES.get(name, name))
         guess, seconds = cpu_timed(model.predict, X_test)
         result[name], slowest = score(name, Y_test, guess), max(slowest, seconds)
     return result | {"ms a row": 1e3 * slowest / len(X_test), "MB": len(pickle.dumps(model)) / 1e6}

@@ -37,7 +37,7 @@ def peak_megabytes():
 
 def measure(folder):
     """Fit in a process of its own, whose peak memory has seen nothing else."""
-    MSPNDensityEstimator().fit(make_mixed_table(500))  # loads the kernels
+    MSPNDensityEstimator().fit(make_mixed_table(500))  # imports what a fit needs
     before = peak_megabytes()
     train, test = (pd.read_pickle(folder / name) for name in ("train", "test"))
     model, seconds = timed(MSPNDensityEstimator(random_state=0).fit, train)

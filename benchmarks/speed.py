@@ -1,4 +1,4 @@
-"""Time skspn and a peer side by side, at default settings and with a warm compile cache."""
+"""Time skspn and a peer side by side, at default settings."""
 
 import json
 import subprocess

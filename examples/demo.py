@@ -7,8 +7,6 @@ from sklearn.model_selection import train_test_split
 from skspn import MSPNDensityEstimator, SPNDensityEstimator
 from skspn.datasets import make_mixed_table
 
-print("The first run compiles the kernels, which takes some seconds.\n")
-
 print("== Customers: numbers, text, categories, dates and missing cells ==")
 train, test = train_test_split(make_mixed_table(2000, random_state=0), random_state=0)
 model = MSPNDensityEstimator(random_state=0).fit(train)

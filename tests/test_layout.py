@@ -1,6 +1,8 @@
 """What import-linter cannot say about the layout, and where warnings point."""
 
 import ast
+import re
+import tomllib
 import warnings
 from pathlib import Path
 
@@ -30,6 +32,19 @@ def test_packages_import_from_each_others_tables_of_contents():
                 if package not in (own, "_utils") and any(part[0] == "_" for part in rest):
                     private.append((path.name, node.module))
     assert not private
+
+
+def test_kernels_keep_to_the_layers():
+    settings = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    depth = {name: i for i, layer in enumerate(layers) for name in layer.split(" | ")}
+    upward = [
+        (path.name, package)
+        for path in ROOT.rglob("*.p[xy][dx]")
+        for package in re.findall(r"^from skspn\.(\w+)", path.read_text(), re.MULTILINE)
+        if package != (own := path.relative_to(ROOT).parts[0]) and depth[package] <= depth[own]
+    ]
+    assert not upward
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -1,11 +1,22 @@
+import subprocess
+import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from skspn import MSPNDensityEstimator
-from skspn._utils._threads import Jobs, spare_threads
+from skspn._utils._threads import (
+    Jobs,
+    checkpoint,
+    count_threads,
+    map_threads,
+    single_threaded_blas,
+    spare_threads,
+)
 
 
 def test_the_last_job_inherits_the_threads_of_the_others():
@@ -29,3 +40,71 @@ def test_joblibs_settings_change_no_result(config, table):
     expected = model.fit(table).score_samples(table)
     with joblib.parallel_config(**config):
         assert (model.set_params(n_jobs=-1).fit(table).score_samples(table) == expected).all()
+
+
+@pytest.mark.parametrize("config", [{}, {"backend": "threading"}, {"backend": "loky"}], ids=str)
+def test_no_n_jobs_means_that_of_joblibs_settings(config):
+    assert count_threads(None) == 1
+    with joblib.parallel_config(n_jobs=3, **config):
+        assert (count_threads(None), count_threads(2)) == (3, 2)
+
+
+def test_joblibs_n_jobs_runs_jobs_and_tasks_side_by_side():
+    both = threading.Barrier(2, timeout=30)
+    with joblib.parallel_config(n_jobs=2):
+        assert sorted(Jobs(None).run([both.wait] * 2)) == [0, 1]
+        assert sorted(map_threads(lambda _: both.wait(), range(2), None)) == [0, 1]
+
+
+def test_all_cores_are_a_workers_share_of_them(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert count_threads(-1) == joblib.cpu_count()
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)([joblib.delayed(count_threads)(-1)]) == [1]
+
+
+def test_a_failed_task_stops_the_others_and_leaves_no_thread():
+    def work(fails):
+        while not fails:
+            checkpoint()
+        raise ZeroDivisionError
+
+    before = threading.active_count()
+    with pytest.raises(ZeroDivisionError):
+        list(map_threads(work, [True, False, False], 2))
+    assert threading.active_count() == before
+
+
+def test_threads_work_after_the_main_thread_has_ended():
+    script = """
+import threading, skspn
+def late():
+    threading.main_thread().join()
+    table = skspn.datasets.make_mixed_table(300, random_state=0)
+    model = skspn.MSPNDensityEstimator(n_jobs=2, random_state=0).fit(table)
+    print(len(model.score_samples(table.sample(20_000, replace=True))))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "20000"
+
+
+@pytest.mark.parametrize("leaving", [(0, 1), (1, 0)])
+def test_overlapping_limits_give_blas_its_threads_back(leaving):
+    blas = ThreadpoolController().select(user_api="blas")
+
+    def counts():
+        return {library.num_threads for library in blas.lib_controllers}
+
+    # In threads that live on, of which none has a limit of the user's in force.
+    with ThreadPoolExecutor(1) as setter:
+        limit = setter.submit(blas.limit, limits=2).result()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        threads, fits = (one, other), (single_threaded_blas(), single_threaded_blas())
+        for thread, fit in zip(threads, fits):
+            thread.submit(fit.__enter__).result()
+            assert thread.submit(counts).result() == {1}
+        for i in leaving:
+            threads[i].submit(fits[i].__exit__, None, None, None).result()
+        after = counts()
+    with limit:  # which ends by restoring what the test found
+        assert after == {2}

@@ -1,5 +1,5 @@
 # The numbers in one vector register, with the arithmetic of a single number. A compiler does not
-# keep many running sums in registers of its own accord. Where it lacks such types, there is one lane.
+# keep many running sums in registers unasked. Where it lacks such types, there is one lane.
 
 from libc.string cimport memset
 

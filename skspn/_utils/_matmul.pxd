@@ -4,11 +4,15 @@ cdef struct Matrix:
     Py_ssize_t row_step, column_step  # in bytes
 
 
-cdef inline Matrix matrix(const double* data, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+cdef inline Matrix matrix(
+    const double* data, Py_ssize_t n_rows, Py_ssize_t n_columns
+) noexcept nogil:
     return Matrix(<char*>data, n_rows, n_columns, n_columns * sizeof(double), sizeof(double))
 
 
-cdef inline Matrix single(const float* data, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+cdef inline Matrix single(
+    const float* data, Py_ssize_t n_rows, Py_ssize_t n_columns
+) noexcept nogil:
     return Matrix(<char*>data, n_rows, n_columns, n_columns * sizeof(float), sizeof(float))
 
 

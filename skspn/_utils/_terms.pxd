@@ -11,8 +11,9 @@ cdef class Terms:
 
 cdef inline void append(Terms terms, double offset, double slope, const double* x) noexcept nogil:
     """Add the term ``offset + slope * x``."""
-    n = terms.n
-    terms.offsets[n], terms.slopes[n], terms.vectors[n], terms.n = offset, slope, <uintptr_t>x, n + 1
+    terms.offsets[terms.n], terms.slopes[terms.n] = offset, slope
+    terms.vectors[terms.n] = <uintptr_t>x
+    terms.n += 1
 
 
 cdef void write_sum(Terms terms, double constant, Py_ssize_t n, double* out) noexcept nogil

@@ -1,4 +1,4 @@
-"""The sum or the product of many vectors, a few numbers at a time so that those stay in registers."""
+"""The sum or the product of many vectors, in chunks that stay in registers."""
 
 import numpy as np
 

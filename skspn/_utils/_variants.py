@@ -29,7 +29,7 @@ def _file_of(baseline: Path, variant: str) -> Path:
 
 def available_variants() -> list[str]:
     """Return the variants that are installed and that this processor can run, the fastest last."""
-    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    extensions: Any = np.show_config(mode="dicts")["SIMD Extensions"]
     present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     vector = Path(find_spec("skspn._utils._vector").origin)  # type: ignore[union-attr, arg-type]
     return [

@@ -40,7 +40,8 @@ def choose_everywhere(GraphView graph, const double[:, ::1] values, int32_t[:, :
         for node in range(len(graph.unit)):
             u = graph.unit[node]
             for c in reversed(range(count_children(graph, u) if graph.is_sum[u] else 0)):
-                child, log_weight = child_of(graph, u, c), graph.weights[first_edge(graph, node) + c]
+                child = child_of(graph, u, c)
+                log_weight = graph.weights[first_edge(graph, node) + c]
                 for r in range(values.shape[1]):
                     is_best = _reaches(log_weight + values[child, r], values[node, r])
                     codes[node, r] = <int32_t>c if is_best else codes[node, r]

@@ -1,7 +1,7 @@
 """How classifiers of the first format predict: a circuit with a predictor at every node.
 
-No fit makes one now. Each row has its own `weights`, one for each edge, and its own `p`, each leaf's
-probability of a 1.
+No fit makes one now. Each row has its own `weights`, one for each edge, and its own `p`, each
+leaf's probability of a 1.
 """
 
 from __future__ import annotations

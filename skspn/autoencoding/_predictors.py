@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import _safe_indexing
 
 from skspn._utils import Array, checkpoint, map_threads
@@ -52,12 +50,16 @@ class Linear:
     @classmethod
     def regressor(cls, X: Any, Y: Array, weights: Array | None) -> Linear:
         """Fit a ridge regression to each column of `Y`, with one cross-validated penalty."""
+        from sklearn.linear_model import RidgeCV
+
         ridge = RidgeCV(np.logspace(-2, 4, 7)).fit(X, Y, weights)
         return cls(np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_))
 
     @classmethod
     def classifier(cls, X: Any, y: Array, weights: Array | None) -> Linear:
         """Fit a logistic regression, unless `y` is constant."""
+        from sklearn.linear_model import LogisticRegression
+
         classes = np.unique(y)
         # With one class or two, the first keeps its column of zeros.
         both = np.zeros((X.shape[1] + 1, len(classes)))
@@ -156,6 +158,8 @@ class OneAgainstRest(Classifiers):
 
 def fit_classifier(predictor: Any, X: Any, y: Array, weights: Array | None) -> Any:
     """Fit a copy of the user's classifier to any number of classes."""
+    from sklearn.dummy import DummyClassifier
+
     classes = np.unique(y)
     try:
         return fit_copy(predictor if len(classes) > 1 else DummyClassifier(), X, y, weights)

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
 
 from skspn._utils import Array
@@ -57,6 +56,8 @@ class Inputs:
 
     def __call__(self, rows: Array) -> list[Array]:
         """Return the four parts for some encoded rows."""
+        from sklearn.metrics.pairwise import euclidean_distances
+
         filled, nodes = fill(self.activations.circuit, rows), self.activations
         places, graded = self._places(rows, filled), np.flatnonzero(self.values.is_graded)
         gaussian = np.exp(-self.gamma * euclidean_distances(places, self.landmarks, squared=True))

@@ -104,7 +104,9 @@ cdef class _Block:
         for k in range(self.first_hidden, self.size):
             copy(self.n_rows, row(self.u, k), &self.state.u[k, start])
 
-    cdef void draw_cells(self, Py_ssize_t k, const double* lower, const double* upper) noexcept nogil:
+    cdef void draw_cells(
+        self, Py_ssize_t k, const double* lower, const double* upper
+    ) noexcept nogil:
         """Draw the ``x`` of visible unit `k` between its bounds, given its parents."""
         x, noise, observed = row(self.x, k), row(self.noise, k), row(self.observed, k)
         root = sqrt(self.precision[k])
@@ -126,8 +128,9 @@ cdef class _Block:
         stiffness = 0.0
         for child in range(self.size):
             if weights[child] != 0:
-                stiffness += self.precision[child] * weights[child] ** 2
-                append(self.terms, 0, self.precision[child] * weights[child], row(self.noise, child))
+                gain = self.precision[child] * weights[child]
+                stiffness += gain * weights[child]
+                append(self.terms, 0, gain, row(self.noise, child))
         write_sum(self.terms, 0, n_rows, pull)
 
         self.random.fill_normal(n_rows, normal)
@@ -147,7 +150,8 @@ cdef class _Block:
             # The normal number that would step back is -back / sqrt(new_curvature).
             back = step * new_curvature + (pull[n] - stiffness * d) * new_slope
             back -= precision * new_noise
-            log_target = d * (pull[n] - stiffness * d / 2) - precision * step * (new_noise - step / 2)
+            log_target = d * (pull[n] - stiffness * d / 2)
+            log_target -= precision * step * (new_noise - step / 2)
             inverse = 1 / new_curvature
             log_ratio = log_target + (normal[n] ** 2 - back**2 * inverse) / 2
             luck[n] = 1.0 if log(luck[n] ** 2 * curvature * inverse) / 2 < log_ratio else 0.0
@@ -165,9 +169,10 @@ cdef class _Block:
         """Perturb the noise of ``order[i]`` and let all that is unobserved follow, keeping theirs.
 
         A nearly deterministic child would otherwise pin its parent. The proposal keeps the noise's
-        prior, and is a fresh draw from it when ``step >= 1``, so only the observed cells have a say.
+        prior, and is a fresh draw from it when ``step >= 1``, so only observed cells have a say.
         """
-        j, n_rows, log_ratio, taken = self.order[i], self.n_rows, row(self.work, 0), row(self.work, 1)
+        j, n_rows = self.order[i], self.n_rows
+        log_ratio, taken = row(self.work, 0), row(self.work, 1)
         step = min(step, 1.0)
         decay, scale = sqrt(1 - step**2) - 1, step / sqrt(self.precision[j])
         shift, noise = row(self.shift, j), row(self.noise, j)
@@ -179,8 +184,8 @@ cdef class _Block:
         fill(n_rows, 0, log_ratio)
         for k in range(self.first_hidden):
             if self.is_reached[k]:
-                shift, noise, observed = row(self.shift, k), row(self.noise, k), row(self.observed, k)
-                precision = self.precision[k]
+                shift, noise = row(self.shift, k), row(self.noise, k)
+                observed, precision = row(self.observed, k), self.precision[k]
                 for n in range(n_rows):
                     d = observed[n] * shift[n]
                     log_ratio[n] += precision * d * (noise[n] - d / 2)

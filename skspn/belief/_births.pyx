@@ -114,7 +114,8 @@ cdef class _Split:
         self.spread = (1 - self.centre**2) / (2 * sqrt(self.state.precision[j]))
         for child in range(self.state.size[0]):
             if self.state.edge[child, j]:
-                i, variance, w = self.n, 1 / self.state.precision[child], self.state.weight[child, j]
+                i, variance = self.n, 1 / self.state.precision[child]
+                w = self.state.weight[child, j]
                 self.precision[i] = 1 / (variance + (w * self.spread) ** 2)
                 self.bias[i] = self.state.weight[child, 0] + w * self.centre
                 if birth:

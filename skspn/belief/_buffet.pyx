@@ -38,7 +38,8 @@ cdef double log_dish(Sampler state, Py_ssize_t k) noexcept nogil:
     """Return the factor that hidden unit `k` and the edges to its children add to the prior."""
     cdef Py_ssize_t n_taken
     m, offered, taken = state.layer[k], row(state.tally, 0), row(state.tally, 1)
-    alpha, beta, beta_jump = state.buffet[m, ALPHA], state.buffet[m, BETA], state.buffet[m, BETA_JUMP]
+    alpha, beta = state.buffet[m, ALPHA], state.buffet[m, BETA]
+    beta_jump = state.buffet[m, BETA_JUMP]
     fill(m, 0, offered)
     fill(m, 0, taken)
     n_taken = 0

@@ -11,7 +11,6 @@ from numpy.random import Generator
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import rankdata
-from sklearn.cluster import kmeans_plusplus
 
 from skspn._utils import Array, checkpoint
 
@@ -81,6 +80,8 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
 
 def _k_means(rng: Generator, rows: Array, n_centres: int) -> Array:
     """Run Lloyd's algorithm. KMeans would make the result depend on the number of threads."""
+    from sklearn.cluster import kmeans_plusplus
+
     centres, _ = kmeans_plusplus(rows, n_centres, random_state=rng.integers(2**31))
     for _ in range(_N_LLOYD_ROUNDS):
         members = cdist(centres, rows, "sqeuclidean").argmin(axis=0) == np.c_[:n_centres]

@@ -138,7 +138,9 @@ cdef class _Before:
             self.state.uu[j, k] = self.state.uu[k, j] = self.uu[k]
 
 
-cdef double _propose_parameters(Sampler state, Py_ssize_t j, int64_t[::1] candidates) noexcept nogil:
+cdef double _propose_parameters(
+    Sampler state, Py_ssize_t j, int64_t[::1] candidates
+) noexcept nogil:
     """Change unit `j` in one of four ways, and return the log of prior times proposal ratio."""
     cdef double log_ratio
     shrinkage, n = state.shrinkage[j], _possible_parents(state, j, candidates)

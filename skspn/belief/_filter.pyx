@@ -6,9 +6,11 @@ cimport cython
 from libc.math cimport INFINITY, log1p, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from skspn._utils._matmul cimport Matrix, corner, matmul, transpose
+from skspn._utils._matmul cimport Matrix, corner, matmul
 from skspn._utils._runtime cimport spend
-from skspn._utils._vector cimport add_product, add_scaled, copy, dot, exp, fill, log, row, sigmoid, total
+from skspn._utils._vector cimport (
+    add_product, add_scaled, copy, dot, exp, fill, log, row, sigmoid, total
+)
 from skspn.belief._draws cimport Stream
 from skspn.belief._normal cimport add_log_likelihood
 from skspn.belief._proposal cimport GuideView, Proposal
@@ -126,13 +128,15 @@ cdef class _Filter:
         self.n_pooled = n
         if n == self.size:
             return
+        # The form is prior.T @ prior less posterior.T @ posterior, without the latter's column 0.
         for j in range(n):
             form = row(self.form, j)
             fill(n, 0, form)
             for i in range(j, n):
-                add_scaled(i + 1, self.guide.root[i, j], row(self.guide.root, i), form)
+                prior, posterior = row(self.guide.root, i), row(self.proposal.root, i)
+                add_scaled(i + 1, prior[j], prior, form)
                 if j:
-                    add_scaled(i, -self.proposal.root[i, j], row(self.proposal.root, i) + 1, form + 1)
+                    add_scaled(i, -posterior[j], posterior + 1, form + 1)
         matmul(corner(self.form, n, n), self.pooled(), corner(self.pool_work, n, self.pool_size))
         fill(self.pool_size, 0, &self.pool_term[0])
         for j in range(n):

@@ -56,7 +56,8 @@ def update_buffet(Sampler state):
     """Move alpha, beta and beta' of each restaurant."""
     with nogil:
         for m in range(1, depth(state) + 2):
-            rate = m * ALPHA_RATE + dishes_per_alpha(layer_width(state, m - 1), state.buffet[m, BETA])
+            n_customers = layer_width(state, m - 1)
+            rate = m * ALPHA_RATE + dishes_per_alpha(n_customers, state.buffet[m, BETA])
             state.buffet[m, ALPHA] = state.random.gamma(ALPHA_SHAPE + layer_width(state, m), rate)
             _move_concentration(state, m, BETA)
             _move_concentration(state, m, BETA_JUMP)

@@ -22,7 +22,9 @@ cdef class Proposal:
     cdef double[::1] variance, rest
     cdef double[:, ::1] scaled, loading
 
-    cpdef bint fit(self, const double[:, ::1] lower, const double[:, ::1] upper, Py_ssize_t r) noexcept nogil
+    cpdef bint fit(
+        self, const double[:, ::1] lower, const double[:, ::1] upper, Py_ssize_t r
+    ) noexcept nogil
     cdef void factorise(self) noexcept nogil
     cdef void aim(self) noexcept nogil
     cdef void find_visible_moments(self) noexcept nogil

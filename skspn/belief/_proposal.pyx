@@ -25,7 +25,8 @@ cdef class Proposal:
 
     def __init__(self, guide):
         self.guide, (self.n_visible, self.size) = GuideView(guide), guide.visible_weight.shape
-        self.precision, self.pull, self.factorised, self.variance = np.full((4, self.n_visible), -1.0)
+        self.precision, self.pull, self.variance = np.empty((3, self.n_visible))
+        self.factorised = np.full(self.n_visible, -1.0)
         self.root, self.rest = np.empty((self.size, self.size)), np.empty(self.size)
         self.scaled = np.empty((self.n_visible, self.size))
         self.loading = np.empty((self.size, self.n_visible))
@@ -67,7 +68,8 @@ cdef class Proposal:
             for j in range(size):
                 self.scaled[i, j] = self.precision[i] * self.guide.visible_weight[i, j]
         weight = corner(self.guide.visible_weight, n_visible, size)
-        matmul(transpose(weight), corner(self.scaled, n_visible, size), corner(self.root, size, size))
+        scaled = corner(self.scaled, n_visible, size)
+        matmul(transpose(weight), scaled, corner(self.root, size, size))
         for j in range(size):
             for k in range(size):
                 self.root[j, k] = self.root[j, k] + self.guide.gram[j, k] if k <= j else 0.0

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr, ndtri
-from sklearn.impute import KNNImputer
 
 from skspn._utils import Array, checkpoint
 from skspn.belief._curve import TOP_SCALE, find_curve
@@ -73,6 +72,8 @@ def fill_cells(rng: Generator, cells: Cells) -> Array:
 
 def fill_missing(rng: Generator, rows: Array) -> Array:
     """Copy each missing cell from the nearest row that has it, which keeps curves and clusters."""
+    from sklearn.impute import KNNImputer
+
     missing = np.isnan(rows)
     if not missing.any():
         return rows

@@ -18,7 +18,8 @@ from skspn.belief._moves cimport (
     may_join,
 )
 
-cdef const double PARENT_CHANCE = 0.2  # of each possible edge into a unit that is alone in its layer
+# Of each possible edge into a unit that is alone in its layer.
+cdef const double PARENT_CHANCE = 0.2
 
 
 cdef Py_ssize_t choose_unit(Sampler state, bint birth, bint with_parents) noexcept nogil:
@@ -101,7 +102,9 @@ cdef double _parent_chance(Sampler state, Py_ssize_t j, Py_ssize_t parent) noexc
     return taken / offered
 
 
-cdef inline bint _may_be_child(Sampler state, Py_ssize_t k, Py_ssize_t j, bint jumps) noexcept nogil:
+cdef inline bint _may_be_child(
+    Sampler state, Py_ssize_t k, Py_ssize_t j, bint jumps
+) noexcept nogil:
     """Tell whether `k` is in the layer below `j`, or with `jumps` in one further down."""
     if jumps:
         return 0 <= state.layer[k] < state.layer[j] - 1

@@ -64,7 +64,8 @@ def downward(
             if len(edge_flows):
                 children = matrix(row(scratch, SCALED), n_children, n_rows)
                 matmul(ratios, transpose(children), matrix(&totals[0], n_sums, n_children))
-                add_product(n_sums * n_children, &graph.weights[edge], &totals[0], &edge_flows[edge])
+                for k in range(n_sums * n_children):
+                    edge_flows[edge + k] += graph.weights[edge + k] * totals[k]
 
 
 def descend(

@@ -87,7 +87,9 @@ class Forest(Component):
         cells, query, trees = self._read(rows, {})[0], self._query({}), frozen(self.trees)
         steps, wanted = np.zeros((len(rows), self.offset[j + 1])), np.array([j], np.int64)
         for t in range(self.n_trees):
-            route(TreesView(trees._replace(roots=trees.roots[t : t + 1])), query, cells, wanted, steps)
+            route(
+                TreesView(trees._replace(roots=trees.roots[t : t + 1])), query, cells, wanted, steps
+            )
         heights = np.maximum(np.cumsum(steps[:, self.offset[j] : -1], axis=1), 0)
         return heights * self.marginals[j].mass / self.n_trees
 
@@ -103,9 +105,7 @@ class Forest(Component):
     def most_probable(self, rows: Array) -> tuple[Array, Array]:
         (cells, log_marginals), (modes, log_peaks) = self._read(rows, {}), self._modes
         query = self._query({})._replace(log_peaks=log_peaks)
-        log_ratios, best = route(
-            self._view, query, cells, np.empty(0, np.int64), np.empty((0, 0))
-        )
+        log_ratios, best = route(self._view, query, cells, np.empty(0, np.int64), np.empty((0, 0)))
         return log_marginals + log_ratios, modes[best]
 
     def condition_factor(self, j: int, allowed: IntervalSet) -> tuple[float, Array]:
@@ -339,7 +339,9 @@ class Forest(Component):
         block.load(np.asarray(rows, np.float64))
         log_density = (np.log(block.marginal) + block.log_shape).sum(axis=0)
         # A value off the grid has no density already, so any cell will do for it.
-        cells = np.where(observed, np.minimum(np.transpose(block.cell), np.diff(self.offset) - 2), -1)
+        cells = np.where(
+            observed, np.minimum(np.transpose(block.cell), np.diff(self.offset) - 2), -1
+        )
         cells = np.ascontiguousarray(cells)
         for j, allowed in conditions.items():
             log_density[~observed[:, j]] += self.marginals[j].log_mass(allowed)[0]
@@ -379,7 +381,9 @@ class Forest(Component):
 
     @cached_property
     def _grids_view(self) -> GridsView:
-        return GridsView(pack_grids(dict(enumerate(self.marginals)), np.zeros(self.n_columns, bool)))
+        return GridsView(
+            pack_grids(dict(enumerate(self.marginals)), np.zeros(self.n_columns, bool))
+        )
 
     @cached_property
     def _below(self) -> Array:

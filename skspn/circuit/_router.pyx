@@ -173,7 +173,7 @@ def spread_flows(
 
 @cython.final
 cdef class _Visit:
-    """The `products` that one row reaches, and their `terms` of its ratio over ``e ** log_scale``."""
+    """The `products` that one row reaches. Their `terms` add up to its ratio over a scale."""
 
     cdef TreesView trees
     cdef QueryView query

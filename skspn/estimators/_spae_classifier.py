@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import Tags, _safe_indexing, check_consistent_length, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
@@ -313,6 +312,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         return codes[:, most_even][kind.ravel()]
 
     def _fit_components(self, X: Any, Y: Array, weights: Array | None) -> list[Any]:
+        from sklearn.multioutput import MultiOutputRegressor
+
         if np.isnan(Y).any():
             raise ValueError(
                 "y holds NaN, which hard decoding and 'act' labels cannot learn from. Use "

@@ -53,7 +53,8 @@ cdef class SliceView:
             return 0
         cdef Py_ssize_t n_rows = self.n_rows, n_quantiles = self.n_quantiles
         if n_quantiles == 0:
-            n_quantiles = <int>min(max(sqrt(self.total_weight() / ROWS_A_CELL), 2), <int>MAX_TEST_BINS)
+            affordable = sqrt(self.total_weight() / ROWS_A_CELL)
+            n_quantiles = <int>min(max(affordable, 2), <int>MAX_TEST_BINS)
         for k in range(self.n_columns):
             spend(&self.work, 4 * n_rows)
             j, size = self.columns[k], self.data.n_cells[self.columns[k]]

@@ -86,7 +86,9 @@ cdef class ContingencyTables:
         return statistic
 
 
-cdef inline double _count(ContingencyTables tables, Py_ssize_t one, Py_ssize_t other) noexcept nogil:
+cdef inline double _count(
+    ContingencyTables tables, Py_ssize_t one, Py_ssize_t other
+) noexcept nogil:
     """Return the weight of the rows that are in both planes."""
     total = 0.0
     for word in range(tables.n_words):

@@ -5,9 +5,6 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from skspn._utils import Array
 
@@ -44,6 +41,10 @@ def pair_distances(real: Array, other: Array, is_label: Array) -> Array:
 
 def detection_auc(real: Array, other: Array, is_label: Array) -> float:
     """Return the cross-validated AUC of gradient boosting at telling the rows apart."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.metrics import roc_auc_score
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
     n_rows, rng = min(len(real), len(other), _JUDGED_ROWS), np.random.default_rng(0)
     rows = np.vstack([own[rng.choice(len(own), n_rows, replace=False)] for own in (real, other)])
     rows = np.where(is_label, _bins(real, rows, is_label, _JUDGED_LABELS).T, rows)

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import stats
-from sklearn.tree import DecisionTreeClassifier
 
 from skspn._utils import Array, Versioned
 from skspn.rules._sheet import Sheet
@@ -60,6 +59,8 @@ class TreeLearner:
         prune: bool = False,
     ) -> Tree:
         """Return a tree for the classes of some rows, which asks about the most telling columns."""
+        from sklearn.tree import DecisionTreeClassifier
+
         features = self._telling(rows, classes, np.array(among, np.intp))
         if not len(features):
             return Tree(np.array([-1]), np.zeros(1), np.array([-1]), np.array([-1]))

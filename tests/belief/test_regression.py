@@ -60,4 +60,6 @@ def test_a_parent_gains_what_the_gaussian_evidence_says(state, sampler):
 def test_a_costly_unit_is_tried_in_proportion(state):
     j, sampler = state.first_hidden, Sampler(np.random.default_rng(0), state)
     sampler.allowance = 0.25 * (state.edge[state.edge[:, j]].sum(axis=1) ** 3).sum() / 6
-    assert np.mean([is_worth_a_try(sampler, j) for _ in range(1000)]) == pytest.approx(0.25, abs=0.05)
+    assert np.mean([is_worth_a_try(sampler, j) for _ in range(1000)]) == pytest.approx(
+        0.25, abs=0.05
+    )

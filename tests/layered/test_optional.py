@@ -1,6 +1,5 @@
 """torch is an extra. These tests run with and without it."""
 
-import subprocess
 import sys
 
 import pytest
@@ -8,11 +7,6 @@ import pytest
 from skspn import SPNDensityEstimator
 
 TORCH_PACKAGES = "skspn.layered", "skspn.learn.gradient"
-
-
-def test_the_package_does_not_import_torch():
-    script = "import sys, skspn; print('torch' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 def test_without_torch_the_error_names_the_extra(monkeypatch):

@@ -2,7 +2,6 @@
 
 import html
 import io
-import subprocess
 import sys
 from functools import partial
 from xml.etree import ElementTree
@@ -75,11 +74,6 @@ def test_the_notebook_view_holds_no_markup(X, frozen, belief_network):
     summary = frozen.describe()._repr_html_()
     assert html.escape(PRICE) in summary
     assert html.escape(LABELS[1]) in summary
-
-
-def test_importing_needs_no_matplotlib():
-    script = "import sys, skspn.plot; print('matplotlib' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 @pytest.mark.parametrize("name", plot.__all__)

@@ -116,7 +116,9 @@ def _allocate(
 
 def _held_out_score(by_fold: dict[int, Circuit], data: Dataset, held_out: Array) -> float:
     folds = {fold: data.reweighted(held_out[fold]) for fold in by_fold}
-    scores = list(map_threads(lambda k: log_evidence(by_fold[k], folds[k].values.T), folds, spare_threads()))
+    scores = list(
+        map_threads(lambda k: log_evidence(by_fold[k], folds[k].values.T), folds, spare_threads())
+    )
     weights = [rows.weights for rows in folds.values()]
     return float(np.average(np.concatenate(scores), weights=np.concatenate(weights)))
 

@@ -12,7 +12,7 @@ from skspn._utils._vector cimport fill, row
 from skspn.learn._binning cimport DataView
 
 cdef enum:
-    # A split is the best of a few random ones. More would make the trees alike, and their mean worse.
+    # A split is the best of a few random ones. More would make the trees too much alike.
     N_CANDIDATES = 8
     # A target costs one column to score, and most features say little of it, so it gets more tries.
     N_AIMED_CANDIDATES = 16
@@ -114,7 +114,9 @@ cdef class _Splitter:
             total += self.all_weights[self.order[i]]
         return total
 
-    cdef Split best_split(self, Py_ssize_t begin, Py_ssize_t end, double least_share) noexcept nogil:
+    cdef Split best_split(
+        self, Py_ssize_t begin, Py_ssize_t end, double least_share
+    ) noexcept nogil:
         """Return the candidate that tells most of the target, or of the other columns."""
         cdef bint is_aimed
         self.first, self.n_rows, total = begin, min(end - begin, SCORED_ROWS), 0.0
@@ -150,7 +152,7 @@ cdef class _Splitter:
         return best
 
     cdef Split candidate(self, Py_ssize_t j) noexcept nogil:
-        """Take a random row's value as a threshold, or as a label to set apart, and fill `sides`."""
+        """Take a random row's value as a threshold, or a label to set apart, and fill `sides`."""
         cdef double inside, outside
         cdef int side
         high = self.cell(j, self.draw(self.n_rows))
@@ -169,7 +171,7 @@ cdef class _Splitter:
             self.table[self.sides[r], self.codes[k, r]] += amounts[r]
 
     cdef double dependence(self, Py_ssize_t k) noexcept nogil:
-        """Return Pearson's statistic of the sides against a column's bins, less its mean by chance."""
+        """Return Pearson's statistic of the sides and a column's bins, less its mean by chance."""
         cdef double statistic
         self.tabulate(k, self.weights)
         p, statistic = self.inside / (self.inside + self.outside), 1.0

@@ -117,9 +117,7 @@ class ForestLearner:
         spread = 1 - _MOST_KEPT * min(data.weights.sum() / _MANY_ROWS, 1)
         alpha = self.models[0].alpha
         smoothing = Smoothing(_ANCESTOR_ALPHAS * alpha, _MARGINAL_ALPHAS * alpha, spread)
-        start, pieces = fit_pieces(
-            data.view, data.weights, tree, leaves, below, offset, smoothing
-        )
+        start, pieces = fit_pieces(data.view, data.weights, tree, leaves, below, offset, smoothing)
         low, high, first, last = (x.astype(np.uint16) for x in (tree.low, tree.high, *pieces.T[:2]))
         scale = _observed(table, tree, leaves).ravel() / np.add.reduceat(pieces[:, 2], start[:-1])
         share = pieces[:, 2] * np.repeat(scale.astype(np.float32), np.diff(start))

@@ -93,7 +93,8 @@ cdef class _Pieces:
         node, ancestor = leaf, -1
         while self.tree.parent[node] >= 0:
             parent = self.tree.parent[node]
-            at, stop = self.offset[self.tree.column[parent]], self.offset[self.tree.column[parent] + 1]
+            j = self.tree.column[parent]
+            at, stop = self.offset[j], self.offset[j + 1]
             low, high = at + self.tree.low[parent], at + self.tree.high[parent]
             if self.tree.child[parent] == node:
                 self.mark(at, low, False)

@@ -12,7 +12,7 @@ cdef const float LEAST = 1e-12  # no probability is smaller
 
 
 def blend(float keep, counts, float scale, new):
-    """Add `keep` times the arrays of `counts` to `scale` times those of `new`, which they replace."""
+    """Set each array of `new` to ``keep * counts + scale * new``."""
     cdef float[::1] old, out
     for pair in zip(counts, new):
         old, out = pair[0].reshape(-1), pair[1].reshape(-1)
@@ -29,7 +29,7 @@ def normalised(
     const float[::1] emission_prior,
     const int64_t[::1] start,
 ):
-    """Return the probabilities of counts and their pseudo-counts. Column j's cells begin at start[j]."""
+    """Turn counts and pseudo-counts into probabilities. Column j's cells begin at ``start[j]``."""
     n_states = emissions.shape[1]
     result = (
         aligned((len(transitions), n_states, n_states), np.float32),

@@ -146,7 +146,9 @@ cdef class TwoClusters(Splitter):
             self.totals[f] = self.sums[0, f]
 
     cdef inline Matrix lines(self, float[:, ::1] array, Py_ssize_t n_lines) noexcept nogil:
-        return Matrix(<char*>&array[0, 0], n_lines, self.n_features, array.strides[0], sizeof(float))
+        lines = single(&array[0, 0], n_lines, self.n_features)
+        lines.row_step = array.strides[0]
+        return lines
 
     cdef void add_up(self, const float* shares, Py_ssize_t n_lines) noexcept nogil:
         matmul(
@@ -180,7 +182,8 @@ cdef class TwoClusters(Splitter):
             spend(&self.part.work, self.n_features * n)
             for i in range(self.n_restarts):
                 for r in range(n):
-                    self.shares[i * n + r] = self.row_weights[r] * _logistic(self.log_odds[i * n + r])
+                    share = _logistic(self.log_odds[i * n + r])
+                    self.shares[i * n + r] = self.row_weights[r] * share
             self.add_up(&self.shares[0], self.n_restarts)
             change = 0.0
             for i in range(self.n_restarts):
@@ -208,7 +211,7 @@ cdef class TwoClusters(Splitter):
         )
 
     cdef double maximise(self, Py_ssize_t side) noexcept nogil:
-        """Set one cluster's log-density as a linear function; return its expected log-likelihood."""
+        """Set one cluster's log-density, which is linear; return its expected log-likelihood."""
         sums, natural = row(self.sides, side), row(self.natural, side)
         size, ratios = max(sums[0], 0.0), &self.ratios[0]
         fill(self.n_features, 0, natural)
@@ -248,7 +251,8 @@ cdef class TwoClusters(Splitter):
 cdef inline float _logistic(float x) noexcept nogil:
     """Return ``1 / (1 + e ** -x)`` to 1e-6, as `sigmoid` does but in single precision."""
     cdef float y = min(max(x, <float>-24), <float>24) / 16
-    cdef float even = 120 + 12 * y * y, odd = y * (60 + y * y), p = (even + odd) / 128, q = (even - odd) / 128
+    cdef float even = 120 + 12 * y * y, odd = y * (60 + y * y)
+    cdef float p = (even + odd) / 128, q = (even - odd) / 128
     for _ in range(4):
         p, q = p * p, q * q
     return p / (p + q)

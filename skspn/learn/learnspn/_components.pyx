@@ -29,7 +29,8 @@ cdef class Components(Splitter):
         for seed in range(self.part.n_columns):
             if self.labels[seed] >= 0:
                 continue
-            self.labels[seed], self.queue[0], size = seed, seed, 1 if self.part.n_bins[seed] > 1 else 0
+            self.labels[seed] = self.queue[0] = seed
+            size = 1 if self.part.n_bins[seed] > 1 else 0
             while size:
                 size -= 1
                 a = self.queue[size]

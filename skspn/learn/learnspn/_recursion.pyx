@@ -35,9 +35,9 @@ cdef class PythonSplitter(Splitter):
 
     cdef int split(self) except -1 nogil:
         with gil:
-            rows, weights = self.part.rows[: self.part.n_rows], self.part.weights[: self.part.n_rows]
-            columns = self.part.columns[: self.part.n_columns]
-            labels = self.function(np.array(rows), np.array(columns), np.array(weights))
+            rows = np.array(self.part.rows[: self.part.n_rows])
+            columns = np.array(self.part.columns[: self.part.n_columns])
+            labels = self.function(rows, columns, np.array(self.part.weights[: len(rows)]))
             np.asarray(self.labels)[: len(labels)] = labels
         return 0
 
@@ -117,12 +117,13 @@ cdef class _Growth:
     cdef _Stack nodes  # the parent of each, and whether it is a sum
     cdef double[::1] weights  # of the nodes
     cdef _Stack leaves  # the product, the column and the first row of each
-    cdef _Stack work  # for each slice that waits, its rows, its columns, their numbers and its parent
+    cdef _Stack work  # the rows, the columns and the parent of each slice that waits
     cdef int64_t[::1] sizes  # of the groups that a splitter has labelled
 
     def __init__(self, SliceView part, all_weights, first_row, bint is_under_sum):
         self.part, self.all_weights, self.first_row = part, all_weights, first_row
-        self.nodes, self.leaves, self.work, self.weights = _Stack(), _Stack(), _Stack(), np.zeros(256)
+        self.nodes, self.leaves, self.work = _Stack(), _Stack(), _Stack()
+        self.weights = np.zeros(256)
         self.sizes = np.empty(max(part.n_rows, part.n_columns), np.int64)
         self.nodes.push(0)
         self.nodes.push(is_under_sum)

@@ -1,4 +1,4 @@
-"""The loops of `Diffusion`. Counts have shape (n_cells, n_leaves), and leaves are the inner loop."""
+"""The loops of `Diffusion`. Counts have shape (n_cells, n_leaves); leaves are innermost."""
 
 import numpy as np
 
