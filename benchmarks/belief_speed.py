@@ -1,6 +1,6 @@
 """The belief network's fit, transform and score times, in seconds of one thread's work.
 
-It uses only what the first release has, so another checkout on PYTHONPATH gives that one's times.
+It uses only what the first release has, so any release's interpreter can run it.
 """
 
 import warnings

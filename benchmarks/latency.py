@@ -1,12 +1,11 @@
-"""What a person waits for at the prompt. With --beside, another checkout takes turns with this."""
+"""What a person waits for at the prompt. With --beside, another skspn takes turns with this."""
 
 import json
-import os
+import signal
 import subprocess
 import sys
-import tempfile
+import time
 import warnings
-from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -16,17 +15,6 @@ from distributed import Client
 from protocol import load_table, parser, timed
 
 import skspn
-
-
-def first_use():
-    table = skspn.datasets.make_mixed_table(2000, random_state=0)
-    model = skspn.MSPNDensityEstimator(random_state=0).fit(table)
-    model.probability({"job": "engineer"}, given={"age": pd.Interval(40, 50)})
-    model.sample(100), model.impute(table[:100])
-
-
-def start(_):
-    yield "first fit, question, sample and impute, s", timed(first_use)[1]
 
 
 def count(table, event, given):
@@ -52,7 +40,6 @@ def asking(data):
 
 
 def adult(data):
-    first_use()
     train, test = load_table(data, "adult")
     for n_jobs in 2, 1:
         model, seconds = timed(skspn.MSPNDensityEstimator(n_jobs=n_jobs, random_state=0).fit, train)
@@ -68,26 +55,52 @@ def adult(data):
         yield "adult: a row on a Dask worker, µs", 1e6 * timed(lazy.compute)[1] / len(many)
 
 
-PARTS = {"cold": start, "warm": start, "asking": asking, "adult": adult}
+def longest_deafness(function, *args):
+    """Return the longest time for which a call lets no signal handler run, as Ctrl-C needs one to."""
+    heard = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    function(*args)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return np.diff([*heard, time.perf_counter()]).max()
 
 
-def in_new_process(part, data, checkout, cache):
-    env = os.environ | {"PYTHONPATH": str(checkout), "NUMBA_CACHE_DIR": cache}
-    command = [sys.executable, __file__, data, "--only", part]
-    return json.loads(subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE).stdout)
+def interrupting(data):
+    rng, (train, test) = np.random.default_rng(0), load_table(data, "adult")
+    long, wide = rng.normal(size=(400_000, 8)).cumsum(axis=1), rng.random((3000, 3000)) < 0.5
+    model = skspn.MSPNDensityEstimator(random_state=0)
+    calls = {
+        "fit of adult": (model.fit, train),
+        "its rows with most cells missing": (model.impute, test.mask(rng.random(test.shape) < 0.8)),
+        "fit of 400,000 rows": (model.fit, long),
+        "LearnSPN on 3,000 columns": (skspn.SPNDensityEstimator(structure="learnspn").fit, wide),
+        "belief network on 100,000 rows": (
+            skspn.CIBPBeliefNetwork(n_iter=2, n_chains=1).fit,
+            long[::4],
+        ),
+    }
+    for name, call in calls.items():
+        yield f"{name}: longest wait for Ctrl-C, s", longest_deafness(*call)
+
+
+PARTS = {part.__name__: part for part in (asking, adult, interrupting)}
+
+
+def in_new_process(part, data, python):
+    return json.loads(subprocess.check_output([python, __file__, data, "--only", part]))
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--beside", type=Path, nargs="+", default=[], help="other checkouts")
+    options.add_argument("--beside", nargs="+", default=[], help="interpreters with another skspn")
     options.add_argument("--only", choices=PARTS, help="one part, in this process")
     args = options.parse_args()
     warnings.simplefilter("ignore", UserWarning)  # advice on the tables
     if args.only:
         print(json.dumps(dict(PARTS[args.only](args.data))))
         sys.exit()
-    checkouts = [Path(__file__).resolve().parents[1], *args.beside]
-    with tempfile.TemporaryDirectory() as cache:
-        for part in PARTS:
-            found = {own.name: in_new_process(part, args.data, own, cache) for own in checkouts}
-            print(part, pd.DataFrame(found).round(2).to_string(), sep="\n", flush=True)
+    for part in PARTS:
+        found = {
+            own: in_new_process(part, args.data, own) for own in [sys.executable, *args.beside]
+        }
+        print(part, pd.DataFrame(found).round(2).to_string(), sep="\n", flush=True)

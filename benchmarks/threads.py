@@ -31,8 +31,8 @@ def cases(data):
 
 
 def fit_and_score(name, model, train, test):
-    model.fit(train[:200]).score(train[:200])  # loads the kernels
-    yield f"default fit, {name}", speed_up(lambda n: model.set_params(n_jobs=n).fit(train), 2)
+    model.fit(train[:200]).score(train[:200])  # imports what a fit needs
+    yield f"default fit, {name}", speed_up(lambda n: model.set_params(n_jobs=n).fit(train), 3)
     yield f"scoring, {name}", speed_up(lambda n: model.set_params(n_jobs=n).score(test), 5)
 
 

@@ -9,17 +9,19 @@ import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 # The instructions that each variant needs, under NumPy's name since 2.4 and under its earlier ones.
-_NEEDS = {
+_NEEDS: dict[str, list[set[str]]] = {
     "checked": [set()],
     "baseline": [set()],
     "avx2": [{"X86_V3"}, {"AVX2", "FMA3"}],
     "avx512": [{"X86_V4"}, {"AVX512_SKX"}],
 }
+# A kernel that has every variant which was built.
+_VECTOR = Path(find_spec("skspn._utils._vector").origin)  # type: ignore[union-attr, arg-type]
 
 
 def _file_of(baseline: Path, variant: str) -> Path:
@@ -29,13 +31,12 @@ def _file_of(baseline: Path, variant: str) -> Path:
 
 def available_variants() -> list[str]:
     """Return the variants that are installed and that this processor can run, the fastest last."""
-    extensions: Any = np.show_config(mode="dicts")["SIMD Extensions"]
+    extensions = cast(Any, np.show_config(mode="dicts"))["SIMD Extensions"]
     present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
-    vector = Path(find_spec("skspn._utils._vector").origin)  # type: ignore[union-attr, arg-type]
     return [
         variant
         for variant, spellings in _NEEDS.items()
-        if any(needed <= present for needed in spellings) and _file_of(vector, variant).exists()
+        if any(needed <= present for needed in spellings) and _file_of(_VECTOR, variant).exists()
     ]
 
 

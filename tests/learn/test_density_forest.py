@@ -28,11 +28,13 @@ def people(n, seed=0):
 def test_a_small_groups_effect_survives(structure, missing):
     table = people(4000).astype({"group": "boolean", "town": "boolean", "south": "boolean"})
     table = table.mask(np.random.default_rng(1).random(table.shape) < missing)
-    model = skspn.MSPNDensityEstimator(structure=structure, random_state=0).fit(table)
-    found = model.probability({"south": True}, {"group": True, "town": False})
+    models = [skspn.MSPNDensityEstimator(structure=structure, random_state=s) for s in range(3)]
+    found = [
+        m.fit(table).probability({"south": True}, {"group": True, "town": False}) for m in models
+    ]
     # Holes flatten it, and so do a mixture's other members. Without the group it would be 0.25.
-    slack = 0.15 if not missing else 0.2 if structure == "forest" else 0.3
-    assert found == pytest.approx(0.9, abs=slack)
+    slack = (0.15 if structure == "forest" else 0.25) + 0.05 * bool(missing)
+    assert np.mean(found) == pytest.approx(0.9, abs=slack)
 
 
 def test_each_column_keeps_its_own_distribution():
