@@ -56,7 +56,7 @@ def adult(data):
 
 
 def longest_deafness(function, *args):
-    """Return the longest time for which a call lets no signal handler run, as Ctrl-C needs one to."""
+    """Return the longest time that a call lets no signal handler run, such as that of Ctrl-C."""
     heard = [time.perf_counter()]
     signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
     signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)

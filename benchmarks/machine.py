@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from circuit_peers import latent_trainer
 from protocol import load_binary, parser, timed
-from skspn.learn.latent_tree._messages import propagate
 from threadpoolctl import threadpool_limits
 
 from skspn import SPNDensityEstimator
