@@ -13,6 +13,7 @@ vector_kernels = [
   '_utils/_matmul',
   '_utils/_terms',
   '_utils/_vector',
+  'autoencoding/_choices',
   'belief/_activations',
   'belief/_births',
   'belief/_draws',
@@ -26,7 +27,6 @@ vector_kernels = [
   'circuit/_router',
   'circuit/_upward',
   'columns/_strays',
-  'autoencoding/_choices',
   'learn/_contingency',
   'learn/latent_tree/_maximisation',
   'learn/latent_tree/_propagation',
@@ -35,6 +35,7 @@ vector_kernels = [
 ]
 other_kernels = [
   '_utils/_runtime',
+  'autoencoding/_overlaps',
   'belief/_buffet',
   'belief/_edges',
   'belief/_normal',
@@ -66,13 +67,16 @@ add_project_arguments(
   cc.get_supported_arguments('-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math'),
   language: 'c',
 )
+if not get_option('debug')  # zig adds debugging information unless it is told not to
+  add_project_arguments(cc.get_supported_arguments('-g0'), language: 'c')
+endif
 
 # With `cdivision`, dividing by zero gives infinity, and `/` between two integers rounds.
 directives = [
   '-3',
   '--shared=skspn._utils._cython',
   '-Xauto_pickle=False,binding=False,cdivision=True,cpow=True,infer_types=True',
-  '-Xinitializedcheck=False,wraparound=False',
+  '-Xinitializedcheck=False,show_performance_hints=False,wraparound=False',
 ]
 
 foreach path : vector_kernels + other_kernels
@@ -116,4 +120,13 @@ py.extension_module(
   subdir: 'skspn/_utils',
 )
 
-install_subdir('skspn', install_dir: py.get_install_dir(), install_tag: 'python-runtime')
+caches = run_command(
+  py, '-c', 'import glob; print(*glob.glob("**/__pycache__", root_dir="skspn", recursive=True))',
+  check: true,
+)
+install_subdir(
+  'skspn',
+  exclude_directories: caches.stdout().split(),
+  install_dir: py.get_install_dir(),
+  install_tag: 'python-runtime',
+)

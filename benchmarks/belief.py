@@ -11,13 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from protocol import cpu_timed, dequantize, parser, read_table
+from protocol import cpu_timed, load_continuous, parser
 from scipy.spatial import KDTree
 from scipy.stats import multivariate_normal
-from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KernelDensity
 from sklearn.preprocessing import StandardScaler
 
@@ -27,23 +26,10 @@ from skspn.belief._network import Network, propagate
 from skspn.belief._sampler import sweep
 from skspn.belief._state import Cells, make_state, resize
 from skspn.belief._warp import fit_warp
-from skspn.datasets import make_pinwheel, make_ring
+from skspn.datasets import make_ring
 
 SETS = ["ring", "pinwheel", "geyser", "iris", "abalone"]
 N_FANTASIES = 5000
-
-
-def load_continuous(data, name):
-    """Return equally many train and test rows, without ties."""
-    if make := {"ring": make_ring, "pinwheel": make_pinwheel}.get(name):
-        return np.split(make(4000, random_state=np.random.default_rng(0)), 2)
-    table = load_iris(as_frame=True).data if name == "iris" else read_table(data, name)
-    if name == "geyser":
-        table = table[["duration", "waiting"]]
-    if name == "abalone":
-        table = table.assign(sex=table["sex"].factorize()[0])
-    halves = train_test_split(table, test_size=0.5, random_state=0)
-    return [half.to_numpy(float) for half in dequantize(*halves)]
 
 
 def knn_kl(real, synthetic, k=5):

@@ -5,8 +5,7 @@ It uses only what the first release has, so any release's interpreter can run it
 
 import warnings
 
-from belief import load_continuous
-from protocol import cpu_timed, parser
+from protocol import cpu_timed, load_continuous, parser
 from sklearn.datasets import load_digits
 
 from skspn import CIBPBeliefNetwork

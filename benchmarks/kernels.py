@@ -12,8 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from belief import load_continuous
-from protocol import load_binary, load_table, parser, timed
+from protocol import load_binary, load_continuous, load_table, parser, timed
 from scipy.stats import gmean
 from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_limits

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_iris
 from sklearn.model_selection import train_test_split
+
+from skspn.datasets import make_pinwheel, make_ring
 
 TABLES = ["penguins", "mpg", "titanic", "abalone", "wine", "bank", "taxis", "adult", "diamonds"]
 
@@ -69,6 +72,19 @@ def load_table(data, name):
         table[column] = table[column].astype(str).astype("category")
     parts = train_test_split(table, test_size=0.25, random_state=0)
     return [part.reset_index(drop=True) for part in parts]
+
+
+def load_continuous(data, name):
+    """Return equally many train and test rows, without ties."""
+    if make := {"ring": make_ring, "pinwheel": make_pinwheel}.get(name):
+        return np.split(make(4000, random_state=np.random.default_rng(0)), 2)
+    table = load_iris(as_frame=True).data if name == "iris" else read_table(data, name)
+    if name == "geyser":
+        table = table[["duration", "waiting"]]
+    if name == "abalone":
+        table = table.assign(sex=table["sex"].factorize()[0])
+    halves = train_test_split(table, test_size=0.5, random_state=0)
+    return [half.to_numpy(float) for half in dequantize(*halves)]
 
 
 def load_published(data, name):

@@ -8,10 +8,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from belief import load_continuous
 from features import load_task
 from mulan import load_mulan
-from protocol import cpu_timed, dequantize, load_binary, load_table, parser
+from protocol import cpu_timed, dequantize, load_binary, load_continuous, load_table, parser
 from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics import check_scoring

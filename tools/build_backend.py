@@ -12,6 +12,7 @@ _NEEDS_ZIG = "CC" not in os.environ and not any(map(shutil.which, ["cc", "gcc", 
 if _NEEDS_ZIG:
     # Unless told otherwise, zig compiles for the processor that it runs on.
     os.environ["CC"] = shlex.join([sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"])
+    os.environ.setdefault("AR", shlex.join([sys.executable, "-m", "ziglang", "ar"]))
 
 
 def get_requires_for_build_wheel(config_settings=None):

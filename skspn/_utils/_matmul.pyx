@@ -8,9 +8,9 @@ from libc.string cimport memset
 from skspn._utils._lanes cimport Doubles, Floats, add_doubles, add_floats
 
 cdef enum:
-    # Registers of running sums in a tile of the result. With their inputs, they are sixteen.
+    # Registers of running sums in a tile of the result. So many additions can be under way at once.
     HEIGHT = 4
-    WIDTH = 3
+    WIDTH = 2
 
 ctypedef fused Lanes:
     Floats
@@ -40,13 +40,9 @@ cdef void _matmul(Lanes* kind, Matrix a, Matrix b, Matrix out) noexcept nogil:
         return
     # A last panel that would be too wide goes back over some columns.
     while j < out.n_columns:
-        left = out.n_columns - j
-        if left >= WIDTH * n_lanes and left != 4 * n_lanes:
+        if j + WIDTH * n_lanes <= out.n_columns:
             _panel(kind, a, b, out, j, WIDTH)
             j += WIDTH * n_lanes
-        elif left >= 2 * n_lanes:
-            _panel(kind, a, b, out, j, 2)
-            j += 2 * n_lanes
         else:
             _panel(kind, a, b, out, min(j, out.n_columns - n_lanes), 1)
             j += n_lanes

@@ -15,7 +15,7 @@ from threading import Lock, Thread
 from typing import TypeVar, cast
 
 from joblib import Parallel, cpu_count, delayed
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
@@ -36,7 +36,7 @@ class Jobs:
         """Yield the results in order, and None for each task that was stopped."""
         self.n_threads, self.n_unfinished = count_threads(self.n_jobs), len(tasks)
         backend = get_active_backend(prefer="threads")[0]
-        if len(tasks) <= 1 or getattr(backend, "supports_sharedmem", False):
+        if len(tasks) <= 1 or isinstance(backend, ThreadingBackend):
             yield from _in_threads(self._run, tasks, self.n_threads, self)
         else:
             return_as = "generator" if backend.supports_return_generator else "list"
@@ -167,7 +167,9 @@ def single_threaded_blas() -> Iterator[None]:
     """
     blas = _blas()
     with _blas_lock:
-        threaded = [library.filepath for library in blas.lib_controllers if library.num_threads > 1]
+        threaded = [
+            library.filepath for library in blas.lib_controllers if library.num_threads != 1
+        ]
         limit = blas.select(filepath=threaded).limit(limits=1)
     with limit:
         yield

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skspn._utils import Array
+from skspn.autoencoding._overlaps import draw_sets, mean_overlaps
 from skspn.autoencoding._set_mixture import Posterior
 
 OBJECTIVES = ("subset_accuracy", "jaccard", "hamming", "f1_samples", "f1_micro", "f1_macro")
@@ -30,30 +31,15 @@ def _likeliest(sets: Array, weights: Array, p: Array, empty: float) -> Array:
     return candidates[np.where(candidates.any(axis=1), chances, empty * chances).argmax()]
 
 
-def draw_sets(sets: Array, weights: Array, p_outside: Array, p_inside: Array, luck: Array) -> Array:
-    """Draw a label set for each column of `luck`, which holds a uniform number for each label."""
-    positions = (np.arange(luck.shape[1]) + 0.5) / luck.shape[1]
-    chosen = np.searchsorted(np.cumsum(weights[:-1]), positions)
-    return luck < np.where(sets[chosen], p_inside, p_outside).T
-
-
 def best_overlap(drawn: Array, marginal: Array, objective: str, empty: float = 1.0) -> Array:
     """Return the likeliest k labels, for the k with the greatest mean Jaccard index or F1.
 
     An empty set that is predicted as empty counts as a perfect match.
     """
     order = np.argsort(-marginal, kind="stable")
-    scores = _mean_overlaps(drawn[order], objective == "jaccard")
+    scores = mean_overlaps(np.ascontiguousarray(drawn[order]), objective == "jaccard")
     scores[0] *= empty
     return np.argsort(order) < scores.argmax()
-
-
-def _mean_overlaps(drawn: Array, is_jaccard: bool) -> Array:
-    """Return the mean score over the drawn sets of predicting the first 0, 1, 2, ... labels."""
-    shared = np.cumsum(drawn, axis=0, dtype=float)
-    both = np.arange(1, len(drawn) + 1)[:, None] + shared[-1]
-    scores = shared / (both - shared if is_jaccard else both / 2)
-    return np.append(np.mean(shared[-1] == 0), scores.mean(axis=1))
 
 
 def best_thresholds(marginals: Array, weights: Array) -> Array:

@@ -214,7 +214,7 @@ class _Likelihood:
             [[own.sum(axis=0) + _SHARED_PRECISION * eye], own + _OWN_PRECISION * eye]
         )
         roots = np.linalg.cholesky(np.linalg.inv(blocks / total))
-        basis = sparse.block_diag([roots[0], np.diag(_OTHER_STEPS), *roots[1:]], "csr")
+        basis = sparse.block_diag([roots[0], sparse.diags_array(_OTHER_STEPS), *roots[1:]], "csr")
 
         def scaled(vector: Array) -> tuple[float, Array]:
             value, gradient = self.loss(basis @ vector)

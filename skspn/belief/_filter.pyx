@@ -6,8 +6,9 @@ cimport cython
 from libc.math cimport INFINITY, log1p, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from skspn._utils._matmul cimport Matrix, corner, matmul
+from skspn._utils._matmul cimport corner, matmul
 from skspn._utils._runtime cimport spend
+from skspn._utils._terms cimport Terms, append, write_sum
 from skspn._utils._vector cimport (
     add_product, add_scaled, copy, dot, exp, fill, log, row, sigmoid, total
 )
@@ -72,7 +73,8 @@ cdef class _Filter:
     cdef bint has_pool_means
     cdef double[::1] pool_term, log_weights, shares, offsets
     cdef int64_t[::1] chosen
-    cdef double[:, ::1] inputs, form, pool_work, work
+    cdef double[:, ::1] inputs, work
+    cdef Terms terms
 
     def __init__(self, guide, Py_ssize_t n_particles, Py_ssize_t n_draws):
         self.proposal, self.random = Proposal(guide), Stream(0)
@@ -83,14 +85,11 @@ cdef class _Filter:
         self.pool_means = np.empty((self.proposal.n_visible, self.pool_size))
         room = max(self.pool_size, n_particles, n_draws)
         self.pool_term, self.log_weights, self.shares, self.offsets = np.empty((4, room))
-        self.chosen, self.pool_work = np.empty(room, np.int64), np.empty(guide.pool.shape)
-        self.inputs, self.form = np.empty((3, self.size)), np.empty(guide.root.shape)
+        self.chosen, self.inputs = np.empty(room, np.int64), np.empty((3, self.size))
+        self.terms = Terms(self.size)
 
     cdef inline const double* activations(self, Py_ssize_t j) noexcept nogil:
         return row(self.guide.pool, j) if self.n_pooled == self.size else row(self.u, j)
-
-    cdef inline Matrix pooled(self) noexcept nogil:
-        return corner(self.guide.pool, self.n_pooled, self.pool_size)
 
     cdef double weigh(
         self, const double[:, ::1] lower, const double[:, ::1] upper, Py_ssize_t r
@@ -107,7 +106,8 @@ cdef class _Filter:
         else:
             n, means = self.pool_size, row(self.pool_means, 0)
             if not self.has_pool_means:
-                matmul(weight, self.pooled(), corner(self.pool_means, n_visible, n))
+                pool = corner(self.guide.pool, self.size, n)
+                matmul(weight, pool, corner(self.pool_means, n_visible, n))
             self.has_pool_means = True
             fill(n, 0, &self.log_weights[0])
         for i in range(n_visible):
@@ -118,6 +118,7 @@ cdef class _Filter:
 
     cdef void divide_units(self) noexcept nogil:
         """Set `n_pooled`, and the part of the pool's look-ahead that no cell's value changes."""
+        cdef double entry
         n, information = 1, 0.0
         while n < self.size:
             stiffness = self.proposal.root[n, n] ** 2 - self.guide.root[n, n] ** 2
@@ -128,20 +129,19 @@ cdef class _Filter:
         self.n_pooled = n
         if n == self.size:
             return
-        # The form is prior.T @ prior less posterior.T @ posterior, without the latter's column 0.
-        for j in range(n):
-            form = row(self.form, j)
-            fill(n, 0, form)
-            for i in range(j, n):
-                prior, posterior = row(self.guide.root, i), row(self.proposal.root, i)
-                add_scaled(i + 1, prior[j], prior, form)
-                if j:
-                    add_scaled(i, -posterior[j], posterior + 1, form + 1)
-        matmul(corner(self.form, n, n), self.pooled(), corner(self.pool_work, n, self.pool_size))
+        # It is ``u @ (prior.T @ prior - posterior.T @ posterior) @ u / 2``, less the posterior's
+        # column 0. That matrix is symmetric, so half of it will do.
+        products = &self.shares[0]
         fill(self.pool_size, 0, &self.pool_term[0])
         for j in range(n):
-            pool = row(self.guide.pool, j)
-            add_product(self.pool_size, row(self.pool_work, j), pool, &self.pool_term[0])
+            for k in range(j + 1):
+                entry = 0.0
+                for i in range(j, n):
+                    entry += self.guide.root[i, j] * self.guide.root[i, k]
+                    entry -= self.proposal.root[i, j] * self.proposal.root[i, k] if k else 0.0
+                append(self.terms, 0, entry / 2 if k == j else entry, row(self.guide.pool, k))
+            write_sum(self.terms, 0, self.pool_size, products)
+            add_product(self.pool_size, products, row(self.guide.pool, j), &self.pool_term[0])
 
     cdef double take_from_pool(self) noexcept nogil:
         """Draw the first units in proportion to their look-ahead, and return its log-mean."""
@@ -151,10 +151,10 @@ cdef class _Filter:
             slope[0] -= self.proposal.root[j, 0] ** 2 / 2
             for k in range(1, j + 1):
                 slope[k] -= self.proposal.root[j, 0] * self.proposal.root[j, k]
-        for n in range(self.pool_size):
-            ahead[n] = slope[0] + self.pool_term[n] / 2
+        append(self.terms, 0, 1, &self.pool_term[0])
         for j in range(1, self.n_pooled):
-            add_scaled(self.pool_size, slope[j], row(self.guide.pool, j), ahead)
+            append(self.terms, 0, slope[j], row(self.guide.pool, j))
+        write_sum(self.terms, slope[0], self.pool_size, ahead)
         log_mean = self.normalise(self.pool_size)
         self.resample(self.pool_size, self.n_particles)
         for n in range(self.n_particles):

@@ -16,8 +16,9 @@ from sklearn.metrics import f1_score, jaccard_score
 import skspn
 from skspn import SPAEClassifier, SPAETransformer, SPNDensityEstimator
 from skspn.autoencoding import Similarity
-from skspn.autoencoding._decisions import _mean_overlaps, best_thresholds, draw_sets
+from skspn.autoencoding._decisions import best_thresholds
 from skspn.autoencoding._kernel_ridge import _on_landmarks, _solve
+from skspn.autoencoding._overlaps import draw_sets, mean_overlaps
 from skspn.autoencoding._set_mixture import _Likelihood
 from tests.naive import fits
 from tests.storage.cases import LABELS, NUMBERS
@@ -66,7 +67,7 @@ def test_draws_follow_the_joint(case):
 def test_mean_overlaps_are_scikit_learns(score):
     guesses = [np.tile(np.arange(5) < k, (len(Y), 1)) for k in range(6)]
     expected = [score(Y, guess, average="samples", zero_division=1) for guess in guesses]
-    assert_allclose(_mean_overlaps(np.ascontiguousarray(Y.T > 0), score is jaccard_score), expected)
+    assert_allclose(mean_overlaps(np.ascontiguousarray(Y.T > 0), score is jaccard_score), expected)
 
 
 def test_each_objective_gets_its_best_set(case):

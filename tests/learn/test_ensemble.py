@@ -192,10 +192,10 @@ def test_verbose_shows_a_bar(table, capsys):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_callbacks_see_each_circuit_and_can_stop_the_fit(table, n_jobs):
-    pytest.importorskip("sklearn.callback")
+    callback = pytest.importorskip("sklearn.callback")
     seen = []
 
-    class StopAtOnce:
+    class StopAtOnce(callback.FitCallback):
         def setup(self, estimator, context):
             seen.append("setup")
 

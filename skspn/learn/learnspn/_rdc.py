@@ -66,7 +66,7 @@ class _Features:
         root = np.sqrt(part.weights / self.total).astype(np.float32)
         self.matrix *= root
         self.observed = (part.bins.codes != MISSING_BIN) * root
-        variances = np.append(np.einsum("fr,fr->f", self.matrix, self.matrix), 0)
+        variances = np.append(np.einsum("fr,fr->f", self.matrix, self.matrix), [0.0])
         freedom = np.add.reduceat(variances, self.start[:-1]) * (self.sizes > 0)
         self.root_freedom = np.sqrt(freedom / np.maximum(self.observed @ root, 1e-30))
 

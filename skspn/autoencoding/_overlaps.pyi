@@ -1,0 +1,6 @@
+from skspn._utils import Array
+
+def draw_sets(
+    sets: Array, weights: Array, p_outside: Array, p_inside: Array, luck: Array
+) -> Array: ...
+def mean_overlaps(drawn: Array, is_jaccard: bool) -> Array: ...
