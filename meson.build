@@ -71,7 +71,7 @@ if not get_option('debug')  # zig adds debugging information unless it is told n
   add_project_arguments(cc.get_supported_arguments('-g0'), language: 'c')
 endif
 
-# With `cdivision`, dividing by zero gives infinity, and `/` between two integers rounds.
+# With `cdivision`, dividing by zero gives infinity, and `/` between two integers truncates.
 directives = [
   '-3',
   '--shared=skspn._utils._cython',

@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import pytest
@@ -63,16 +64,42 @@ def test_all_cores_are_a_workers_share_of_them(monkeypatch):
         assert joblib.Parallel(2)([joblib.delayed(count_threads)(-1)]) == [1]
 
 
-def test_a_failed_task_stops_the_others_and_leaves_no_thread():
-    def work(fails):
-        while not fails:
-            checkpoint()
+def endless(fails):
+    deadline = time.monotonic() + 30
+    while not fails and time.monotonic() < deadline:
+        checkpoint()
+    raise ZeroDivisionError if fails else TimeoutError
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_a_failed_job_stops_the_others_and_leaves_no_thread(failing):
+    before, started = set(threading.enumerate()), []
+    tasks = [partial(endless, i == failing) for i in range(2)] + [partial(started.append, 1)]
+    with pytest.raises(ZeroDivisionError):
+        Jobs(2).run(tasks)
+    assert not started
+    assert set(threading.enumerate()) <= before
+
+
+def test_short_tasks_raise_the_error_of_the_first_whichever_fails_sooner():
+    later_has_failed = threading.Event()
+
+    def fail(i):
+        if i == 0:
+            later_has_failed.wait(30)
+        later_has_failed.set()
+        raise ValueError(f"task {i}")
+
+    with pytest.raises(ValueError, match="task 0"):
+        list(map_threads(fail, range(2), 2))
+
+
+def test_a_failed_member_ends_the_fit_with_its_own_error(table):
+    def broken(*_):
         raise ZeroDivisionError
 
-    before = threading.active_count()
     with pytest.raises(ZeroDivisionError):
-        list(map_threads(work, [True, False, False], 2))
-    assert threading.active_count() == before
+        MSPNDensityEstimator(row_splitter=broken, n_jobs=2, random_state=0).fit(table)
 
 
 def test_threads_work_after_the_main_thread_has_ended():

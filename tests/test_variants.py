@@ -111,6 +111,19 @@ def test_importing_loads_nothing_that_only_some_calls_need():
     assert found.stdout.strip() == "[]", found.stderr
 
 
+def test_the_package_can_be_imported_afresh():
+    script = """
+import sys, skspn
+for name, module in list(sys.modules.items()):
+    if name.partition(".")[0] == "skspn" and getattr(module, "__file__", ".py").endswith(".py"):
+        del sys.modules[name]
+import skspn
+print(skspn.__version__)
+"""
+    found = run("-c", script)
+    assert found.stdout.strip() == skspn.__version__, found.stderr
+
+
 def wide_and_independent():
     X = np.random.default_rng(0).random((2000, 1500)) < 0.5
     return skspn.SPNDensityEstimator(structure="learnspn", g_threshold=50).fit, X

@@ -3,16 +3,21 @@
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 
 import mesonpy
 from mesonpy import build_editable, build_sdist, build_wheel  # noqa: F401
 
-_NEEDS_ZIG = "CC" not in os.environ and not any(map(shutil.which, ["cc", "gcc", "clang", "cl"]))
+# Meson finds Visual Studio through this program, with no compiler on the PATH.
+_VSWHERE = os.path.expandvars(r"%ProgramFiles(x86)%\Microsoft Visual Studio\Installer\vswhere.exe")
+_COMPILERS = "cc", "gcc", "clang", "cl", _VSWHERE
+_NEEDS_ZIG = "CC" not in os.environ and not any(map(shutil.which, _COMPILERS))
 if _NEEDS_ZIG:
+    _join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     # Unless told otherwise, zig compiles for the processor that it runs on.
-    os.environ["CC"] = shlex.join([sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"])
-    os.environ.setdefault("AR", shlex.join([sys.executable, "-m", "ziglang", "ar"]))
+    os.environ["CC"] = _join([sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"])
+    os.environ.setdefault("AR", _join([sys.executable, "-m", "ziglang", "ar"]))
 
 
 def get_requires_for_build_wheel(config_settings=None):

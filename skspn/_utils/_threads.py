@@ -33,7 +33,7 @@ class Jobs:
     within: Jobs | None = None  # whose stop is also a stop for these
 
     def map(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result | None]:
-        """Yield the results in order, and None for each task that was stopped."""
+        """Yield the results in order, and None for each task that was stopped, as by a failure."""
         self.n_threads, self.n_unfinished = count_threads(self.n_jobs), len(tasks)
         backend = get_active_backend(prefer="threads")[0]
         if len(tasks) <= 1 or isinstance(backend, ThreadingBackend):
@@ -54,6 +54,9 @@ class Jobs:
             with suppress(CancelledError):
                 return _as_job(self, lambda task: task(), task)
             return None
+        except BaseException:
+            self.stopped = True
+            raise
         finally:
             self.n_unfinished -= 1
 
@@ -152,6 +155,7 @@ def _work(function: Callable[[Task], Result], waiting: deque[tuple[Future[Result
             try:
                 future.set_result(function(task))
             except BaseException as error:
+                waiting.clear()
                 future.set_exception(error)
 
 

@@ -31,7 +31,7 @@ def _file_of(baseline: Path, variant: str) -> Path:
 
 def available_variants() -> list[str]:
     """Return the variants that are installed and that this processor can run, the fastest last."""
-    extensions = cast(Any, np.show_config(mode="dicts"))["SIMD Extensions"]
+    extensions = cast(Any, np.show_config(mode="dicts")).get("SIMD Extensions", {})
     present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     return [
         variant
@@ -51,12 +51,16 @@ def _chosen_variant() -> str:
 VARIANT = _chosen_variant()
 
 
+def _other_finders() -> list[Any]:
+    return [finder for finder in sys.meta_path if finder.__module__ != __name__]
+
+
 class _VariantFinder:
     @staticmethod
     def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if not name.startswith("skspn."):
             return None
-        others = (finder for finder in sys.meta_path if finder is not _VariantFinder)
+        others = (finder for finder in _other_finders() if hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
         if spec and isinstance(spec.loader, ExtensionFileLoader):
             file = _file_of(Path(spec.loader.path), VARIANT)
@@ -64,4 +68,4 @@ class _VariantFinder:
         return spec
 
 
-sys.meta_path.insert(0, _VariantFinder)
+sys.meta_path[:] = [_VariantFinder, *_other_finders()]  # in place of that of an earlier import

@@ -56,7 +56,7 @@ cdef class Stream:
                 is_kept = z <= b and self.accepts(-((z - rate) ** 2) / 2)
             else:
                 z = self.normal()
-                is_kept = a <= z <= b
+                is_kept = not (z < a or z > b)  # so that a NaN does not loop for ever
             if is_kept:
                 return z
 

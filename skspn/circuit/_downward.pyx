@@ -44,7 +44,7 @@ def downward(
                     share = flow[r] / ratio[r]
                     ratio[r] = share if ratio[r] > 0 else 0.0
             ratio = row(scratch, SCALED + n_children)
-            if n_sums == 1:  # as all over a tree, where calling BLAS would cost more than the work
+            if n_sums == 1:  # as all over a tree, where a matrix product would have only one row
                 for c in range(n_children):
                     scaled, flow = row(scratch, SCALED + c), row(flows, child_of(graph, u, c))
                     weight = graph.weights[edge + c]

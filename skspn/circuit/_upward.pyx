@@ -91,7 +91,7 @@ cdef void mix_children(
             matrix(row(scratch, SCALED), n_children, n_rows),
             matrix(sums, n_sums, n_rows),
         )
-    else:  # as all over a tree, where calling BLAS would cost more than the work
+    else:  # as all over a tree, where a matrix product would have only one row
         fill(n_rows, 0, sums)
         for c in range(n_children):
             add_scaled(n_rows, weights[c], row(scratch, SCALED + c), sums)

@@ -39,7 +39,8 @@ class Progress:
                 if subtask:
                     subtask.call_on_fit_task_begin(**self._hook)
                 yield cast(Result, next(results))
-                jobs.stopped = bool(subtask and subtask.call_on_fit_task_end(**self._hook))
+                if subtask and subtask.call_on_fit_task_end(**self._hook):
+                    jobs.stopped = True
         except BaseException:
             jobs.stopped = True
             raise

@@ -38,6 +38,8 @@ cdef class PythonSplitter(Splitter):
             rows = np.array(self.part.rows[: self.part.n_rows])
             columns = np.array(self.part.columns[: self.part.n_columns])
             labels = self.function(rows, columns, np.array(self.part.weights[: len(rows)]))
+            if not 0 <= labels.min() <= labels.max() < len(labels):
+                raise ValueError(f"A splitter's labels must be from 0 to {len(labels) - 1}.")
             np.asarray(self.labels)[: len(labels)] = labels
         return 0
 
