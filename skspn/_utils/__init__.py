@@ -1,13 +1,7 @@
 """What every package needs: kernels' support, threads, seeds, checks, warnings and pickling."""
 
 from skspn._utils._variants import VARIANT  # isort: skip (before any kernel is imported)
-from skspn._utils._parameters import (
-    check_integer,
-    check_n_jobs,
-    check_option,
-    check_real,
-    check_weights,
-)
+from skspn._utils._parameters import check_integer, check_n_jobs, check_option, check_real
 from skspn._utils._pickling import (
     FORMAT_VERSION,
     Versioned,
@@ -39,3 +33,4 @@ from skspn._utils._threads import (
 )
 from skspn._utils._typing import Array
 from skspn._utils._warnings import warn
+from skspn._utils._weights import COUNTS, WEIGHT_TYPES, Weighting, check_weights, merge_cases

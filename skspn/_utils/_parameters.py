@@ -1,29 +1,10 @@
-"""Checks of parameters and weights."""
+"""Checks of parameters."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-
-from skspn._utils._typing import Array
-
-
-def check_weights(sample_weight: Any, n_rows: int) -> Array:
-    """Return one finite, non-negative weight for each row, not all of them zero."""
-    try:
-        weights = np.asarray(1.0 if sample_weight is None else sample_weight, float)
-    except (TypeError, ValueError):
-        raise ValueError("sample_weight must hold numbers.") from None
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight must have shape ({n_rows},), and has {weights.shape}.")
-    if not np.isfinite(weights).all() or (weights < 0).any():
-        raise ValueError("sample_weight must be finite and not negative.")
-    if (weights > 1e15).any():
-        raise ValueError("sample_weight counts rows, and must be at most 1e15; scale it down.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row; one must be non-zero.")
-    return np.full(n_rows, weights)
 
 
 def check_option(
