@@ -2,13 +2,11 @@
 
 from skspn.belief._diagnostics import effective_size, r_hat
 from skspn.belief._encoding import Encoding
-from skspn.belief._moves import NO_LAYER
 from skspn.belief._network import Network, Structure
 from skspn.belief._predict import Mixture
 from skspn.belief._priors import sample_cibp, sample_ecibp, sample_ibp
 from skspn.belief._queries import Queries
-from skspn.belief._sampler import TRACED, Chain, Plan, move_to_rows
-from skspn.belief._state import State
+from skspn.belief._sampler import TRACED, Chain, Plan, resume
 from skspn.belief._stopping import Check, run_until_settled
 from skspn.belief._warp import Warp
 

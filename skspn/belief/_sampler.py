@@ -34,8 +34,8 @@ TRACED = ("log_likelihood", "n_units", "n_edges", "depth")
 
 # Chains report back this often, for the progress bar and so that a lost worker loses little.
 _SWEEPS_PER_TASK = 100
-# For the first activations of new rows.
-_N_PARTICLES, _SATURATED = 32, 1 - 1e-9
+# For the first activations of a chain that resumes. The passes correct what the particles miss.
+_N_PARTICLES, _SATURATED, _N_PASSES = 32, 1 - 1e-9, 5
 
 
 class Plan(NamedTuple):
@@ -51,7 +51,7 @@ class Chain:
     """A chain between two sweeps. Advancing it makes a new one, with a generator of its own."""
 
     rng: Generator
-    state: State | None = None  # without spare slots; None before the start, or without the rows
+    state: State | None = None  # without spare slots; None outside a fit, as it holds the rows
     trace: tuple[Array, ...] = ()  # one block of shape (n_sweeps, len(TRACED)) for each task
     networks: tuple[Network, ...] = ()
 
@@ -88,10 +88,9 @@ def run_chains(
     return chains
 
 
-def move_to_rows(chain: Chain, cells: Cells) -> Chain:
-    """Keep a chain's network, and draw activations for other rows from about their posterior."""
-    assert chain.state is not None
-    rng, network = deepcopy(chain.rng), to_network(chain.state)
+def resume(chain: Chain, plan: Plan) -> Chain:
+    """Go on from a chain's last network, with activations drawn anew for the plan's rows."""
+    rng, network, cells = deepcopy(chain.rng), chain.networks[-1], plan.cells
     mixture = Mixture([network], int(rng.integers(2**32)), _N_PARTICLES, n_jobs=1)
     u, hidden = mixture.infer(cells, 1, rng)[0].draws[:, 0].T, slice(len(cells.lower), None)
     # A saturated activation says only on which side its x is; that x is drawn anew, further out.
@@ -100,7 +99,11 @@ def move_to_rows(chain: Chain, cells: Cells) -> Chain:
     fresh += rng.standard_normal(u.shape) / np.sqrt(network.precisions[hidden, None])
     x = np.where(np.abs(u) > _SATURATED, np.copysign(np.maximum(abs(fresh), abs(x)), u), x)
     x = np.vstack([fill_cells(rng, cells), x])
-    return Chain(rng, make_state(network, x, len(u), chain.state.extended))
+    sampler = Sampler(rng, make_state(network, x, len(u), plan.extended))
+    sampler.reseed()
+    for _ in range(_N_PASSES):
+        update_rows(sampler, cells)
+    return replace(chain, rng=rng, state=sampler.state)
 
 
 def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:

@@ -83,12 +83,10 @@ def resize(state: State, max_hidden_units: int) -> State:
     n_slots, size, n_rows = state.first_hidden + max_hidden_units, state.size[0], state.x.shape[1]
     new = _empty_state(state.first_hidden - 1, n_slots, n_rows, state.extended)
     new.size[0], new.noise_rate[:] = size, state.noise_rate
-    for name in ("layer", "precision", "shrinkage", "x"):
+    for name in ("layer", "precision", "shrinkage", "x", "u"):
         getattr(new, name)[:size] = getattr(state, name)[:size]
     for name in ("edge", "weight"):
         getattr(new, name)[:size, :size] = getattr(state, name)[:size, :size]
-    # From x alone, as a file holds no more, so that a loaded chain goes on as the saved one would.
-    new.u[0], new.u[1:size] = 1, np.tanh(new.x[1:size] / 2)
     new.buffet[: len(state.buffet)] = state.buffet[: len(new.buffet)]
     multiply_units(new)
     return new

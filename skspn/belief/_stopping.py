@@ -4,6 +4,7 @@ Chains may wander among graphs for ever, so the graphs are not compared. The mix
 networks scores a probe of the training rows, at each length and at half of it.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def run_until_settled(
                 if n_iter is None and checks[-1].is_settled(n_visible):
                     break
             before, done = after, length
-    return chains, checks
+    return [replace(chain, state=None) for chain in chains], checks
 
 
 def _lengths(done: int, n_iter: int | None, n_cells: int) -> list[int]:

@@ -37,8 +37,8 @@ from skspn.belief import (
     Plan,
     Queries,
     effective_size,
-    move_to_rows,
     r_hat,
+    resume,
     run_until_settled,
 )
 from skspn.columns import Schema, Table, infer_type, refuse
@@ -64,9 +64,6 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     There may be 2,000 of them, with ``n_samples * (n_features + max_hidden_units)`` of at most
     25 million.
 
-    A fitted model holds its training rows, for `warm_start`. Call :meth:`drop_training_rows`
-    before you share it.
-
     Parameters
     ----------
     extended : bool, default=True
@@ -88,9 +85,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         Safety limit on the hidden units of all layers together, and so on the depth. The model
         has no such limit, and a chain that reaches it after burn-in causes a warning.
     warm_start : bool, default=False
-        Whether :meth:`fit` continues the chains for `n_iter` more sweeps. With other rows it keeps
-        the networks and the columns' scales, and starts a new trace and a new burn-in. If that
-        fit fails or is interrupted, the model stays as it was.
+        Whether :meth:`fit` continues each chain from its last network, for `n_iter` more sweeps.
+        With other rows it keeps the columns' scales, and starts a new trace and a new burn-in. If
+        that fit fails or is interrupted, the model stays as it was.
     n_jobs : int or None, default=None
         Chains, or networks in scoring, to run at once: in threads, or on the backend that
         :class:`joblib.parallel_config` sets. Results do not depend on it.
@@ -197,6 +194,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             chains, rows = self._resume(X) if resumed else self._begin(X)
             schema = _widened(self._schema, rows) if resumed else self._schema
             plan = Plan(self._encoding.training_cells(rows), self.extended, self.max_hidden_units)
+            if resumed:
+                chains = Jobs(self.n_jobs).run([partial(resume, chain, plan) for chain in chains])
             n_iter = None if isinstance(self.n_iter, str) else int(self.n_iter)
             self._chains, self._checks = run_until_settled(
                 chains, plan, n_iter, self.n_networks, self._seed, self.n_jobs, self.verbose > 0
@@ -374,22 +373,6 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         x = network.biases[:n_visible, None] + weights @ u.T[: weights.shape[1]]
         return self._schema.decode(self._encoding.rows(x))
 
-    def drop_training_rows(self) -> Self:
-        """Forget the training rows, so that a pickle or a file does not hold them.
-
-        Every query gives the same answers afterwards. Only a fit with ``warm_start=True`` refuses.
-        The model still knows each column's range and, where they recur, its distinct values.
-
-        Returns
-        -------
-        self : CIBPBeliefNetwork
-            The same estimator.
-        """
-        check_is_fitted(self)
-        self._chains = [replace(chain, state=None) for chain in self._chains]
-        self._rows_digest = None
-        return self
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -448,24 +431,20 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
 
     def _resume(self, X: Any) -> tuple[list[Chain], Array]:
         """Return the chains of the last fit, and their rows."""
-        states = [chain.state for chain in self._chains if chain.state is not None]
-        if not states:
-            raise ValueError(
-                "warm_start=True cannot continue after drop_training_rows, which ends the chains. "
-                "Set warm_start=False to fit anew."
-            )
-        if len(states) != self.n_chains or states[0].extended != self.extended:
-            raise ValueError("With warm_start=True, n_chains and extended must not change.")
-        if (n_hidden := max(s.size[0] - s.first_hidden for s in states)) > self.max_hidden_units:
+        last = [chain.networks[-1] for chain in self._chains]
+        if len(last) != self.n_chains:
+            raise ValueError("With warm_start=True, n_chains must not change.")
+        edges = pd.concat([network.edges for network in last])
+        if not self.extended and (edges["parent_layer"] > edges["child_layer"] + 1).any():
+            raise ValueError("With warm_start=True, extended must stay True: edges jump layers.")
+        if (n_hidden := max(sum(n.layer_sizes[1:]) for n in last)) > self.max_hidden_units:
             raise ValueError(f"With warm_start=True, max_hidden_units must be {n_hidden} or more.")
         table = self._table(X)
         _require_room(table, self.max_hidden_units)
         rows, _ = self._schema.encode(table)
-        if _digest(rows) == self._rows_digest and all(s.x.shape[1] == len(rows) for s in states):
+        if _digest(rows) == self._rows_digest:
             return self._chains, rows
-        cells = self._encoding.training_cells(rows)
-        moves = [partial(move_to_rows, chain, cells) for chain in self._chains]
-        return Jobs(self.n_jobs).run(moves), rows
+        return [replace(chain, trace=()) for chain in self._chains], rows
 
     def _summarise_chains(self) -> None:
         self.networks_ = [network for chain in self._chains for network in chain.networks]

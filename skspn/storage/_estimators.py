@@ -120,7 +120,6 @@ def _finish_belief(model: Any) -> None:
     chains = instances("chains_", model._chains, Chain)
     networks = [network for chain in chains for network in chain.networks]
     widths = {network.layer_sizes[0] for network in networks}
-    widths |= {chain.state.first_hidden - 1 for chain in chains if chain.state}
     require(widths == {varies.sum()}, "each network must have a unit for each column that varies")
     require(model.network_ in networks, "network_ must be one of the chains' networks")
     instance("seed_", model._seed, int)

@@ -6,6 +6,7 @@ by their modules, so old paths must still resolve, and each object upgrades its 
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from types import ModuleType
@@ -21,6 +22,7 @@ from skspn.autoencoding import Embedding
 from skspn.circuit import Circuit, Graph, GraphCircuit
 from skspn.columns import Clock, NumberColumn, Schema, Writer
 from skspn.estimators import (
+    CIBPBeliefNetwork,
     DensityEstimator,
     SPNClassifier,
     SPNImputer,
@@ -124,6 +126,12 @@ def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: i
         state["_voters_"] = forest and Voters(forest, _VOTERS_WEIGHT)
 
 
+@upgrade.register
+def _upgrade_belief(owner: CIBPBeliefNetwork, state: Fields, version: int) -> None:
+    if "networks_" in state:
+        state["_chains"] = [replace(chain, state=None) for chain in state["_chains"]]
+
+
 def _components(graph: Any, forest: Any, forest_weight: float) -> tuple[list[Any], list[float]]:
     """Return what had a weight. A lone forest had a graph too, as a placeholder."""
     if forest is None or forest_weight == 1:
@@ -155,6 +163,8 @@ def _from_format_2(node: Fields) -> Fields:
             return {"$": "circuit", "components": components, "weights": weights}
         case "SPNDensityEstimator" | "MSPNDensityEstimator" if "structures_" in node:
             node["held_out_score_"] = Encoder(VALUE_FORMS, {}).encode(np.nan)
+        case "chain":
+            node.pop("state", None)
         case "SPNImputer" if "estimator_" in node:
             node.pop("rows_", None)
         case "SPNOutlierDetector" if "estimator_" in node:

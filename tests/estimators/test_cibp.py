@@ -16,7 +16,6 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-import skspn
 from skspn import CIBPBeliefNetwork
 from skspn.datasets import make_ring
 
@@ -221,11 +220,24 @@ def test_results_do_not_depend_on_n_jobs(ring, ring_model):
     np.testing.assert_array_equal(other.score_samples(ring[:9]), ring_model.score_samples(ring[:9]))
 
 
-def test_a_warm_start_continues_the_same_chains(table):
-    whole = quick(n_iter=30).fit(table)
-    halves = pickle.loads(pickle.dumps(quick(n_iter=15, warm_start=True).fit(table))).fit(table)
-    pd.testing.assert_frame_equal(halves.trace_, whole.trace_)
-    np.testing.assert_allclose(halves.score_samples(table[:5]), whole.score_samples(table[:5]))
+def test_a_warm_start_goes_on_where_the_chains_were(table, table_model):
+    model = pickle.loads(pickle.dumps(table_model)).set_params(warm_start=True, n_iter=1)
+    trace = model.fit(table).trace_
+    pd.testing.assert_frame_equal(trace[:100], table_model.trace_)
+    steps = trace.log_likelihood.diff().abs()
+    assert steps[100] < steps[50:100].max()
+    assert model.score(table) == pytest.approx(table_model.score(table), abs=0.1)
+
+
+def test_a_warm_start_refuses_a_prior_that_rules_its_networks_out(ring):
+    models = (quick(warm_start=True, random_state=seed).fit(ring) for seed in range(20))
+    model = next(
+        m for m in models if m.networks_[-1].edges.eval("parent_layer - child_layer").max() > 1
+    )
+    with pytest.raises(ValueError, match="extended must stay True"):
+        model.set_params(extended=False).fit(ring)
+    with pytest.raises(ValueError, match="max_hidden_units must be"):
+        model.set_params(extended=True, max_hidden_units=1).fit(ring)
 
 
 def test_a_warm_start_on_other_rows_keeps_what_was_learned(ring):
@@ -247,7 +259,8 @@ def test_a_failed_warm_start_loses_nothing(ring, monkeypatch):
         for rows in ring, ring[:20]:
             with pytest.raises(KeyboardInterrupt):
                 model.fit(rows)
-    pd.testing.assert_frame_equal(model.fit(ring).trace_, quick(n_iter=30).fit(ring).trace_)
+    undisturbed = quick(n_iter=15, warm_start=True).fit(ring)
+    pd.testing.assert_frame_equal(model.fit(ring).trace_, undisturbed.fit(ring).trace_)
 
 
 @pytest.mark.parametrize(
@@ -285,20 +298,9 @@ def test_predictions_that_still_change_cause_a_warning_that_says_what_to_set(rin
     assert model.convergence_.change.item() > 0.1
 
 
-def test_dropping_the_rows_changes_no_answer_and_only_ends_the_chains(ring, tmp_path):
-    model = quick(warm_start=True).fit(ring)
-    cell = model._chains[0].state.x[1, 7].tobytes()
-    assert cell in pickle.dumps(model)
-    scores, rows = model.score_samples(ring[:5]), model.sample(5)
-    assert cell not in pickle.dumps(model.drop_training_rows())
-    skspn.save(model, tmp_path / "model.skspn")
-    for own in (model, pickle.loads(pickle.dumps(model)), skspn.load(tmp_path / "model.skspn")):
-        with pytest.raises(ValueError, match="drop_training_rows"):
-            own.fit(ring)
-        np.testing.assert_array_equal(own.score_samples(ring[:5]), scores)
-        np.testing.assert_array_equal(own.sample(5), rows)
-        pd.testing.assert_frame_equal(own.convergence_, model.convergence_)
-    assert model.set_params(warm_start=False).fit(ring).n_iter_ == 20
+def test_a_model_does_not_grow_with_its_rows():
+    X = np.random.default_rng(0).normal(size=(20_000, 2))
+    assert len(pickle.dumps(quick(n_iter=2).fit(X))) < X.nbytes / 5
 
 
 def test_reaching_the_safety_limit_causes_a_warning(ring):

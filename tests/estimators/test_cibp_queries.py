@@ -204,6 +204,6 @@ def test_queries_refuse_a_bad_strategy_and_an_unfitted_model(model, table):
     with pytest.raises(ValueError, match="strategy"):
         model.impute(table, "mean")
     unfitted = CIBPBeliefNetwork()
-    for call in (unfitted.drop_training_rows, lambda: unfitted.impute(table)):
+    for call in (unfitted.sample, lambda: unfitted.impute(table)):
         with pytest.raises(NotFittedError):
             call()

@@ -227,9 +227,7 @@ def first(value):
         ("spae_classifier", "set_mixture", "counts", lambda a: a[2:], "counts must be"),
         ("cibp", "network", "biases", lambda a: a[1:], "biases must be float64 of shape"),
         ("cibp", "network", "adjacency", np.ones_like, "edges must lead to lower layers"),
-        ("cibp", "chain_state", "layer", first(50), "layer must be in range"),
-        ("cibp", "chain_state", "buffet", lambda a: a[1:], "buffet must be float64 of shape"),
-        ("cibp", "chain_state", "x", lambda a: a[1:], "x must be float64 of shape"),
+        ("cibp", "chain", "trace", np.transpose, "trace must be float64 of shape"),
         ("cibp", "visible_units", "varies", first(False), "whole must be bool of shape"),
     ],
 )

@@ -72,3 +72,11 @@ def test_stored_chains_know_their_rows_and_continue():
     after = model.fit(NUMBERS).trace_
     assert model.n_iter_ == 12
     assert after[after["sweep"] < 6].reset_index(drop=True).equals(before)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_belief_network_loses_the_rows_that_it_held(version):
+    stored = gzip.decompress((FOLDER / f"version_{version}" / "cibp.pickle.gz").read_bytes())
+    assert b"State" in stored
+    assert b"State" not in pickle.dumps(pickle.loads(stored)[0])
