@@ -118,13 +118,13 @@ def test_ctrl_c_at_any_moment_of_a_sweep_keeps_the_earlier_chains(ctrl_c):
 def test_ctrl_c_at_any_moment_of_a_fit_is_a_keyboard_interrupt(structure, ctrl_c):
     X = np.random.default_rng(0).normal(size=(20_000, 6)).cumsum(axis=1)
     model = skspn.MSPNDensityEstimator(structure=structure, n_estimators=2).fit(X[:100])
+    score = model.score(X[:100])
     model.set_params(n_estimators=40)
     earlier = set(threading.enumerate())
     for seconds in np.linspace(0.1, 0.5, 8):
         ctrl_c(seconds, model.fit, X)
         join_others(earlier)
-    with pytest.raises(NotFittedError):
-        check_is_fitted(model)
+    assert model.score(X[:100]) == score
 
 
 @posix

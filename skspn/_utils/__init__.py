@@ -32,5 +32,5 @@ from skspn._utils._threads import (
     spare_threads,
 )
 from skspn._utils._typing import Array
-from skspn._utils._warnings import warn
+from skspn._utils._warnings import silenced, warn
 from skspn._utils._weights import COUNTS, WEIGHT_TYPES, Weighting, check_weights, merge_cases

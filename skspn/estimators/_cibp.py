@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -189,7 +188,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         """
         resumed = self.warm_start and hasattr(self, "networks_")
         # One BLAS thread makes every sum, and so every chain, the same for any n_jobs.
-        with nullcontext() if resumed else all_or_nothing(self), single_threaded_blas():
+        with all_or_nothing(self), single_threaded_blas():
             self._check_parameters()
             chains, rows = self._resume(X) if resumed else self._begin(X)
             schema = _widened(self._schema, rows) if resumed else self._schema

@@ -170,10 +170,11 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         if is_dask(X) and batch_size is not None:
             raise ValueError("batch_size must be None for a Dask collection: a step sums it all.")
         parts, rng = self._parts(X, sample_weight), as_generator(self.random_state)
-        model, self.n_iter_ = refit(
-            self._model_, parts, self._settings(), batch_size, validation_fraction, rng
-        )
-        return self._adopt(model)
+        with all_or_nothing(self):
+            model, self.n_iter_ = refit(
+                self._model_, parts, self._settings(), batch_size, validation_fraction, rng
+            )
+            return self._adopt(model)
 
     @classmethod
     def from_circuit(cls, circuit: Circuit, columns: Sequence[Hashable] | None = None) -> Self:

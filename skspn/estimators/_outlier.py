@@ -1,6 +1,5 @@
 """Outlier detection, with a reason for each cell."""
 
-import warnings
 from functools import partial
 from typing import Any, Self
 
@@ -17,6 +16,7 @@ from skspn._utils import (
     check_option,
     check_real,
     check_weights,
+    silenced,
     warn,
 )
 from skspn.columns import Table, infer_type, is_dask, write_pandas
@@ -277,7 +277,7 @@ def _is_ordinary(numbers: pd.DataFrame, weights: Array) -> Array:
     rough = SPNDensityEstimator(
         structure="learnspn", column_types="continuous", rules=None, g_threshold=1e300
     )
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit repeats them
+    with silenced():  # the fit repeats them
         scores = rough.fit(numbers, sample_weight=weights).score_samples(numbers)
     return scores >= _threshold(scores, weights, _TRIMMED)
 

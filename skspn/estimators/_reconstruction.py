@@ -1,10 +1,10 @@
 """A score for autoencoders of tables."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
+from skspn._utils import silenced
 from skspn.columns import NumberColumn, Schema, read_table
 from skspn.estimators._validation import densify
 
@@ -36,7 +36,7 @@ def reconstruction_score(estimator: Any, X: Any, y: Any = None) -> float:
     """
     decoded = read_table(densify(estimator.inverse_transform(estimator.transform(X))))
     table, errors = read_table(densify(X)), []
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the fit has warned
+    with silenced():  # the fit has warned
         schema = Schema.fit(table, np.ones(len(table)))
     for j, column in enumerate(schema.columns):
         observed = table.column(j).notna().to_numpy()

@@ -1,6 +1,5 @@
 """The base of the estimators that put the model of a density estimator to one task."""
 
-import warnings
 from typing import Any, Self
 
 from sklearn.base import clone
@@ -8,7 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspn._utils import Array, Seed
+from skspn._utils import Array, Seed, silenced
 from skspn._utils.limits import require_learnable
 from skspn.columns import Table, partitions
 from skspn.estimators._base import Estimator
@@ -108,5 +107,5 @@ def cross_fit(density: DensityEstimator, table: Table, weights: Array) -> TableM
     """Fit a copy that has a circuit for each fold, and a forest too if it would have one."""
     n_estimators = N_FOLDS + (density.structure == "auto")
     copy = clone(density).set_params(rules=None, n_estimators=n_estimators)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the first fit gave them
+    with silenced():  # the first fit gave them
         return copy.fit(table.native, sample_weight=weights)._model_

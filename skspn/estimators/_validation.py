@@ -16,12 +16,17 @@ from skspn.columns import Table, read_table
 
 @contextmanager
 def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
-    """Leave the estimator unfitted if fitting fails or is interrupted."""
+    """Put the earlier model back if fitting fails or is interrupted.
+
+    A fit must therefore replace what was learned before, and never change it in place.
+    """
+    earlier = vars(estimator).copy()
     try:
         yield
     except BaseException:
-        for name in [name for name in vars(estimator) if name.endswith("_")]:
-            delattr(estimator, name)
+        # scikit-learn has yet to tear down the callbacks that this fit set up.
+        callbacks = {name: value for name, value in vars(estimator).items() if "callback" in name}
+        estimator.__dict__ = earlier | callbacks
         raise
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.exceptions import NotFittedError
 
 from skspn import MSPNDensityEstimator, SPNDensityEstimator
 
@@ -145,12 +144,12 @@ def test_a_stray_value_costs_a_negligible_mass(Density):
         ),
     ],
 )
-def test_bad_input_is_named_and_leaves_nothing_fitted(Density, options, X, weights, message):
-    model = Density(structure="learnspn").fit(BASE).set_params(**options)
+def test_bad_input_is_named_and_leaves_the_earlier_model(Density, options, X, weights, message):
+    model = Density(structure="learnspn").fit(BASE)
+    params, score = model.get_params(), model.score(BASE)
     with pytest.raises(ValueError, match=message):
-        model.fit(X, sample_weight=weights)
-    with pytest.raises(NotFittedError):
-        model.sample()
+        model.set_params(**options).fit(X, sample_weight=weights)
+    assert model.set_params(**params).score(BASE) == score
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
@@ -338,8 +338,8 @@ def test_a_column_without_numbers_is_named_and_the_fit_is_undone(values):
     model = quick().fit(make_ring(10, random_state=0))
     with pytest.raises(ValueError, match=r"'kind'.*OneHotEncoder"):
         model.fit(pd.DataFrame({"size": [0.1, 0.5, 0.2], "kind": values}))
-    with pytest.raises(NotFittedError):
-        model.sample()
+    assert model.sample(3).shape == (3, 2)
+    assert not hasattr(model, "feature_names_in_")
 
 
 @pytest.mark.parametrize(
