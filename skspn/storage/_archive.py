@@ -1,22 +1,26 @@
 """The file: a zip archive of one JSON document and numbered ``.npy`` arrays."""
 
 import json
+import math
 import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from typing import Any, BinaryIO
+from uuid import uuid4
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
 from skspn._utils import Array, refuse_newer
+from skspn._utils.loaded import require
 
 _DOCUMENT = "model.json"
 _ZIP_MAGIC = b"PK\x03\x04"
+# A file may unpack to so many bytes, and so many times its size. Labels pack to about a tenth.
+_FREE_BYTES, _MAX_INFLATION = 64_000_000, 20
 
 
 def write_archive(path: Path, document: Any, arrays: Sequence[Array]) -> None:
@@ -26,24 +30,31 @@ def write_archive(path: Path, document: Any, arrays: Sequence[Array]) -> None:
         raise ValueError(f"path must name a file, and {str(path)!r} is something else.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no directory {str(path.parent)!r} to save into.")
-    # A file in a directory of its own gets the usual permissions, unlike a temporary file.
-    with TemporaryDirectory(prefix=".skspn-", dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
-            with ZipFile(file, "w") as archive:
-                # A bare ZipInfo has a fixed date, so that equal models give equal files.
-                text = json.dumps(document, allow_nan=False)
-                archive.writestr(ZipInfo(_DOCUMENT), text, ZIP_DEFLATED)
-                for number, array in enumerate(arrays):
-                    entry = ZipInfo(f"{number}.npy")
-                    entry.file_size = array.nbytes  # tells it whether to use 64-bit sizes
-                    with archive.open(entry, "w") as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
+    # Not from tempfile, whose files and folders pass on permissions for their owner alone.
+    draft = path.with_name(f".skspn-{uuid4().hex}")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            _write_members(file, json.dumps(document, allow_nan=False), arrays)
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_members(file: BinaryIO, text: str, arrays: Sequence[Array]) -> None:
+    with ZipFile(file, "w") as archive:
+        # A long document is left as it is, so that whatever is saved is within the limit.
+        method = ZIP_DEFLATED if len(text) <= _FREE_BYTES else ZIP_STORED
+        # A bare ZipInfo has a fixed date, so that equal models give equal files.
+        archive.writestr(ZipInfo(_DOCUMENT), text, method)
+        for number, array in enumerate(arrays):
+            entry = ZipInfo(f"{number}.npy")
+            entry.file_size = array.nbytes  # tells it whether to use 64-bit sizes
+            with archive.open(entry, "w") as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], list[Array]]:
@@ -53,14 +64,34 @@ def read_archive(path: Path) -> tuple[dict[str, Any], list[Array]]:
             raise _not_a_model(path)
         with _reporting_damage(path):
             archive = ZipFile(file)
-            names = archive.namelist()
-            document = json.loads(archive.read(_DOCUMENT)) if _DOCUMENT in names else None
+        _require_room(path, archive)
+        names = archive.namelist()
+        with _reporting_damage(path):
+            document = json.loads(_read(archive, _DOCUMENT)) if _DOCUMENT in names else None
         header = document if isinstance(document, dict) else {}
         if header.get("format") != "skspn" or not isinstance(header.get("version"), int):
             raise _not_a_model(path)
         refuse_newer(header["version"], repr(str(path)))
         with _reporting_damage(path):
-            return header, [_array(archive.read(f"{i}.npy")) for i in range(len(names) - 1)]
+            return header, [_array(_read(archive, f"{i}.npy")) for i in range(len(names) - 1)]
+
+
+def _require_room(path: Path, archive: ZipFile) -> None:
+    size = sum(entry.file_size for entry in archive.infolist())
+    limit = _FREE_BYTES + _MAX_INFLATION * path.stat().st_size
+    if size > limit:
+        raise ValueError(
+            f"{str(path)!r} would inflate to {size:,} bytes, past the limit of {limit:,} for a "
+            "file of its size. It is corrupt, or was packed by another program."
+        )
+
+
+def _read(archive: ZipFile, name: str) -> bytes:
+    """Inflate no more than the archive declares. `ZipFile.read` cuts the rest off afterwards."""
+    entry = archive.getinfo(name)
+    require(entry.compress_type in (ZIP_STORED, ZIP_DEFLATED), f"{name} is packed in another way")
+    with archive.open(entry) as member:
+        return member.read(entry.file_size)
 
 
 @contextmanager
@@ -81,5 +112,10 @@ def _not_a_model(path: Path) -> ValueError:
 
 
 def _array(data: bytes) -> Array:
+    header = BytesIO(data)
+    np.lib.format.read_magic(header)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+    # NumPy sets the memory aside before it looks for the data.
+    require(math.prod(shape) * dtype.itemsize <= len(data), "an array is shorter than its shape")
     array = np.lib.format.read_array(BytesIO(data), allow_pickle=False)
     return array.astype(array.dtype.newbyteorder("="), copy=False)

@@ -107,7 +107,8 @@ def load(path: str | PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is truncated, corrupt, of another kind, or from a newer release.
+        If the file is truncated, corrupt, of another kind or from a newer release, or if it would
+        inflate past 64 MB plus twenty times its own size.
     """
     path = Path(path)
     document, arrays = read_archive(path)

@@ -89,6 +89,54 @@ def test_saving_over_a_file_keeps_its_links_and_permissions(path):
     assert skspn.load(path).structure == "learnspn"
 
 
+def test_a_new_file_is_drafted_beside_its_place_with_the_usual_permissions(path, monkeypatch):
+    beside = []
+    monkeypatch.setattr(
+        os, "fsync", lambda _: beside.extend(p.is_file() for p in path.parent.iterdir())
+    )
+    skspn.save(tree(), path)
+    assert beside == [True]
+    path.with_name("plain").touch()
+    assert path.stat().st_mode == path.with_name("plain").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    ("method", "declared", "message"),
+    [
+        (zipfile.ZIP_DEFLATED, 70_000_000, "would inflate to 70,000,000 bytes, past the limit"),
+        (zipfile.ZIP_DEFLATED, 1000, "corrupt"),
+        (zipfile.ZIP_BZIP2, 1000, "packed in another way"),
+    ],
+)
+def test_a_file_that_would_inflate_is_not_unpacked(path, traced, method, declared, message):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        archive.writestr("model.json", b" " * 10_000_000)
+        archive.getinfo("model.json").file_size = declared
+
+    def load():
+        with pytest.raises(ValueError, match=message):
+            skspn.load(path)
+
+    assert traced(load)[1] < 2e6
+
+
+def test_an_array_gets_no_memory_for_a_shape_that_it_lacks(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": "skspn", "version": FORMAT_VERSION}))
+        with archive.open("0.npy", "w") as member:
+            header = {"descr": "<f8", "fortran_order": False, "shape": (10**14,)}
+            np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(ValueError, match="shorter than its shape"):
+        skspn.load(path)
+
+
+def test_whatever_is_saved_is_within_the_limit(path, monkeypatch):
+    monkeypatch.setattr("skspn.storage._archive._FREE_BYTES", 1000)
+    labels = ["a" * 500_000, "b" * 500_000]
+    skspn.save(tree().fit(pd.DataFrame({"text": labels * 9})), path)
+    assert skspn.load(path).distribution("text").index.tolist() == labels
+
+
 def test_bad_paths(path):
     with pytest.raises(FileNotFoundError, match=r"model\.skspn"):
         skspn.load(path)
