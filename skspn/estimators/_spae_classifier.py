@@ -1,5 +1,6 @@
 """Multi-label classification through embeddings of the features, of the labels, or of both."""
 
+import math
 from collections.abc import Hashable
 from functools import partial
 from typing import Any, Self
@@ -24,6 +25,7 @@ from skspn._utils import (
     map_threads,
     single_threaded_blas,
 )
+from skspn._utils.limits import MAX_COLUMNS, require_densifiable, require_learnable
 from skspn.autoencoding import (
     OBJECTIVES,
     BinaryClassifiers,
@@ -159,6 +161,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         with all_or_nothing(self), single_threaded_blas():
             self._check_parameters()
             X, rng = self._check_features(X, reset=True), as_generator(self.random_state)
+            self._check_limits(X, y)
             self._form_, Y = LabelSets.read(y)
             check_consistent_length(X, Y)
             self._names_ = (
@@ -258,6 +261,19 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         if not weights.any():
             raise ValueError("y has no known label to judge.")
         return float(np.average((unknown | (guess == truth)).all(axis=1), weights=weights))
+
+    def _check_limits(self, X: Any, y: Any) -> None:
+        """Refuse, before anything is copied, what the circuits would refuse later."""
+        n_rows, n_features = X.shape
+        require_learnable(n_rows, 0 if self.features is None else n_features)
+        if self.features is not None and sparse.issparse(X):
+            require_densifiable(n_rows * n_features)
+        n_labels = math.prod(getattr(y, "shape", ())[1:])
+        if self.labels is not None and n_labels > MAX_COLUMNS:
+            raise ValueError(
+                f"y has {n_labels:,} labels, past the limit of {MAX_COLUMNS:,} that can be "
+                "embedded. Keep fewer, or set labels=None."
+            )
 
     def _counted_rows(self, X: Any, Y: Array, sample_weight: Any) -> tuple[Any, Array, Array]:
         """Return the rows that have any weight, and their weights."""

@@ -1,6 +1,7 @@
 """Input past a stated limit is refused before it is copied."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ ESTIMATORS = [
     skspn.SPNOutlierDetector,
     skspn.SPNClassifier,
     skspn.SPNRegressor,
+    partial(skspn.SPAEClassifier, features="cat"),
 ]
 
 
@@ -44,6 +46,14 @@ def test_a_sparse_matrix_past_the_limits():
     fit = skspn.SPAETransformer().fit
     assert_refused("limit for a sparse matrix", fit, sparse.coo_array((10**6, 1000)))
     assert_refused("columns, past the limit", fit, sparse.csr_array((10**4, 20_000)))
+
+
+def test_the_label_classifier_looks_before_it_copies():
+    fit, zeros = skspn.SPAEClassifier().fit, partial(np.broadcast_to, 0)
+    assert_refused("rows, past the limit", fit, zeros((10**8 + 1, 2)), zeros((10**8 + 1, 3)))
+    assert_refused("y has 20,000 labels", fit, zeros((10_000, 2)), zeros((10_000, 20_000)))
+    fit = skspn.SPAEClassifier(features="cat").fit
+    assert_refused("sparse matrix", fit, sparse.csr_array((10**6, 1000)), zeros((10**6, 30)))
 
 
 def test_too_many_labels(monkeypatch):
