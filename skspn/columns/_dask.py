@@ -65,17 +65,17 @@ class Partitions(Parts):
         if isinstance(self._X, da.Array):
             return self._as_array(score, (), float)
         empty = pd.Series(index=make_meta(self._X).index, dtype=float)
-        return self._as_frame(lambda table, _: pd.Series(score(table), table.index), empty)
+        return self._as_frame(lambda table: pd.Series(score(table), table.index), empty)
 
     def matrix(self, transform: Callable[[Table], Array], width: int) -> Any:
         """Return `width` numbers for each row, as an array."""
         return self._as_array(transform, (width,), float)
 
     def rewritten(self, rewrite: Callable[[Table, int], Any]) -> Any:
-        """Return a collection like `X`. `rewrite` gets a partition and its number."""
+        """Return a collection like `X`. `rewrite` gets a partition, and a key that is its own."""
         if isinstance(self._X, da.Array):
             return self._concatenate(rewrite, self._X.shape[1:], self._X.dtype)
-        return self._as_frame(rewrite, make_meta(self._X))
+        return self._as_frame(lambda table: rewrite(table, _key_of(table)), make_meta(self._X))
 
     def _as_array(self, work: Callable[[Table], Array], shape: tuple[int, ...], dtype: Any) -> Any:
         return self._concatenate(lambda table, _: work(table), shape, dtype)
@@ -88,7 +88,7 @@ class Partitions(Parts):
         arrays = [da.from_delayed(own, (n, *shape), dtype) for own, n in zip(results, sizes)]
         return da.concatenate(arrays, allow_unknown_chunksizes=True)
 
-    def _as_frame(self, work: Callable[[Table, int], Any], empty: Any) -> Any:
+    def _as_frame(self, work: Callable[[Table], Any], empty: Any) -> Any:
         """Map the frame's own partitions, so that the result lines up with it by position."""
         with dask.config.set({"dataframe.convert-string": False}):
             shared = _shared(partial(_apply, work, empty))
@@ -116,19 +116,31 @@ def _shared(function: Callable[..., Any]) -> Delayed:
     return dask.delayed([function], traverse=False)[0]
 
 
-def _apply(work: Callable[[Table, int], Any], empty: Any, block: Any, number: int) -> Any:
-    return work(read_table(block), number) if len(block) else copy(empty)
+def _apply(work: Callable[..., Any], empty: Any, block: Any, *number: int) -> Any:
+    return work(read_table(block), *number) if len(block) else copy(empty)
 
 
-def _call(block: Any, shared: Callable[[Any, int], Any], partition_info: Any = None) -> Any:
-    return shared(block, partition_info["number"])
+def _call(block: Any, shared: Callable[[Any], Any]) -> Any:
+    return shared(block)
+
+
+def _key_of(table: Table) -> int:
+    """Hash a partition's index and cells. Dask numbers a selection of partitions from zero."""
+    frame = table.to_pandas()
+    as_text = {name: str for name, dtype in frame.dtypes.items() if dtype == "object"}
+    return int(pd.util.hash_pandas_object(frame.astype(as_text)).to_numpy().sum())
 
 
 def _measure(measure: Callable[[Part], Result], block: Any, weights: Any, number: int) -> Any:
-    if not len(block) or (weights is not None and not np.any(weights)):
+    if not len(block) or _is_weightless(len(block), weights):
         return None
     rows = Slices.weighted(read_table(block), weights, n_jobs=None)
     return measure(Part(rows.table, rows.weights, number))
+
+
+def _is_weightless(n_rows: int, weights: Any) -> bool:
+    """Say whether each row has the weight zero. pandas' `any` skips a missing one."""
+    return np.shape(weights) == (n_rows,) and not (pd.isna(weights).any() or weights.any())
 
 
 def _merge(merge: Callable[[Any, Any], Any], one: Any, other: Any) -> Any:

@@ -93,6 +93,10 @@ class Table(ABC):
     def column(self, j: int) -> pd.Series:
         """Return one column."""
 
+    @abstractmethod
+    def first_columns(self, n: int) -> Table:
+        """Return the table without its later columns."""
+
     def to_pandas(self) -> pd.DataFrame:
         """Return the table as a pandas frame."""
         return write_pandas(pd.Index(self.names), [self.column(j) for j in range(len(self.names))])
@@ -130,6 +134,9 @@ class _ArrayTable(Table):
     def column(self, j: int) -> pd.Series:
         return pd.Series(self.native[:, j], copy=False)
 
+    def first_columns(self, n: int) -> Table:
+        return _ArrayTable(self.native[:, :n])
+
     def numbers(self) -> Array | None:
         return self.native.astype(float, order="C") if self.native.dtype.kind in "biuf" else None
 
@@ -159,6 +166,9 @@ class _PandasTable(Table):
 
     def column(self, j: int) -> pd.Series:
         return _plain(self.native.iloc[:, j])
+
+    def first_columns(self, n: int) -> Table:
+        return _PandasTable(self.native.iloc[:, :n])
 
     def cells(self) -> list[list[Any]]:
         arrays = (values.array for _, values in self.native.items())
@@ -210,6 +220,9 @@ class _OtherFrame(Table):
         if dtype.is_integer() or dtype.is_float() or isinstance(dtype, nw.Datetime | nw.Duration):
             return pd.Series(series.to_numpy())
         return pd.Series(series.to_list(), dtype=object)
+
+    def first_columns(self, n: int) -> Table:
+        return _OtherFrame(self._frame[:, :n])
 
     def writer(self) -> Writer:
         frame, packed = self._frame, None

@@ -29,7 +29,7 @@ from skspn.columns import Part, Parts, Slices, Table, is_dask, partitions
 from skspn.estimators._base import Estimator
 from skspn.estimators._embedding import component_names, embed
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
-from skspn.estimators._validation import all_or_nothing, check_table
+from skspn.estimators._validation import all_or_nothing, check_table, require_lazy_output
 from skspn.learn import (
     ROW_SPLITTERS,
     STRUCTURES,
@@ -540,6 +540,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         """
         own = partial(embed, self._fitted(), self._embedding_, n_jobs=self.n_jobs)
         if is_dask(X):
+            require_lazy_output(self)
             return self._partitions(X).matrix(own, self._embedding_.width)
         return own(self._table(X))
 

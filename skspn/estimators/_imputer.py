@@ -6,13 +6,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from skspn._utils import Array, Seed, as_generator, check_integer, check_option, check_weights
-from skspn.columns import Table, is_dask, read_table
+from skspn.columns import Table, as_floats, is_dask, read_table
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._task import TaskEstimator
-from skspn.estimators._validation import all_or_nothing, output_kind
+from skspn.estimators._validation import all_or_nothing, output_kind, require_lazy_output
 from skspn.model import STRATEGIES, TableModel, bootstrap, impute
 
 
@@ -106,6 +107,41 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
             return read_table(filled).to_pandas()  # scikit-learn would force one dtype on it
         return filled
 
+    def inverse_transform(self, X: Any) -> Any:
+        """Empty the cells that the indicators mark, and drop the indicators.
+
+        Like that of :class:`~sklearn.impute.SimpleImputer`, it needs ``add_indicator=True``, and
+        leaves a column as it is if it lacked no cell in ``fit``.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features + n_indicators)
+            As :meth:`transform` returns it.
+
+        Returns
+        -------
+        X : table of shape (n_samples, n_features)
+            A copy with the same kind and index.
+        """
+        check_is_fitted(self)
+        if not self.add_indicator:
+            raise ValueError(
+                "'inverse_transform' works only when 'SPNImputer' is instantiated with "
+                "'add_indicator=True': nothing else says which cells were filled."
+            )
+        table, n_features = read_table(X), self.n_features_in_
+        if len(table.names) != (width := n_features + len(self._indicated_)):
+            raise ValueError(f"X has {len(table.names)} columns, but transform returns {width}.")
+        features = table.first_columns(n_features)
+        if features.names != [f"x{j}" for j in range(n_features)]:  # as set_output names them
+            self._model_.schema.check_columns(features)
+        columns = [features.column(j) for j in range(n_features)]
+        for k, j in enumerate(self._indicated_.tolist(), n_features):
+            # A scaler's inverse leaves the indicators a little off zero and one.
+            holes = as_floats(table.names[k], table.column(k)) > 0.5
+            columns[j] = columns[j].mask(holes)
+        return features.writer()(columns)
+
     def sample_imputations(
         self, X: Any, n_imputations: int = 5, random_state: Seed = None
     ) -> list[Any]:
@@ -154,6 +190,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
 
     def _transform_lazily(self, X: Any) -> Any:
         self._partitions(X)
+        require_lazy_output(self)
         if len(self._indicated_):
             raise ValueError("add_indicator needs X in memory: call X.compute().")
         return self.estimator_.impute(X, self.strategy, self.random_state)

@@ -26,7 +26,7 @@ from skspn.estimators._density import DensityEstimator
 from skspn.estimators._embedding import component_names, embed
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._task import TaskEstimator
-from skspn.estimators._validation import all_or_nothing, densify, output_kind
+from skspn.estimators._validation import all_or_nothing, densify, output_kind, require_lazy_output
 
 _NODE_KINDS = ("inner", "sum", "product", "all", "scope")
 _DECODINGS = ("mode", "nearest", "mean")
@@ -155,6 +155,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         model, embedding = self._model_, self._embedding_
         own = partial(embed, model, embedding, n_jobs=self.estimator_.n_jobs)
         if is_dask(X):
+            require_lazy_output(self)
             return self._partitions(X).matrix(own, embedding.width)
         table = self._table(X)
         if not isinstance(embedding, OneHotCodes) or output_kind(self) != "default":

@@ -64,3 +64,12 @@ def output_kind(transformer: BaseEstimator) -> str:
     """Return "default", "pandas" or "polars", as ``set_output`` or ``set_config`` has asked."""
     own = getattr(transformer, "_sklearn_output_config", {})  # there is no public getter
     return own.get("transform", get_config()["transform_output"])
+
+
+def require_lazy_output(transformer: BaseEstimator) -> None:
+    """Refuse to return a Dask collection that scikit-learn would then compute whole."""
+    if (kind := output_kind(transformer)) != "default":
+        raise ValueError(
+            f"set_output asks for a {kind} frame, but the result for a Dask collection is lazy. "
+            'Use set_output(transform="default"), or call X.compute().'
+        )

@@ -21,6 +21,7 @@ from skspn import (
 from skspn.columns import _tallies
 from skspn.datasets import make_mixed_table
 from skspn.model import _training
+from tests.columns.test_tables import COLUMNS, make_frame
 
 ONE_TREE = {"structure": "learnspn", "random_state": 0}
 
@@ -193,3 +194,38 @@ def test_the_transformer_embeds_lazily(table, embedding):
     spae = SPAETransformer(embedding=embedding, random_state=0).fit(table)
     lazy = spae.transform(dd.from_pandas(table, 3))
     assert_allclose(lazy.compute(), spae.transform(table), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [float, "Float64"])
+@pytest.mark.parametrize("first", [[np.nan] * 100, [0, np.nan] * 50])
+def test_a_partition_of_missing_weights_is_refused(model, table, first, dtype):
+    parts = dd.from_pandas(table, 4)
+    weights = dd.from_pandas(pd.Series(first + [1] * 300, dtype=dtype), 4)
+    for method in model.fit, model.partial_fit, model.refine, model.score:
+        with pytest.raises(ValueError, match="sample_weight"):
+            method(parts, sample_weight=weights)
+
+
+@pytest.mark.parametrize("wrap", [deepcopy, SPNImputer, SPAETransformer])
+def test_set_output_does_not_compute_a_collection(model, table, wrap):
+    transformer = wrap(model).fit(table).set_output(transform="pandas")
+    with pytest.raises(ValueError, match="set_output asks for a pandas frame"):
+        transformer.transform(dd.from_pandas(table, 3))
+
+
+def test_a_seeded_draw_is_the_same_in_any_selection_of_partitions():
+    table = make_frame(list(COLUMNS), 90, 0).reset_index(drop=True)
+    model = MSPNDensityEstimator(**ONE_TREE, rules=None).fit(table)
+    filled = model.impute(dd.from_pandas(table.assign(float=np.nan), 3), "sample", 0)
+    whole = filled.compute()
+    assert_frame_equal(filled.tail(30), whole[60:])
+    assert_frame_equal(filled.partitions[1].compute(), whole[30:60])
+
+
+def test_equal_rows_of_files_with_the_same_index_draw_apart(model, table):
+    blank = table.iloc[[0] * 40].assign(income=np.nan)
+    parts = [
+        dd.from_pandas(pd.concat([blank, table.iloc[[i]]], ignore_index=True), 1) for i in (1, 2)
+    ]
+    drawn = model.impute(dd.concat(parts), "sample", 0)["income"].compute().to_numpy()
+    assert (drawn[:40] != drawn[41:81]).mean() > 0.8

@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skspn import MSPNDensityEstimator, SPNImputer
 from tests.columns.test_tables import COLUMNS, make_frame
@@ -82,3 +85,30 @@ def test_an_indicator_does_not_overwrite_a_column(table):
         SPNImputer(TREES, add_indicator=True).fit_transform(X)
     with pytest.raises(ValueError, match="add_indicator"):
         SPNImputer(add_indicator="yes").fit(X)
+
+
+def test_the_inverse_is_that_of_scikit_learn(table):
+    X = table[["age", "income", "claims"]].to_numpy()
+    new = np.where(np.arange(50)[:, None] % 7 == np.arange(3), np.nan, X[:50])
+    ours, theirs = SPNImputer(TREES, add_indicator=True), SimpleImputer(add_indicator=True)
+    filled = ours.fit(X).transform(new)
+    assert_array_equal(ours.inverse_transform(filled), theirs.fit(X).inverse_transform(filled))
+    assert not np.isnan(filled).any()
+    pipeline = make_pipeline(ours, StandardScaler()).set_output(transform="pandas")
+    assert_allclose(pipeline.inverse_transform(pipeline.fit_transform(X)), X, atol=1e-9)
+    with pytest.raises(ValueError, match="3 columns, but transform returns 4"):
+        ours.inverse_transform(X)
+    with pytest.raises(ValueError, match="add_indicator=True"):
+        SPNImputer(TREES).fit(X).inverse_transform(X)
+
+
+def test_the_inverse_gives_back_every_dtype_and_kind_of_frame(table):
+    frame = make_frame(list(COLUMNS), 60, 0)
+    holed = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.2)
+    imputer = SPNImputer(TREES, add_indicator=True)
+    filled = imputer.fit_transform(holed)
+    assert_frame_equal(imputer.inverse_transform(filled), holed)
+    with pytest.raises(ValueError, match="in their order"):
+        imputer.inverse_transform(filled.iloc[:, ::-1])
+    for X in pl.from_pandas(table), pa.table(table.drop(columns="plan")):
+        assert imputer.inverse_transform(imputer.fit_transform(X)).equals(X)
