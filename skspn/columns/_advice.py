@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from skspn._utils import Array
 from skspn.columns._column import Column
 from skspn.columns._gridding import MAX_LABEL_CELLS
 from skspn.columns._labels import LabelColumn, suggest
+from skspn.columns._numbers import NumberColumn, as_floats
 from skspn.columns._table import Table
 
 _NUMBER = r"[-+(]?\s*[$€£]?\s*[-+]?[.,]?\d[\d.,' \u00a0]*(?:[eE][-+]?\d+)?"
@@ -26,6 +27,10 @@ _LEAST_MEASURES = 8  # fewer values such as "36 months" or "Mar 2018" may well b
 _IDENTIFIER_ROWS = 50  # fewer may be all different by chance
 _CODE_GAP = 2  # a code lies so many times the other values' range away from them
 _CHANCE = 0.01  # of an empty row, below which it is pointed out
+# A total is so many times the largest of its terms. Below the second figure, one column among many
+# can match by chance, as a 3 under three 1s does.
+_LEAST_HEIGHT, _SURE_HEIGHT = 2, 8
+_TOTAL_ERROR = 0.005  # relative, as the terms may have been rounded after they were summed
 
 
 def misread_cause(table: Table) -> str | None:
@@ -63,6 +68,34 @@ def empty_rows_advice(table: Table, columns: Sequence[Column], weights: Array) -
     return (
         f"{is_empty.sum():,} rows are empty in every column, as a spreadsheet's blank lines are. "
         'They count as missing cells; drop them with DataFrame.dropna(how="all").'
+    )
+
+
+def totals_advice(
+    columns: Sequence[Column], values_of: Callable[[int], pd.Series], repeats: Sequence[Array] = ()
+) -> str | None:
+    """Recognise last numbers that are the sums of those above, each so many `repeats` times."""
+    numbers = [j for j, column in enumerate(columns) if type(column) is NumberColumn]
+    found = []
+    for j in numbers:
+        x = as_floats(columns[j].name, values_of(j))
+        known = np.flatnonzero(np.isfinite(x))
+        if len(known) < 2:
+            continue
+        total, above = x[known[-1]], known[:-1]
+        summed = x[above] @ repeats[j][above] if repeats else x[above].sum()
+        largest = np.abs(x[above]).max()
+        if abs(total) > _LEAST_HEIGHT * largest and abs(summed / total - 1) <= _TOTAL_ERROR:
+            found.append((abs(total) / largest, j, total))
+    if not found:
+        return None
+    height, j, total = max(found)
+    if height < _SURE_HEIGHT and 2 * len(found) < len(numbers):
+        return None
+    return (
+        f"The last row holds column totals: its {total:,.10g} in column {columns[j].name!r} is the "
+        "sum of the rows above. It counts as one more case, and moves the means. Drop it, as with "
+        "pandas.read_csv(skipfooter=1)."
     )
 
 

@@ -57,7 +57,7 @@ class LabelColumn(Column):
     ) -> LabelColumn:
         """Collect the labels, in an order that does not depend on the rows'."""
         if isinstance(values.dtype, pd.CategoricalDtype):
-            labels, others, codes = values.cat.categories, "refused", values.cat.codes.to_numpy()
+            labels, others, codes = values.cat.categories, "reserved", values.cat.codes.to_numpy()
             require_few_labels(name, len(labels))
         else:
             codes, labels, others = _sorted_labels(name, values)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -60,9 +60,6 @@ class NumberColumn(Column):
         Set if the training values were of Python's type Decimal.
     """
 
-    # Steps that make a lattice without further evidence.
-    _units: ClassVar[Sequence[int]] = ()
-
     centre: float = 0.0
     scale: float = 1.0
     extremes: tuple[float, float] = (-np.inf, np.inf)
@@ -83,9 +80,13 @@ class NumberColumn(Column):
         dtype: Any,
         weights: Array,
         inferred: bool = True,
+        units: Sequence[int] = (),
         **fields: Any,
     ) -> Self:
-        """Summarise the training values `x`. Only `inferred` columns get a lattice, or atoms."""
+        """Summarise the training values `x`. Only `inferred` columns get a lattice, or atoms.
+
+        `units` are steps that make a lattice without further evidence, the largest first.
+        """
         values, totals = tally(x, weights)
         missing_share = weights[np.isnan(x)].sum() / weights.sum()
         if not len(values):
@@ -100,7 +101,7 @@ class NumberColumn(Column):
         if discrete and (fractions := values[values != np.round(values)]).size:
             raise refuse(name, f"is declared a count but holds {fractions[0]}.")
         single, axis, spellings = is_single_precision(dtype), None, None
-        if inferred and (axis := evident_lattice(values, totals, single, cls._units)):
+        if inferred and (axis := evident_lattice(values, totals, single, units)):
             spellings = values[axis.neighbours(values)[0] != values] if not single else None
             discrete, (values, totals) = True, tally(np.round(axis.position(values)), totals)
             axis = None if axis == (0, 1, 1) else axis

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_list_like, is_numeric_dtype
+from pandas.api.types import is_list_like, is_numeric_dtype, is_string_dtype
 
 from skspn._utils import Array, Versioned, warn
 from skspn.circuit import Circuit, IntervalSet, Tables
-from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice
+from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice, totals_advice
 from skspn.columns._column import COLUMN_TYPES, Column
 from skspn.columns._infer import fit_column
 from skspn.columns._labels import LabelColumn, suggest
@@ -51,6 +51,8 @@ class Schema(Versioned):
             for j, name in enumerate(names)
         ]
         if not cause and (advice := empty_rows_advice(table, columns, weights)):
+            warn(advice)
+        if advice := totals_advice(columns, table.column):
             warn(advice)
         return cls(columns, table.writer(), table.has_names)
 
@@ -131,6 +133,9 @@ class Schema(Versioned):
 
     def widened(self, values: Iterable[pd.Series]) -> Schema:
         """Return the schema having seen these values of each column too."""
+        values = list(values)
+        if advice := totals_advice(self.columns, values.__getitem__):
+            warn(advice)
         return replace(self, columns=[c.widened(own) for c, own in zip(self.columns, values)])
 
     def with_missing_shares(self, shares: Array) -> Schema:
@@ -174,8 +179,7 @@ class Schema(Versioned):
             is_lost = series[j].isna() | ~kept | (j in (keys or ()))
             if (lost := given.notna() & is_lost).any():
                 whole = series[j].astype(object).mask(lost, given.astype(object))
-                fits = pd.api.types.is_string_dtype(self.columns[j].dtype)
-                series[j] = whole.astype(self.columns[j].dtype) if fits else whole.infer_objects()
+                series[j] = _in_dtype(whole, self.columns[j].dtype)
         result = self.write(series)
         return result.set_axis(table.index) if isinstance(result, pd.DataFrame) else result
 
@@ -254,6 +258,14 @@ class Schema(Versioned):
     @cached_property
     def _coded(self) -> list[int]:
         return [j for j, column in enumerate(self.columns) if not column.is_plain]
+
+
+def _in_dtype(cells: pd.Series, dtype: Any) -> pd.Series:
+    """Return objects in a dtype of labels, with any that it lacks, or else in their own."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        labels = dict.fromkeys([*dtype.categories, *cells.dropna().unique()])
+        return cells.astype(pd.CategoricalDtype(list(labels), dtype.ordered))
+    return cells.astype(dtype) if is_string_dtype(dtype) else cells.infer_objects()
 
 
 def position_of(key: Any, names: list[Hashable]) -> int:

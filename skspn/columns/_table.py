@@ -14,6 +14,7 @@ from pandas.api.types import is_float_dtype, is_integer_dtype, is_numeric_dtype
 from sklearn.utils import check_array
 
 from skspn._utils import Array, Versioned
+from skspn.columns import _arrow
 
 # For some columns, the positions of cells and the values to put there.
 Fills: TypeAlias = Mapping[int, tuple[Array, pd.Series]]
@@ -155,23 +156,29 @@ class _ArrayTable(Table):
 class _PandasTable(Table):
     def __init__(self, native: pd.DataFrame) -> None:
         self.native = native
+        # pandas copies `attrs` to each column, and compares them when columns are joined.
+        self._frame = pd.DataFrame(native, copy=False) if native.attrs else native
 
     @property
     def names(self) -> list[Hashable]:
         return self.native.columns.tolist()
 
     def __getitem__(self, rows: slice | Array) -> Table:
-        is_whole = isinstance(rows, slice) and rows == slice(0, len(self))
-        return self if is_whole else _PandasTable(self.native.iloc[rows])
+        if isinstance(rows, slice):
+            return self if rows == slice(0, len(self)) else _PandasTable(self._frame.iloc[rows])
+        if any(_arrow.is_view(_arrow_type(dtype)) for dtype in self._frame.dtypes):
+            columns = [self.column(j).iloc[rows] for j in range(len(self.names))]
+            return _PandasTable(self.writer()(columns))
+        return _PandasTable(self._frame.iloc[rows])
 
     def column(self, j: int) -> pd.Series:
-        return _plain(self.native.iloc[:, j])
+        return _plain(self._frame.iloc[:, j])
 
     def first_columns(self, n: int) -> Table:
         return _PandasTable(self.native.iloc[:, :n])
 
     def cells(self) -> list[list[Any]]:
-        arrays = (values.array for _, values in self.native.items())
+        arrays = (values.array for _, values in self._frame.items())
         return [[own[i] for i in range(len(own))] for own in arrays]
 
     def numbers(self) -> Array | None:
@@ -205,13 +212,21 @@ class _OtherFrame(Table):
         return list(self._frame.columns)
 
     def __getitem__(self, rows: slice | Array) -> Table:
-        return _OtherFrame(self._frame[rows, :])
+        if isinstance(rows, slice) or not self._frame.implementation.is_pyarrow():
+            return _OtherFrame(self._frame[rows, :])
+        types = self._arrow_types()
+        plain = {j: pd.ArrowDtype(_arrow.without_view(t.pyarrow_dtype)) for j, t in types.items()}
+        taken = _with_arrow_types(self.native, plain).take(rows)
+        return _OtherFrame(nw.from_native(_with_arrow_types(taken, types), eager_only=True))
 
     def column(self, j: int) -> pd.Series:
         series = self._frame[:, j]
         dtype = series.dtype
         if isinstance(dtype, nw.Enum):
-            return pd.Series(series.to_list(), dtype=pd.CategoricalDtype(list(dtype.categories)))
+            labels = pd.CategoricalDtype(list(dtype.categories), ordered=True)
+            return pd.Series(series.to_list(), dtype=labels)
+        if series.implementation.is_pyarrow() and getattr(series.to_native().type, "ordered", 0):
+            return _arrow.unpacked(series.to_native())
         if isinstance(dtype, nw.Datetime) and dtype.time_zone:
             naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
             return pd.Series(naive).dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
@@ -225,10 +240,13 @@ class _OtherFrame(Table):
         return _OtherFrame(self._frame[:, :n])
 
     def writer(self) -> Writer:
-        frame, packed = self._frame, None
-        if frame.implementation.is_pyarrow():  # narwhals has one name for several of its types
-            packed = {j: pd.ArrowDtype(type) for j, type in enumerate(self.native.schema.types)}
+        frame = self._frame
+        packed = self._arrow_types() if frame.implementation.is_pyarrow() else None
         return Writer(frame.implementation.value, dict(frame.schema), packed)
+
+    def _arrow_types(self) -> dict[int, pd.ArrowDtype]:
+        """Return them by position. narwhals has one name for several of them."""
+        return {j: pd.ArrowDtype(type) for j, type in enumerate(self.native.schema.types)}
 
     def filled(self, fills: Fills) -> Any:
         frame = self._frame
@@ -244,20 +262,22 @@ class _OtherFrame(Table):
         return _with_arrow_types(frame.to_native(), {j: packed[j] for j in packed.keys() - retyped})
 
 
+def _arrow_type(dtype: Any) -> Any:
+    return getattr(dtype, "pyarrow_dtype", None)
+
+
 def _is_packed(dtype: Any) -> bool:
-    is_arrow = isinstance(dtype, pd.ArrowDtype)
-    return isinstance(dtype, pd.SparseDtype) or (
-        is_arrow and hasattr(dtype.pyarrow_dtype, "index_type")
-    )
+    type = _arrow_type(dtype)
+    return isinstance(dtype, pd.SparseDtype) or _arrow.is_dictionary(type) or _arrow.is_view(type)
 
 
 def _plain(values: pd.Series) -> pd.Series:
-    """Unpack a sparse column or an Arrow dictionary, and read Arrow's NaN as missing too."""
+    """Unpack a sparse column, or Arrow's dictionary or view, and read its NaN as missing too."""
     dtype = values.dtype
     if isinstance(dtype, pd.SparseDtype):
         return values.sparse.to_dense()
     if _is_packed(dtype):
-        return values.astype(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
+        return _arrow.unpacked(_arrow.to_arrow(values)).set_axis(values.index)
     if not isinstance(dtype, np.dtype) and dtype.kind == "f":
         return values.mask(np.isnan(values.to_numpy(float, na_value=np.nan)))
     return values
@@ -267,8 +287,10 @@ def _stored_as(values: pd.Series, dtype: Any) -> pd.Series:
     """Undo `_plain`."""
     if not _is_packed(dtype):
         return values
-    is_arrow = isinstance(dtype, pd.ArrowDtype)  # pandas 2.2 keeps the index type only from objects
-    return (values.astype(object) if is_arrow else values).astype(dtype)
+    if isinstance(dtype, pd.SparseDtype):
+        return values.astype(dtype)
+    column = _arrow.packed(_arrow.to_arrow(values), dtype.pyarrow_dtype)
+    return pd.Series(pd.arrays.ArrowExtensionArray(column), values.index)
 
 
 def _write_array(dtype: np.dtype[Any], columns: Sequence[pd.Series]) -> Array:
@@ -298,14 +320,14 @@ def _write_frame(backend: Any, schema: dict[str, Any], columns: Sequence[pd.Seri
 def _with_arrow_types(table: Any, dtypes: Mapping[int, pd.ArrowDtype]) -> Any:
     for j, dtype in dtypes.items():
         if (type := dtype.pyarrow_dtype) != table.field(j).type:
-            values = table.column(j)
-            if hasattr(type, "index_type"):
-                values = values.cast(type.value_type).dictionary_encode()
-            table = table.set_column(j, table.field(j).name, values.cast(type))
+            table = table.set_column(j, table.field(j).name, _arrow.packed(table.column(j), type))
     return table
 
 
 def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Series[Any]:
+    is_dictionary = backend == "pyarrow" and dtype == nw.Categorical
+    if is_dictionary and isinstance(values.dtype, pd.CategoricalDtype):
+        return nw.from_native(_arrow.to_arrow(values), series_only=True).alias(name)
     if isinstance(values.dtype, pd.DatetimeTZDtype):  # through NumPy, which keeps nanoseconds
         naive = _new_series(name, values.dt.tz_convert(None), nw.Unknown(), backend)
         series = naive.dt.replace_time_zone("UTC").dt.convert_time_zone(str(values.dt.tz))
@@ -320,8 +342,7 @@ def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Se
         cells = values.astype(object).where(values.notna(), None).tolist()
         series = nw.new_series(name, cells, backend=backend)
     if isinstance(dtype, nw.Enum) and not values.dropna().isin(dtype.categories).all():
-        dtype = nw.Categorical()  # for placeholders
-    is_dictionary = backend == "pyarrow" and dtype == nw.Categorical
+        dtype = nw.Categorical()  # for placeholders and new labels
     return series if dtype == nw.Unknown or is_dictionary else series.cast(dtype)
 
 

@@ -10,6 +10,7 @@ from pandas.api.types import union_categoricals
 
 from skspn._utils import Array
 from skspn.columns._column import refuse
+from skspn.columns._infer import infer_type
 from skspn.columns._labels import factorize, require_few_labels
 from skspn.columns._parts import Part, Parts
 
@@ -73,8 +74,9 @@ def _tally(name: Hashable, values: pd.Series, weights: Array, keep_all: bool) ->
     example = np.empty(len(totals), np.intp)
     example[codes] = np.arange(len(codes))
     tally = Tally(values.iloc[example[totals > 0]].reset_index(drop=True), totals[totals > 0])
-    if values.dtype.kind in "iufmM" and not keep_all:
-        return _pooled(tally) if len(totals) > 2 * _QUANTILES else tally
+    is_long = len(totals) > 2 * _QUANTILES and not keep_all
+    if is_long and (values.dtype.kind in "iufmM" or infer_type(name, tally.values) == "datetime"):
+        return _pooled(tally)
     require_few_labels(name, len(totals) - 1)
     return tally
 

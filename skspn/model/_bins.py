@@ -19,7 +19,7 @@ def bins_of(column: Column, marginal: Marginal) -> tuple[IntervalSet, pd.Index, 
     lo, hi = marginal.extent(_TAIL)
     if column.type == "count" and hi - lo < _MAX_INTEGERS:
         integers = np.arange(int(lo), int(hi) + 1)
-        names = pd.Index(column.express(integers).astype(np.int64))
+        names = pd.Index([int(value) for value in column.express(integers)])
         return IntervalSet.bins(integers[:-1], discrete=True), names, slice(None)
     edges = _edges(column, marginal)
     margin = max(np.ptp(edges) / len(edges), column.grid.step if column.grid else 0, 2e-6)

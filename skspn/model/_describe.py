@@ -9,7 +9,7 @@ from scipy import stats
 
 from skspn._utils import Array
 from skspn.circuit import Circuit, IntervalSet, Marginal, posteriors
-from skspn.columns import LabelColumn, NumberColumn
+from skspn.columns import LabelColumn, LargeIntegerColumn, NumberColumn
 from skspn.model._evidence import Evidence
 from skspn.model._questions import distribution, expectation, variance
 from skspn.model._table_model import TableModel
@@ -37,6 +37,8 @@ def describe(model: TableModel) -> pd.DataFrame:
             )
             if column.type == "datetime":
                 row["std"] = pd.Timedelta(np.timedelta64(round(std * 1e6), "us"))
+            elif isinstance(column, LargeIntegerColumn):  # no double could hold a family's location
+                row["std"] = std
             else:
                 n_rows = model.n_rows * (1 - np.nan_to_num(column.missing_share))
                 row |= {"std": std} | _name_family(model.circuit, j, column, n_rows)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skspn.circuit import to_expression
-from skspn.columns import TimeColumn
+from skspn.columns import LargeIntegerColumn, TimeColumn
 from skspn.model._table_model import TableModel
 
 
@@ -19,6 +19,8 @@ def symbolic_density(model: TableModel) -> Any:
         x = symbol
         if isinstance(column, TimeColumn):
             x -= column.clock.origin / column.clock.rate
+        elif isinstance(column, LargeIntegerColumn):
+            x -= column.origin
         if column.axis is not None:
             x = column.axis.position(x)
         is_rounded = column.discrete and x is not symbol

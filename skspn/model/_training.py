@@ -17,6 +17,7 @@ from skspn.columns import (
     declared_types,
     fit_column,
     take_census,
+    totals_advice,
 )
 from skspn.learn import (
     EM,
@@ -113,6 +114,9 @@ def _from_parts(parts: Parts, column_types: Any, rng: np.random.Generator) -> _T
         fit_column(name, *tally, declared.get(name), n_rows=n_rows)
         for name, tally in tallies.items()
     ]
+    values, repeats = zip(*tallies.values())
+    if advice := totals_advice(columns, values.__getitem__, repeats):
+        warn(advice)
     schema = Schema(columns, header.writer(), header.has_names)
     share = _sample_size(header) / n_rows
     seed = int(rng.integers(2**63)) if share < 1 else 0

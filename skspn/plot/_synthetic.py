@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from skspn._utils import Array, Seed
-from skspn.columns import position_of, read_table
+from skspn.columns import as_times, position_of, read_table, time_kind
 from skspn.estimators import densify, sample
 from skspn.plot._canvas import (
     label_axis,
@@ -207,13 +207,10 @@ class SyntheticDataDisplay:
     def _values(self, name: Hashable, max_labels: int) -> pd.Index:
         """Return a column of both tables as numbers, times or categories."""
         both = pd.concat([self.real[name], self.synthetic[name]], ignore_index=True)
-        kind = infer_dtype(both.dropna())
-        if kind in _NUMBERS:
+        if infer_dtype(both.dropna()) in _NUMBERS:
             return pd.Index(both.to_numpy(float, na_value=np.nan))
-        if kind.startswith("date"):
-            return pd.DatetimeIndex(both)
-        if kind.startswith("timedelta"):
-            return pd.TimedeltaIndex(both)
+        if both.dtype != "category" and (kind := time_kind(both)):
+            return as_times(name, both, kind)
         labels = pd.CategoricalIndex(both).remove_unused_categories()
         if len(labels.categories) > max_labels:
             raise ValueError(

@@ -70,7 +70,7 @@ def period_start(times: Array, period: int) -> Array:
 def find_calendar(sheet: Sheet, j: int) -> Calendar | None:
     """Return the column's hours and weekdays, if they are uneven."""
     column = sheet.columns[j]
-    if not isinstance(column, TimeColumn) or column.kind == "duration" or sheet.step(j) > DAY:
+    if not isinstance(column, TimeColumn) or column.is_duration or sheet.step(j) > DAY:
         return None
     times = sheet[j][~np.isnan(sheet[j])]
     counts = np.bincount(_slot(times), minlength=7 * 24).reshape(7, 24)

@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from skspn._utils import Array, checkpoint
-from skspn.columns import LabelColumn, NumberColumn
+from skspn.columns import LabelColumn, LargeIntegerColumn, NumberColumn
 from skspn.rules._arithmetic import Candidate, Difference, equalities, orders, tight_formulas
 from skspn.rules._calendar import find_calendar
 from skspn.rules._groups import functions, ranges
@@ -40,7 +40,9 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
     numbers = [
         j
         for j, c in enumerate(columns)
-        if isinstance(c, NumberColumn) and c.extremes[0] < c.extremes[1]
+        if isinstance(c, NumberColumn)
+        and c.extremes[0] < c.extremes[1]
+        and not isinstance(c, LargeIntegerColumn)  # whose quantities have an origin of their own
     ]
 
     candidates = [

@@ -97,7 +97,7 @@ class Sheet:
         """Return a new array of the quantities that encoded values stand for."""
         column = self.columns[j]
         if not isinstance(column, TimeColumn):
-            return np.array(column.express(x) if isinstance(column, NumberColumn) else x)
+            return np.array(column.to_numbers(x) if isinstance(column, NumberColumn) else x)
         seconds, known = np.full(len(x), np.nan), ~np.isnan(x)
         seconds[known] = column.wall_seconds(x[known])
         return seconds
@@ -119,7 +119,7 @@ class Sheet:
         """Return a value, or a difference of values, for a sentence."""
         column = self.columns[j]
         if isinstance(column, TimeColumn):
-            if is_difference or column.kind == "duration":
+            if is_difference or column.is_duration:
                 span = str(pd.Timedelta(round(quantity, 3), "s")).removesuffix(" 00:00:00")
                 return "1 day" if span == "1 days" else span.removeprefix("0 days ")
             return str(pd.Timestamp(round(quantity), unit="s")).removesuffix(" 00:00:00")

@@ -16,6 +16,7 @@ from skspn.columns import (
     Clock,
     Column,
     LabelColumn,
+    LargeIntegerColumn,
     NumberColumn,
     ObservedValues,
     Schema,
@@ -163,8 +164,14 @@ FORMS = [
     Form(
         "time_column",
         TimeColumn,
-        attributes(*_COLUMN, *_NUMBERS, "clock", "kind", "zone", "unit"),
+        attributes(*_COLUMN, *_NUMBERS, "clock", "kind", "zone", "unit", "spelling"),
         partial(_read_numbers, TimeColumn),
+    ),
+    Form(
+        "large_integer_column",
+        LargeIntegerColumn,
+        attributes(*_COLUMN, *_NUMBERS, "origin"),
+        partial(_read_numbers, LargeIntegerColumn),
     ),
     Form("clock", Clock, attributes("kind", "origin", "tick"), _read_clock),
     Form("observed_values", ObservedValues, attributes("values", "upto"), _read_observed_values),

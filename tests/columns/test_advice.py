@@ -3,6 +3,7 @@
 import io
 import warnings
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -108,3 +109,29 @@ def test_advice_on_a_long_scored_table_takes_little_memory(traced):
 
     peak(half)  # loads the kernels
     assert peak(long) - peak(half) < 10 * len(half)  # a score takes 8 bytes
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"age": CLEAN.age.sum(), "job": "Total", "income": CLEAN.income.sum()},
+        {"age": CLEAN.age.mean(), "income": round(CLEAN.income.sum())},
+    ],
+)
+def test_a_row_of_totals_is_named(last):
+    table = pd.concat([CLEAN, pd.DataFrame([last])], ignore_index=True)
+    later = fit(CLEAN, column_types={"age": "continuous", "income": "continuous"})
+    for work in (
+        lambda: fit(table),
+        lambda: fit(table.to_numpy()),
+        lambda: fit(dd.from_pandas(table, 3)),
+        lambda: later.partial_fit(table.assign(job="clerk")),
+    ):
+        (message,) = said(work)
+        assert "last row holds column totals" in message
+
+
+def test_a_sum_by_chance_among_sparse_counts_is_no_total():
+    counts = np.random.default_rng(0).poisson(2, (40, 4))
+    counts[:, 0] = [1, 1, 1, *[0] * 36, 3]
+    assert said(lambda: fit(counts)) == []

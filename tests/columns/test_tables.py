@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from skspn import MSPNDensityEstimator, SPNDensityEstimator
+from skspn import MSPNDensityEstimator, SPNClassifier, SPNDensityEstimator
 
 WORDS = np.array(["NA", "", "café", "<b>$x$</b>"])
 
@@ -63,6 +63,16 @@ COLUMNS = {
     "arrow duration": (
         "datetime",
         lambda k: (days(k) - days(k * 0)).astype("duration[s][pyarrow]"),
+    ),
+    "iso date": ("datetime", lambda k: days(k).dt.strftime("%Y-%m-%d")),
+    "iso utc": ("datetime", lambda k: days(k / 8).dt.strftime("%Y-%m-%dT%H:%M:%SZ").astype(object)),
+    "period": ("datetime", lambda k: days(k * 92).dt.to_period("Q")),
+    "time of day": ("datetime", lambda k: days(k / 32).dt.time),
+    "arrow time of day": ("datetime", lambda k: days(k / 32).dt.time.astype("time64[us][pyarrow]")),
+    "large": ("count", lambda k: pd.Series(k + 2**60, dtype="Int64")),
+    "large unsigned": (
+        "count",
+        lambda k: pd.Series([2**64 - 1 - int(i) for i in k], dtype="UInt64"),
     ),
 }
 
@@ -181,7 +191,7 @@ def test_an_unseen_label_scores_low_and_is_kept(Density, table):
     assert -np.inf < unseen < known < missing
     assert model.impute(rows)["job"].iloc[2] == model.sample(given=rows)["job"].iloc[2] == "pilot"
     with pytest.raises(ValueError, match="'plan' has no label 'gold'"):
-        model.score_samples(rows.assign(plan="gold"))
+        model.probability({"plan": "gold"})
 
 
 def test_a_given_table_may_have_only_some_columns(table):
@@ -241,7 +251,7 @@ def test_an_identifier_is_named_and_stays_small(Density):
         ([1.5, 2, 7, "n/a", "n/a", "n/a", "n/a"], "numbers as text.*'n/a'.*na_values"),
         ([f"guest {i}" for i in range(60)], "a label of its own"),
         (["$1,200.50", "$3.00", "12%"], "numbers as text"),
-        (["2024-01-05 10:00", "2024-02-01 11:30"], "dates as text.*to_datetime"),
+        (["2024/01/05 10:00", "2024/02/01 11:30"], "dates as text.*to_datetime"),
     ],
 )
 def test_numbers_and_dates_as_text_are_named(cells, message, recwarn):
@@ -315,3 +325,14 @@ def test_recurring_labels_past_the_limit_are_still_told_apart():
             structure="latent_tree", n_latent_states=4, random_state=0
         ).fit(X)
     assert (model.impute(X.assign(odd=np.nan))["odd"] == X["odd"]).mean() > 0.95
+
+
+def test_attrs_may_hold_anything(table):
+    plain, table = table, table.copy()
+    table.attrs["units"] = np.arange(3)
+    model = SPNClassifier(SPNDensityEstimator(structure="learnspn"), random_state=0)
+    found, expected = (model.fit(X, X["age"] > 40).predict_proba(X) for X in (table, plain))
+    assert_allclose(found, expected)
+    density = SPNDensityEstimator(structure="learnspn").fit(table)
+    assert len(density.sample(given=table)) == len(table)
+    assert density.impute(table).attrs["units"].tolist() == [0, 1, 2]
