@@ -4,6 +4,7 @@ One top unit is the position along the curve. Its children are sigmoids of that 
 ones bend the curve, and steep ones make it jump from one cluster to the next.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.random import Generator
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import rankdata
+from threadpoolctl import ThreadpoolController
 
 from skspn._utils import Array, checkpoint
 
@@ -23,7 +25,7 @@ _ROWS_PER_COLUMN, _ROWS_PER_WAYPOINT = 4, 5  # with fewer, either would fit nois
 _N_WAYPOINTS = (2, 3, 5, 8, 13, 20, 30, 45)
 _SLOPES = 2.0 ** np.arange(1, 10)  # from nearly straight to a step between two nodes
 # The chain refines what these loops find, so none runs to the end.
-_N_LLOYD_ROUNDS, _N_TOURS, _N_EM_ROUNDS = 15, 5, 3
+_N_TOURS, _N_EM_ROUNDS = 5, 3
 # The noise's covariance gains this share of one row's scatter, so that it can be inverted.
 _SCATTER_RIDGE = 0.01
 # For each row. It passes over sigmoids that help only through huge, cancelling weights.
@@ -37,6 +39,7 @@ class Curve(NamedTuple):
     slopes: Array
     biases: Array
     position: Array  # the top unit's x
+    gain: float  # over one Gaussian: the penalised log-likelihood of a row
 
 
 class _Fit(NamedTuple):
@@ -62,9 +65,10 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
     slopes, centres = (a.ravel() for a in np.meshgrid(_SLOPES, (u[:-1:2] + u[1::2]) / 2))
     candidates = np.tanh(slopes[:, None] * (u - centres[:, None]) / 2)
 
-    best = _fit(train, np.zeros(len(train), int), candidates, 0)
+    best = gaussian = _fit(train, np.zeros(len(train), int), candidates, 0)
+    n_distinct = len(np.unique(train, axis=0))
     for n_waypoints in _N_WAYPOINTS:
-        if _ROWS_PER_WAYPOINT * n_waypoints <= len(train):
+        if _ROWS_PER_WAYPOINT * n_waypoints <= n_distinct:
             along = _project(train, _shortest_path(rng, _k_means(rng, train, n_waypoints)))
             node = ((rankdata(along) - 0.5) * n_nodes / len(train)).astype(int)
             best = max(best, _fit(train, node, candidates, max_sigmoids), key=lambda f: f.score)
@@ -75,19 +79,22 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
     for block in np.array_split(rows, 1 + len(rows) // _MAX_ROWS):
         shares, _ = _locate(block, best.points, best.whitener)
         position.append(nodes[(shares.cumsum(axis=1)[:, :-1] < rng.random((len(block), 1))).sum(1)])
-    return Curve(slopes[best.chosen], -(slopes * centres)[best.chosen], np.concatenate(position))
+    biases, gain = -slopes * centres, (best.score - gaussian.score) / len(train)
+    return Curve(slopes[best.chosen], biases[best.chosen], np.concatenate(position), gain)
 
 
 def _k_means(rng: Generator, rows: Array, n_centres: int) -> Array:
-    """Run Lloyd's algorithm. KMeans would make the result depend on the number of threads."""
-    from sklearn.cluster import kmeans_plusplus
+    from sklearn.cluster import KMeans
 
-    centres, _ = kmeans_plusplus(rows, n_centres, random_state=rng.integers(2**31))
-    for _ in range(_N_LLOYD_ROUNDS):
-        members = cdist(centres, rows, "sqeuclidean").argmin(axis=0) == np.c_[:n_centres]
-        counts = members.sum(axis=1, keepdims=True)
-        np.divide(members @ rows, counts, out=centres, where=counts > 0)
-    return centres
+    # Lloyd's algorithm would set the BLAS limit of the whole process, from a chain's thread.
+    k_means = KMeans(n_centres, algorithm="elkan", random_state=rng.integers(2**31))
+    with _openmp().limit(limits=1):  # or the centres would depend on the number of threads
+        return k_means.fit(rows).cluster_centers_
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _shortest_path(rng: Generator, points: Array) -> Array:

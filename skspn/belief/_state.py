@@ -73,6 +73,9 @@ def make_state(network: Network, x: Array, max_hidden_units: int, extended: bool
     state.weight[units, 0], state.weight[units, units] = network.biases, network.weights
     state.precision[units] = network.precisions
     state.shrinkage[units] = 1 / (1 + (state.weight[units] ** 2).max(axis=1))
+    for group, precisions in enumerate(np.split(network.precisions, [n_visible])):
+        shape = NOISE_RATE_SHAPE + len(precisions) / 2
+        state.noise_rate[group] = shape / (NOISE_RATE_RATE + precisions.sum())
     state.x[units], state.u[0], state.u[units] = x, 1, np.tanh(x / 2)
     multiply_units(state)
     return state

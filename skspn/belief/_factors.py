@@ -1,0 +1,83 @@
+"""Independent factors of the rows, which give a chain a start with one unit for each cause."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import logsumexp, ndtri
+from scipy.stats import norm, rankdata, zscore
+
+from skspn._utils import Array, checkpoint
+
+# Each factor analysis has this many times the factors of the last, and at least one more.
+_GROWTH = 1.25
+_TOLERANCE, _MAX_ROWS = 1e-4, 2000  # in nats a cell; the chain refines the factors
+_JITTER = 1e-3  # a column may be a sum of others
+# The bias and the noise of a unit. The first is nearly linear, and the others saturate.
+_SHAPES = np.array([(0, 0.5), *((b * s, s) for s in (1, 2, 3, 6) for b in np.linspace(-1, 1, 7))])
+# Scores and activations are compared at so many points, which less noise would tell apart.
+_N_POINTS, _LEAST_NOISE = 100, 0.1
+
+
+class Factors(NamedTuple):
+    """Units without parents."""
+
+    biases: Array
+    scales: Array  # of their noise
+    x: Array  # (n_factors, n_rows)
+    gain: float  # over Gaussian factors: the penalised log-likelihood of a row
+
+
+def find_factors(rng: Generator, visible: Array, max_factors: int) -> Factors:
+    """Draw each row's Gaussian factors, and give each factor the shape that suits its scores."""
+    rows = zscore(visible.T + _JITTER * rng.standard_normal(visible.T.shape))
+    loadings, unique = _analyse(rng, rng.permutation(rows)[:_MAX_ROWS], max_factors)
+    posterior = np.linalg.inv(np.eye(len(loadings)) + loadings / unique @ loadings.T)
+    scores = posterior @ (loadings / unique) @ rows.T
+    drawn = scores + np.linalg.cholesky(posterior) @ rng.standard_normal(scores.shape)
+
+    gains = np.reshape(list(map(_gains, scores, np.diag(posterior))), (-1, len(_SHAPES)))
+    biases, scales = _SHAPES[gains.argmax(axis=1)].T
+    noise = ndtri((rankdata(drawn, axis=1) - 0.5) / len(rows))
+    x = biases[:, None] + scales[:, None] * noise
+    return Factors(biases, scales, x, gains.max(axis=1).sum())
+
+
+def _analyse(rng: Generator, rows: Array, max_factors: int) -> tuple[Array, Array]:
+    """Add factors while BIC improves, and return the loadings and the unique variances.
+
+    Varimax makes the loadings sparse, which the chain would do only slowly.
+    """
+    from sklearn.decomposition import FactorAnalysis
+
+    n_rows, n_visible = rows.shape
+    loadings, unique, best = np.empty((0, n_visible)), np.ones(n_visible), norm.logpdf(rows).sum()
+    n_factors, most = 0, min(max_factors, n_visible - 1, n_rows - 2)
+    while n_factors < most:
+        checkpoint()
+        n_factors = min(max(n_factors + 1, int(_GROWTH * n_factors)), most)
+        analysis = FactorAnalysis(
+            n_factors,
+            tol=_TOLERANCE * rows.size,
+            noise_variance_init=unique,
+            rotation="varimax",
+            random_state=rng.integers(2**31),
+        ).fit(rows)
+        n_weights = n_factors * n_visible - n_factors * (n_factors - 1) / 2
+        score = analysis.loglike_[-1] - n_weights * np.log(n_rows) / 2
+        if score <= best:
+            break
+        best, loadings, unique = score, analysis.components_, analysis.noise_variance_
+    return loadings, unique
+
+
+def _gains(scores: Array, uncertainty: float) -> Array:
+    """Return by how much each shape beats the first as a model of one factor's scores."""
+    shares = (np.arange(_N_POINTS) + 0.5) / _N_POINTS
+    activations = zscore(np.tanh((_SHAPES[:, :1] + _SHAPES[:, 1:] * ndtri(shares)) / 2), axis=1)
+    noise = np.clip(np.sqrt(uncertainty), _LEAST_NOISE, 1)
+    points = np.quantile(scores - scores.mean(), shares) / (scores.std() or 1)
+    errors = (points[:, None, None] - np.sqrt(1 - noise**2) * activations) / noise
+    fits = logsumexp(-(errors**2) / 2, axis=2).mean(axis=0)
+    price = np.log(len(scores)) / len(scores)  # BIC's, for two parameters
+    return np.r_[0, fits[1:] - fits[0] - price]
