@@ -2,6 +2,7 @@
 
 from skspn.belief._diagnostics import effective_size, r_hat
 from skspn.belief._encoding import Encoding
+from skspn.belief._labels import MAX_CELLS, Labels
 from skspn.belief._network import Network, Structure
 from skspn.belief._predict import Mixture
 from skspn.belief._priors import sample_cibp, sample_ecibp, sample_ibp

@@ -83,16 +83,28 @@ class Network(Structure):
     precisions : ndarray of shape (n_units,)
         A hidden unit acts as a binary one when its precision is far below one, as a Gaussian one
         around ten, and as a function of its parents far above that.
+    names : tuple of str or None
+        Those of the visible units, if the table's columns have names.
     """
 
     weights: Array
     biases: Array
     precisions: Array
+    names: tuple[str, ...] | None = None
 
     @property
     def edges(self) -> pd.DataFrame:
-        """One row for each edge: its parent, its child, their layers and its weight."""
-        return super().edges.assign(weight=self.weights[self.adjacency])
+        """One row for each edge: its parent, its child, their layers and its weight.
+
+        With `names`, a visible unit goes by its name and a hidden one by "unit" and its number.
+        """
+        edges = super().edges.assign(weight=self.weights[self.adjacency])
+        if self.names is None:
+            return edges
+        names = pd.Index(
+            [*self.names, *(f"unit {k}" for k in range(len(self.names), self.n_units))]
+        )
+        return edges.assign(parent=names[edges["parent"]], child=names[edges["child"]])
 
 
 def propagate(network: Network, noise: Array) -> Array:

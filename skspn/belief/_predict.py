@@ -84,15 +84,18 @@ class Mixture:
         chosen = choice.reshape(-1, n_draws)
         return self._sources(choice, lambda i: found[i].draws[chosen == i].T)
 
-    def spread(self, cells: Cells, n_draws: int, noisy: bool) -> Array:
+    def spread(self, cells: Cells, n_draws: int, noisy: Array) -> Array:
         """Return visible ``x`` that spread evenly over each row's posterior under each network.
 
         The shape is (n_rows, n_networks * n_draws, n_visible). Networks count alike. Weighting them
-        by a wide row would leave just one, and lose what averaging gains.
+        by a wide row would leave just one, and lose what averaging gains. `noisy` says which units
+        get their noise.
         """
         n_total = len(self.networks) * n_draws
-        noise = noisy * ndtri((np.arange(n_total) + 0.5) / n_total)
-        noise = np.random.default_rng(self.seed).permutation(noise).reshape(-1, n_draws, 1)
+        even = np.outer(ndtri((np.arange(n_total) + 0.5) / n_total), noisy)
+        noise = np.split(
+            np.random.default_rng(self.seed).permuted(even, axis=0), len(self.networks)
+        )
         parts = []
         for network, found, own in zip(self.networks, self.infer(cells, n_draws), noise):
             n = network.layer_sizes[0]

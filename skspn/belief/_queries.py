@@ -48,7 +48,9 @@ class Queries:
         schema = self.schema
         if given is None or isinstance(given, Mapping | pd.Series):
             conditions = schema.encode_conditions({} if given is None else dict(given), True)
-            return schema.decode(self._draw_where(rng, n_samples, conditions, realistic))
+            rows = self._draw_where(rng, n_samples, conditions, realistic)
+            made_up = [j for j in schema.identifiers if realistic and j not in conditions]
+            return schema.decode(rows, {j: row_keys(rows, rng) for j in made_up})
         if not hasattr(given, "columns") and np.ndim(given) < 2:
             raise ValueError(f"given must be a dict or a table with two dimensions; got {given!r}.")
         table = read_table(given)
@@ -64,12 +66,15 @@ class Queries:
                 f"n_samples is {n_samples} but given has {len(table)} rows, each of which gets one "
                 "draw. Repeat its rows for more."
             )
-        return schema.complete(table, positions, self._complete(rng, rows, counts, realistic))
+        rows = self._complete(rng, rows, counts, realistic)
+        keys = {j: row_keys(rows, rng) for j in schema.identifiers if realistic}
+        return schema.complete(table, positions, rows, keys)
 
     def impute(self, table: Table, strategy: str, rng: Generator) -> Any:
         """Return a copy of the table with its missing cells filled."""
         rows, _ = self.schema.encode(table)
         missing = np.isnan(rows)
+        keys = {j: row_keys(rows, np.random.default_rng(j)) for j in self.schema.identifiers}
         holed = np.flatnonzero(missing.any(axis=1))
         rng = np.random.default_rng(row_keys(rows[holed], rng).sum())  # afresh for other rows
         for part in self._chunks(holed, 1 if strategy == "sample" else _N_COMPLETIONS):
@@ -79,7 +84,7 @@ class Queries:
                 rows[part] = self._estimate(rows[part], strategy)
         for j, column in enumerate(self.schema.columns):
             rows[missing[:, j], j] = column.settled(rows[missing[:, j], j])
-        return table.filled(self.schema.fills(rows, missing))
+        return table.filled(self.schema.fills(rows, missing, keys))
 
     def _log_density(self, rows: Array) -> Array:
         parts = self._chunks(rows, len(self.mixture.networks))
@@ -90,17 +95,23 @@ class Queries:
         """Summarise many completions of each row."""
         wanted = _N_CANDIDATES if strategy == "mpe" else _N_COMPLETIONS
         n_draws = math.ceil(wanted / len(self.mixture.networks))
-        x = self.mixture.spread(self.encoding.cells(rows), n_draws, noisy=strategy != "mpe")
+        # Without noise, the cells of labels would never reach some of them.
+        noisy = np.isin(self.encoding.owners, list(self.encoding.labels)) | (strategy != "mpe")
+        x = self.mixture.spread(self.encoding.cells(rows), n_draws, noisy)
         filled = np.clip(self.encoding.rows(x.reshape(-1, x.shape[2]).T), *self._seen())
         filled = filled.reshape(len(rows), -1, rows.shape[1])
         if strategy == "mpe":
             filled = np.where(np.isnan(rows[:, None]), filled, rows[:, None])
             scores = self._log_density(filled.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
             return filled[np.arange(len(rows)), scores.argmax(axis=1)]
-        if strategy == "median":
-            return np.quantile(filled, 0.5, axis=1, method="inverted_cdf")
-        is_label = [isinstance(column, LabelColumn) for column in self.schema.columns]
-        return np.where(is_label, filled.mean(axis=1).round(), filled.mean(axis=1))
+        estimates = np.quantile(filled, 0.5, axis=1, method="inverted_cdf")
+        for j, column in enumerate(self.schema.columns):
+            if labels := self.encoding.labels.get(j):
+                votes = filled[:, :, j, None] == labels.commonest
+                estimates[:, j] = labels.mode(votes.mean(axis=1))
+            elif strategy == "auto" and not isinstance(column, LabelColumn):
+                estimates[:, j] = filled[:, :, j].mean(axis=1)
+        return estimates
 
     def _complete(self, rng: Generator, rows: Array, counts: Array, realistic: bool) -> Array:
         """Draw the missing cells of each row, as many times as `counts` says."""
@@ -145,6 +156,9 @@ class Queries:
         if realistic and column.seen is not None and len(familiar := condition & column.seen):
             condition = familiar
         lo, hi = condition.lo, condition.hi
+        if j in self.encoding.labels:
+            codes = np.flatnonzero(condition.contains(np.arange(greatest + 1)))
+            return np.c_[codes, codes]
         if column.discrete:  # neighbouring whole numbers make one interval
             apart = lo[1:] > hi[:-1] + 1
             return np.c_[lo[np.r_[True, apart]], hi[np.r_[apart, True]]]
@@ -164,7 +178,7 @@ class Queries:
             if realistic:
                 free = np.isinf(lower) & np.isinf(upper)
                 lower, upper = np.where(free, lowest, lower), np.where(free, highest, upper)
-            drawn.append(self.encoding.rows(sources.draw(rng, Cells(lower, upper))))
+            drawn.append(self.encoding.rows(sources.draw(rng, Cells(lower, upper)), rng))
         # A run's draws come in the order of its particles, so the surplus is dropped at random.
         runs = np.split(np.vstack(drawn), np.cumsum(n_runs * n_draws)[:-1])
         return np.vstack([rng.permutation(own)[:count] for own, count in zip(runs, counts)])
@@ -184,7 +198,7 @@ class Queries:
         """Return the least and the greatest value that a realistic row has in each column."""
         ranges = np.tile([[-np.inf], [np.inf]], len(self.schema.names))
         for j, seen in self.schema.seen.items():
-            if self.encoding.varies[j]:
+            if self.encoding.varies[j] and j not in self.encoding.labels:
                 ranges[:, j] = seen.lo[0], seen.hi[-1]
         return ranges
 

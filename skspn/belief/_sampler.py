@@ -35,7 +35,7 @@ TRACED = ("log_likelihood", "n_units", "n_edges", "depth")
 # Chains report back this often, for the progress bar and so that a lost worker loses little.
 _SWEEPS_PER_TASK = 100
 # For the first activations of a chain that resumes. The passes correct what the particles miss.
-_N_PARTICLES, _SATURATED, _N_PASSES = 32, 1 - 1e-9, 5
+_N_PARTICLES, _SATURATED, _N_PASSES = 32, 1 - 1e-9, 20
 
 
 class Plan(NamedTuple):
@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     cells: Cells
     extended: bool
     max_hidden_units: int
+    names: tuple[str, ...] | None = None  # of the visible units
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
         sweep(sampler, cells)
         trace[i] = summarise(sampler)
         if keep:
-            networks.append(to_network(state))
+            networks.append(replace(to_network(state), names=plan.names))
     state = resize(state, state.size[0] - state.first_hidden)
     return Chain(rng, state, (*chain.trace, trace), tuple(networks))
 

@@ -1,7 +1,6 @@
 """The belief network as a scikit-learn estimator."""
 
-import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -40,13 +39,13 @@ from skspn.belief import (
     resume,
     run_until_settled,
 )
-from skspn.columns import Schema, Table, infer_type, refuse
+from skspn.columns import Schema, Table
 from skspn.estimators._base import Estimator
+from skspn.estimators._cibp_rows import WeightedRows, require_room, weigh
 from skspn.estimators._validation import all_or_nothing, check_table
 from skspn.model import STRATEGIES
 
-# A network is a dense matrix over its units, and a chain holds each unit's value in each row.
-_MAX_COLUMNS, _MAX_HIDDEN_UNITS, _MAX_VALUES = 2_000, 1_000, 25_000_000
+_MAX_HIDDEN_UNITS = 1_000  # a network is a dense matrix over its units
 _MAX_PARTICLES = 100_000
 # An embedding has one network, where a score averages the errors of many.
 _TRANSFORM_PARTICLES = 4
@@ -59,9 +58,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     cascading Indian buffet process as its prior. Markov chain Monte Carlo samples the graph, the
     parameters and the hyperparameters, and predictions average over the sampled networks.
 
-    Columns may hold real numbers, whole numbers, booleans or one constant, and missing cells.
-    There may be 2,000 of them, with ``n_samples * (n_features + max_hidden_units)`` of at most
-    25 million.
+    Columns may hold numbers, labels and times, and missing cells. There may be 2,000 of them, with
+    ``n_samples * (n_features + max_hidden_units)`` of at most 25 million. Each of a column's
+    commonest labels counts as a column.
 
     Parameters
     ----------
@@ -83,6 +82,11 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     max_hidden_units : int, default=100
         Safety limit on the hidden units of all layers together, and so on the depth. The model
         has no such limit, and a chain that reaches it after burn-in causes a warning.
+    column_types : dict, str or None, default=None
+        Overrides the inferred types, as in :class:`MSPNDensityEstimator`.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether `sample_weight` counts equal rows, or says how much each case matters, as a
+        survey's weights do. "auto" takes whole numbers for counts.
     warm_start : bool, default=False
         Whether :meth:`fit` continues each chain from its last network, for `n_iter` more sweeps.
         With other rows it keeps the columns' scales, and starts a new trace and a new burn-in. If
@@ -99,7 +103,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     ----------
     networks_ : list of skspn.belief.Network
         The kept posterior samples, chain by chain. Each has ``layer_sizes``, ``n_units``,
-        ``n_edges`` and the table ``edges``. Its visible units are the columns that vary, in order.
+        ``n_edges`` and the table ``edges``. Its visible units are the columns that vary, in order,
+        with one for each label but the last.
     network_ : skspn.belief.Network
         The one that :meth:`transform` uses: of median size among those with hidden units.
     trace_ : pandas.DataFrame
@@ -113,6 +118,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         rows from the length ``since`` to the length ``sweep``, and its standard ``error``.
     n_iter_ : int
         Length of each chain.
+    column_types_ : dict
+        The type of each column.
     n_features_in_ : int
         Number of columns seen by :meth:`fit`.
     feature_names_in_ : ndarray of str
@@ -150,6 +157,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         n_networks: int = 5,
         n_particles: int = 32,
         max_hidden_units: int = 100,
+        column_types: Any = None,
+        weight_type: str = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -161,20 +170,25 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         self.n_networks = n_networks
         self.n_particles = n_particles
         self.max_hidden_units = max_hidden_units
+        self.column_types = column_types
+        self.weight_type = weight_type
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Sample networks from the posterior.
 
         Parameters
         ----------
         X : array-like or data frame of shape (n_samples, n_features)
-            Numbers and booleans, with NaN or null for missing cells.
+            The table, with NaN or null for missing cells.
         y : None
             Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Counts repeat their rows, and the fit takes as long as on the repeated rows. Sampling
+            weights are scaled to add up to the effective number of rows, and that many are drawn.
 
         Returns
         -------
@@ -190,9 +204,13 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         # One BLAS thread makes every sum, and so every chain, the same for any n_jobs.
         with all_or_nothing(self), single_threaded_blas():
             self._check_parameters()
-            chains, rows = self._resume(X) if resumed else self._begin(X)
-            schema = _widened(self._schema, rows) if resumed else self._schema
-            plan = Plan(self._encoding.training_cells(rows), self.extended, self.max_hidden_units)
+            chains, rows = (self._resume if resumed else self._begin)(X, sample_weight)
+            schema = rows.widen(self._schema, self._encoding.labels) if resumed else self._schema
+            names = None
+            if hasattr(self, "feature_names_in_"):
+                names = tuple(self._encoding.names(schema.columns))
+            cells = self._encoding.training_cells(rows.cases)
+            plan = Plan(cells, self.extended, self.max_hidden_units, names)
             if resumed:
                 chains = Jobs(self.n_jobs).run([partial(resume, chain, plan) for chain in chains])
             n_iter = None if isinstance(self.n_iter, str) else int(self.n_iter)
@@ -200,7 +218,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
                 chains, plan, n_iter, self.n_networks, self._seed, self.n_jobs, self.verbose > 0
             )
             self._schema = schema
-            self._rows_digest: str | None = _digest(rows)
+            self._rows_digest: str | None = rows.digest()
 
             self._summarise_chains()
             self.network_ = _representative(self.networks_)
@@ -225,7 +243,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         log_density : ndarray of shape (n_samples,)
             Finite for every row.
         """
-        return self._queries().log_density(self._table(X))
+        queries, table = self._queries(), self._table(X)
+        self._schema.warn_of_new_labels(table)
+        return queries.log_density(table)
 
     def conditional_score_samples(self, X: Any, given_columns: Any) -> Array:
         """Estimate the log-density of each row's other observed cells, given some of them.
@@ -311,10 +331,10 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         X : array-like or data frame of shape (n_samples, n_features)
             Rows with NaN or null for the cells to fill.
         strategy : {"auto", "median", "mpe", "sample"}, default="auto"
-            "auto" gives each number its mean, rounded for integer dtypes, and each boolean its
-            mode. "median" gives the median. "mpe" fills a row's cells jointly with the likeliest
-            of some completions, which approximates the mode. "sample" draws them jointly. All
-            keep to the training range.
+            "auto" gives each number its mean, rounded for integer dtypes, and "median" its
+            median. Both give a label its mode, or its median if labels are ordered. "mpe" fills
+            a row's cells jointly with the likeliest of some completions, which approximates the
+            mode. "sample" draws them jointly. All keep to the training range.
         random_state : int, RandomState, Generator or None, default=None
             For "sample". None uses the estimator's own ``random_state``.
 
@@ -349,7 +369,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         return mixture.infer(cells)[0].activations
 
     def inverse_transform(self, X: Any) -> Any:
-        """Return each column's median given the hidden activations.
+        """Return each number's median and each label's mode, given the hidden activations.
 
         Parameters
         ----------
@@ -370,12 +390,18 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         n_visible = network.layer_sizes[0]
         weights = network.weights[:n_visible, n_visible:]
         x = network.biases[:n_visible, None] + weights @ u.T[: weights.shape[1]]
-        return self._schema.decode(self._encoding.rows(x))
+        return self._schema.decode(self._encoding.typical_rows(x, network.precisions[:n_visible]))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    @property
+    def column_types_(self) -> dict[Any, str]:
+        """The type of each column."""
+        check_is_fitted(self)
+        return {column.name: column.type for column in self._schema.columns}
 
     @property
     def convergence_(self) -> pd.DataFrame:
@@ -412,23 +438,28 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     def _generator(self, random_state: Seed) -> np.random.Generator:
         return as_generator(self.random_state if random_state is None else random_state)
 
-    def _begin(self, X: Any) -> tuple[list[Chain], Array]:
+    def _weighted(self, table: Table, sample_weight: Any) -> tuple[Table, Array]:
+        require_room(len(table), len(table.names), self.max_hidden_units, weighted=False)
+        table, weights = weigh(table, sample_weight, self.weight_type)
+        require_room(weights.sum(), len(table.names), self.max_hidden_units, weighted=True)
+        return table, weights
+
+    def _begin(self, X: Any, sample_weight: Any) -> tuple[list[Chain], WeightedRows]:
         """Learn the columns, and return new chains and their rows."""
-        table = check_table(self, X, reset=True)
-        _require_room(table, self.max_hidden_units)
-        _require_numbers(table)
-        self._schema = Schema.fit(table, np.ones(len(table)))
-        rows, _ = self._schema.encode(table)
-        whole = np.array([column.discrete for column in self._schema.columns])
-        bounds = np.array([column.bounds for column in self._schema.columns], float)
+        table, weights = self._weighted(check_table(self, X, reset=True), sample_weight)
+        self._schema = Schema.fit(table, weights, self.column_types)
+        rows = WeightedRows.of(self._schema, table, weights)
+        labels = rows.labels(self._schema)
+        n_columns = len(table.names) + sum(int(c.rank.max()) - 1 for c in labels.values())
+        require_room(len(rows.chosen), n_columns, self.max_hidden_units, weighted=False)
 
         rng = as_generator(self.random_state)
-        self._encoding: Encoding = Encoding.fit(rng, rows, whole, bounds)
+        self._encoding: Encoding = Encoding.fit(rng, rows.cases, self._schema.columns, labels)
         self._seed, *seeds = rng.integers(2**63, size=1 + self.n_chains).tolist()
         chains = [Chain(np.random.default_rng(seed)) for seed in seeds]
         return chains, rows
 
-    def _resume(self, X: Any) -> tuple[list[Chain], Array]:
+    def _resume(self, X: Any, sample_weight: Any) -> tuple[list[Chain], WeightedRows]:
         """Return the chains of the last fit, and their rows."""
         last = [chain.networks[-1] for chain in self._chains]
         if len(last) != self.n_chains:
@@ -438,10 +469,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             raise ValueError("With warm_start=True, extended must stay True: edges jump layers.")
         if (n_hidden := max(sum(n.layer_sizes[1:]) for n in last)) > self.max_hidden_units:
             raise ValueError(f"With warm_start=True, max_hidden_units must be {n_hidden} or more.")
-        table = self._table(X)
-        _require_room(table, self.max_hidden_units)
-        rows, _ = self._schema.encode(table)
-        if _digest(rows) == self._rows_digest:
+        rows = WeightedRows.of(self._schema, *self._weighted(self._table(X), sample_weight))
+        require_room(len(rows.chosen), last[0].layer_sizes[0], self.max_hidden_units, False)
+        if rows.digest() == self._rows_digest:
             return self._chains, rows
         return [replace(chain, trace=()) for chain in self._chains], rows
 
@@ -472,48 +502,6 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
                 "continue with warm_start=True.",
                 ConvergenceWarning,
             )
-
-
-def _require_room(table: Table, max_hidden_units: int) -> None:
-    if (n_columns := len(table.names)) > _MAX_COLUMNS:
-        raise ValueError(
-            f"X has {n_columns:,} columns, past CIBPBeliefNetwork's limit of {_MAX_COLUMNS:,}. "
-            "Select some, or reduce them with PCA."
-        )
-    if len(table) > (most := _MAX_VALUES // (n_columns + max_hidden_units)):
-        raise ValueError(
-            f"X has {len(table):,} rows, past CIBPBeliefNetwork's limit of {most:,} for "
-            f"{n_columns:,} columns and max_hidden_units={max_hidden_units}. Fit it to a sample of "
-            "the rows, or lower max_hidden_units."
-        )
-
-
-def _require_numbers(table: Table) -> None:
-    for j, name in enumerate(table.names):
-        values = table.column(j).dropna()
-        # A cell that is not even hashable gets scikit-learn's TypeError from the schema.
-        if infer_type(name, values) in ("count", "continuous") or not all(
-            isinstance(value, Hashable) for value in values
-        ):
-            continue
-        if isinstance(values.dtype, pd.CategoricalDtype) or not values.isin([0, 1]).all():
-            raise refuse(
-                name,
-                f"holds {values.dtype} values, but CIBPBeliefNetwork needs numbers or booleans. "
-                "Convert it, for text with pandas.get_dummies or OneHotEncoder, or drop it.",
-            )
-
-
-def _widened(schema: Schema, rows: Array) -> Schema:
-    """Return the schema with the range and the precision of these encoded rows too."""
-    columns = zip(schema.columns, rows.T)
-    return schema.widened(column.decode(x[~np.isnan(x)]) for column, x in columns)
-
-
-def _digest(rows: Array) -> str:
-    """Return what tells rows apart, and is the same in every release and on every machine."""
-    cells = np.where(np.isnan(rows), np.inf, rows)  # NaN has many bit patterns
-    return hashlib.sha256(cells.astype("<f8").tobytes()).hexdigest()
 
 
 def _representative(networks: list[Network]) -> Network:

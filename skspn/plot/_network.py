@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from skspn._utils import Array
-from skspn.belief import Structure
+from skspn.belief import Network, Structure
 from skspn.estimators import CIBPBeliefNetwork
 from skspn.plot._canvas import GREY, literals, panel, pyplot, tilt_crowded_labels
 from skspn.plot._reading import unwrap
@@ -67,9 +67,7 @@ class BeliefNetworkDisplay:
         display : BeliefNetworkDisplay
         """
         model = unwrap(estimator, CIBPBeliefNetwork, "a CIBPBeliefNetwork")
-        names = [
-            name for name, varies in zip(model._schema.names, model._encoding.varies) if varies
-        ]
+        names = list(model._encoding.names(model._schema.columns))
         return cls.from_network(model.network_, columns=names, ax=ax, legend=legend)
 
     @classmethod
@@ -87,7 +85,7 @@ class BeliefNetworkDisplay:
         ----------
         network : skspn.belief.Network or skspn.belief.Structure
         columns : sequence of names, default=None
-            One for each visible unit.
+            One for each visible unit. By default the network's own ``names``, if it has any.
         ax, legend
             As in :meth:`plot`.
 
@@ -97,6 +95,8 @@ class BeliefNetworkDisplay:
         """
         if not isinstance(network, Structure):
             raise ValueError(f"network must be a Network or Structure; got {type(network)}.")
+        if columns is None and isinstance(network, Network):
+            columns = network.names
         if columns is not None and len(columns) != network.layer_sizes[0]:
             raise ValueError(f"columns must be {network.layer_sizes[0]} names; got {len(columns)}.")
         return cls(network, columns=columns).plot(ax, legend=legend)
@@ -144,7 +144,7 @@ class BeliefNetworkDisplay:
         if "weight" in edges and len(edges):
             weights = edges["weight"].to_numpy()
             widths = 0.4 + 2.2 * np.sqrt(np.abs(weights) / (np.abs(weights).max() or 1))
-        start, end = (self.positions_[edges[own], None] for own in ("parent", "child"))
+        end, start = (self.positions_[units, None] for units in np.nonzero(self.network.adjacency))
         t = np.linspace(0, 1, 21)[:, None]
         outwards = np.where(start + end >= 0, 1, -1) * [_BULGE, 0] * jumps[:, None, None]
         self.edges_ = LineCollection(

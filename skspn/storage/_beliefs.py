@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from skspn._utils.codec import Fields, Form, attributes
-from skspn._utils.loaded import array, instance, instances, positives, reals, require
-from skspn.belief import TRACED, Chain, Check, Encoding, Network, Warp
+from skspn._utils.loaded import array, instance, instances, positives, reals, require, sums_to_one
+from skspn.belief import TRACED, Chain, Check, Encoding, Labels, Network, Warp
 
 
 def _read_network(
-    layer_sizes: Any, adjacency: Any, weights: Any, biases: Any, precisions: Any
+    layer_sizes: Any, adjacency: Any, weights: Any, biases: Any, precisions: Any, names: Any = None
 ) -> Network:
     sizes = instances("layer_sizes", list(layer_sizes), int)
     require(sizes and min(sizes) > 0, "each layer must have a unit")
@@ -21,7 +21,9 @@ def _read_network(
         reals("weights", weights, n, n),
         reals("biases", biases, n),
         positives("precisions", precisions, n),
+        None if names is None else tuple(instances("names", list(names), str)),
     )
+    require(names is None or len(names) == sizes[0], "each visible unit must have a name")
     is_above = network.layers > network.layers[:, None]
     require(~adjacency | is_above, "edges must lead to lower layers")
     require(adjacency | (weights == 0), "only edges may have weights")
@@ -53,9 +55,21 @@ def _read_warp(**fields: Any) -> Warp:
     return Warp(**fields)
 
 
+def _read_labels(rank: Any, share: Any) -> Labels:
+    positives("share", share, len(array("rank", rank, np.int64, None)))
+    ranks = np.unique(rank[rank != -1])
+    require(len(ranks) and (ranks == np.arange(len(ranks))).all(), "each rank must have a label")
+    require(sums_to_one(np.bincount(rank + 1, share)[1:]), "each rank's shares must sum to one")
+    return Labels(rank, share)
+
+
 def _read_encoding(**fields: Any) -> Encoding:
     encoding = Encoding(**fields)
-    n_visible = int(array("varies", encoding.varies, np.bool_, None).sum())
+    varying = np.flatnonzero(array("varies", encoding.varies, np.bool_, None)).tolist()
+    for j, labels in instance("labels", encoding.labels, dict).items():
+        require(instance("a column", j, int) in varying, "labels must be of columns that vary")
+        instance("labels", labels, Labels)
+    n_visible = len(encoding.owners)
     array("constants", encoding.constants, np.float64, len(encoding.varies))
     array("whole", encoding.whole, np.bool_, n_visible)
     for name in ("least", "greatest", "step"):
@@ -69,10 +83,11 @@ FORMS = [
     Form(
         "network",
         Network,
-        attributes("layer_sizes", "adjacency", "weights", "biases", "precisions"),
+        attributes("layer_sizes", "adjacency", "weights", "biases", "precisions", "names"),
         _read_network,
         shared=True,
     ),
+    Form("label_cells", Labels, Labels._asdict, _read_labels),
     Form("chain_check", Check, Check._asdict, _read_check),
     Form("chain", Chain, _write_chain, _read_chain),
     Form(
@@ -81,7 +96,9 @@ FORMS = [
     Form(
         "visible_units",
         Encoding,
-        attributes("varies", "constants", "whole", "least", "greatest", "warp", "step", "seed"),
+        attributes(
+            "varies", "constants", "whole", "least", "greatest", "warp", "step", "seed", "labels"
+        ),
         _read_encoding,
     ),
 ]

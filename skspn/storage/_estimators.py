@@ -115,12 +115,14 @@ def finish_wrapper(model: Any) -> None:
 
 def _finish_belief(model: Any) -> None:
     _check_width(model, model._schema)
-    varies = instance("visible_units_", model._encoding, Encoding).varies
-    require(len(varies) == model.n_features_in_, "its visible units are about other columns")
+    encoding = instance("visible_units_", model._encoding, Encoding)
+    require(len(encoding.varies) == model.n_features_in_, "its units are about other columns")
+    for j, labels in encoding.labels.items():
+        require(model._schema.columns[j].bounds == (0, len(labels.rank) - 1), "labels must match")
     chains = instances("chains_", model._chains, Chain)
     networks = [network for chain in chains for network in chain.networks]
     widths = {network.layer_sizes[0] for network in networks}
-    require(widths == {varies.sum()}, "each network must have a unit for each column that varies")
+    require(widths == {len(encoding.owners)}, "each network must have the columns' visible units")
     require(model.network_ in networks, "network_ must be one of the chains' networks")
     instance("seed_", model._seed, int)
     instances("checks_", list(model._checks), Check)

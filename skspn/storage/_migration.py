@@ -19,6 +19,7 @@ from skspn._utils import upgrade
 from skspn._utils.codec import VALUE_FORMS, Encoder, Fields
 from skspn._utils.loaded import require
 from skspn.autoencoding import Embedding
+from skspn.belief import Encoding
 from skspn.circuit import Circuit, Graph, GraphCircuit
 from skspn.columns import Clock, NumberColumn, Schema, Writer
 from skspn.estimators import (
@@ -128,7 +129,9 @@ def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: i
 
 @upgrade.register
 def _upgrade_belief(owner: CIBPBeliefNetwork, state: Fields, version: int) -> None:
+    state |= {"column_types": None, "weight_type": "auto"}
     if "networks_" in state:
+        state["_encoding"] = Encoding(**vars(state["_encoding"]))
         state["_chains"] = [replace(chain, state=None) for chain in state["_chains"]]
 
 

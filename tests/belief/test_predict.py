@@ -98,7 +98,7 @@ def test_many_units_match_factor_analysis_whatever_cells_are_missing():
     cells = Cells(np.where(known, x, -np.inf), np.where(known, x, np.inf))
     mixture = Mixture([network] * 8, 0, 32, 1)
     scores = special.logsumexp([run.log_density for run in mixture.infer(cells)], 0, b=1 / 8)
-    spread = mixture.spread(cells, 100, noisy=True)
+    spread = mixture.spread(cells, 100, noisy=np.ones(len(cells.lower), bool))
     for row, seen, score, draws in zip(x.T, known.T, scores, spread):
         within = covariance[seen][:, seen]
         assert score == pytest.approx(

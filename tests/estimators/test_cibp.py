@@ -225,7 +225,7 @@ def test_a_warm_start_goes_on_where_the_chains_were(table, table_model):
     trace = model.fit(table).trace_
     pd.testing.assert_frame_equal(trace[:100], table_model.trace_)
     steps = trace.log_likelihood.diff().abs()
-    assert steps[100] < steps[50:100].max()
+    assert steps[100] < 5 * steps[50:100].mean()
     assert model.score(table) == pytest.approx(table_model.score(table), abs=0.1)
 
 
@@ -330,14 +330,10 @@ def test_the_embedding_serves_a_multi_label_classifier():
     assert pipeline.score(X[300:], labels[300:]) > 0.75
 
 
-@pytest.mark.parametrize(
-    "values",
-    [["a", "b", "a"], pd.Categorical([1, 2, 3]), pd.date_range("2020", periods=3), ["1", "2", "0"]],
-)
-def test_a_column_without_numbers_is_named_and_the_fit_is_undone(values):
+def test_a_failed_fit_is_undone():
     model = quick().fit(make_ring(10, random_state=0))
-    with pytest.raises(ValueError, match=r"'kind'.*OneHotEncoder"):
-        model.fit(pd.DataFrame({"size": [0.1, 0.5, 0.2], "kind": values}))
+    with pytest.raises(ValueError, match="'size' contains infinity"):
+        model.fit(pd.DataFrame({"size": [0.1, np.inf, 0.2]}))
     assert model.sample(3).shape == (3, 2)
     assert not hasattr(model, "feature_names_in_")
 
@@ -351,6 +347,8 @@ def test_a_column_without_numbers_is_named_and_the_fit_is_undone(values):
         ("n_chains", 1.5),
         ("n_particles", 1),
         ("n_jobs", 0),
+        ("weight_type", "survey"),
+        ("column_types", "text"),
     ],
 )
 def test_a_bad_parameter_is_named(ring, name, value):

@@ -54,6 +54,8 @@ def fit_models():
     multi = {"n_estimators": 2, "random_state": 0}
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network = skspn.CIBPBeliefNetwork(warm_start=True, **belief).fit(NUMBERS)
+        labelled = skspn.CIBPBeliefNetwork(column_types={"visits": "categorical"}, **belief)
+        labelled.fit(NUMBERS)
     return {
         "spn": spn,
         "mspn": skspn.MSPNDensityEstimator(**latent).fit(TABLE),
@@ -63,6 +65,7 @@ def fit_models():
         "spae_classifier": skspn.SPAEClassifier(**multi).fit(NUMBERS, LABELS),
         "spae_hard": skspn.SPAEClassifier(decoding="hard", **multi).fit(NUMBERS, LABELS),
         "cibp": network,
+        "cibp_labels": labelled,
         "imputer": skspn.SPNImputer(tree(leaves="histogram")).fit(NUMBERS),
         "outlier": skspn.SPNOutlierDetector(FrozenEstimator(spn)).fit(TABLE),
         "classifier": skspn.SPNClassifier(tree()).fit(NUMBERS, TABLE["city"]),
