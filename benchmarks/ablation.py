@@ -14,7 +14,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from tables import TARGETS, holes, imputation_error
 
 from skspn import MSPNDensityEstimator, SPNClassifier, SPNRegressor
-from skspn.learn.ensemble import _base_learners, _learner, _outlying, _supervised
+from skspn.learn import _outlying
+from skspn.learn.ensemble import _base_learners, _learner, _supervised
 from skspn.learn.ensemble._weights import row_weights
 from skspn.learn.forest import _chained_equations
 from skspn.learn.forest import _learner as _forest

@@ -51,6 +51,10 @@ def regression(data, name, seed):
     for level in 50, 80, 90, 95:
         low, high = model.predict_interval(X_test, level / 100).T
         result["coverage", str(level)] = 100 * y_test.between(low, high).mean()
+    for percent in 30, 60:
+        hidden = np.random.default_rng(percent).random(X_test.shape) < percent / 100
+        low, high = model.predict_interval(X_test.mask(hidden), 0.9).T
+        result["coverage", f"90, {percent}% hidden"] = 100 * y_test.between(low, high).mean()
     return result
 
 

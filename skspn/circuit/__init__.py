@@ -4,7 +4,7 @@ from skspn.circuit._builder import CircuitBuilder
 from skspn.circuit._circuit import Circuit, mix, unmix
 from skspn.circuit._component import Binning, Component, LeafFlows
 from skspn.circuit._forest import Forest, join_trees, pairs_of_products
-from skspn.circuit._graph import GraphCircuit
+from skspn.circuit._graph import GraphCircuit, mixture_of_products
 from skspn.circuit._grid import Grid
 from skspn.circuit._inference import (
     cell_conditionals,

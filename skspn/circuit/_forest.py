@@ -145,8 +145,8 @@ class Forest(Component):
         share = np.maximum(pieces / np.repeat(products, n_pieces), np.finfo(np.float32).tiny)
         trees = self.trees._replace(weights=weights, share=share.astype(np.float32))
         counts = (
-            np.maximum(own[:-1], _LEAST_CELL * own.sum())
-            for own in np.split(cells, self.offset[1:-1])
+            np.maximum(own[:-1], np.minimum(marginal.mass[0], _LEAST_CELL) * own.sum())
+            for own, marginal in zip(np.split(cells, self.offset[1:-1]), self.marginals)
         )
         return replace(self, trees=trees).calibrated(
             [own / own.sum() for own in counts], _MAX_UPDATE

@@ -16,6 +16,8 @@ from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet
 from skspn.circuit._layout import (
+    MIN_WEIGHT,
+    Assembler,
     Graph,
     LeafArrays,
     frozen,
@@ -274,3 +276,12 @@ class GraphCircuit(Component):
 
     def _bin_masses(self, j: int, grid: Grid, bin_of: Array) -> Array:
         return np.vstack([group.bin_masses(grid, bin_of) for group in self.leaves_of(j)])
+
+
+def mixture_of_products(leaves: Sequence[Leaves], weights: Array) -> GraphCircuit:
+    """Return the mixture whose k-th product has the k-th of each column's leaves."""
+    units, first_leaves = Assembler(), len(weights) * np.arange(len(leaves))
+    products = [units.product((), first_leaves + k) for k in range(len(weights))]
+    if len(products) > 1:
+        units.sums(products, np.maximum(weights / weights.sum(), 2 * MIN_WEIGHT)[None])
+    return GraphCircuit(units.graph(), leaves)

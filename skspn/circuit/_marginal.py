@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
@@ -35,11 +36,13 @@ class Marginal:
         if self.allowed.density:
             return _tabulate(groups, self.allowed)
         tables = [group.dense() for group in groups if isinstance(group, Tables)]
+        if any(table.tilt is not None for table in tables):
+            tables = [table.sloped() for table in tables]
         if len(tables) == len(groups):
             return concatenate(tables)
         if first.discrete:
             return _tabulate(groups, self.allowed)
-        return first if len(groups) == 1 else Together(first, tables[0])
+        return first if len(groups) == 1 else Together(first, cast(Tables, concatenate(tables)))
 
     def mean(self, weights: Array) -> Array:
         """Return each row's mean."""

@@ -19,7 +19,7 @@ _TRIMMED, _TAIL_START = (0.0099, 0.0999), 0.9799
 _ADJACENT_STEPS, _VOID_WIDTH, _MAX_VOIDS = 1.618, 3.14, 8
 _WILD_SCALES, _WILD_SPREAD = 100, 1e3  # from the centre; or the scale over the middle half's range
 # Wild values are so rare on each side, and beyond a gap of so many times the bulk's range.
-_WILD_SHARE, _WILD_GAP = 0.0499, 10
+WILD_SHARE, WILD_GAP = 0.0499, 10
 
 
 def label_grid(weights: Array) -> Grid:
@@ -112,10 +112,10 @@ def has_wild_values(values: Array, weights: Array) -> bool:
 def tame_range(values: Array, weights: Array) -> tuple[float, float] | None:
     """Return the range of the bulk, if a few wild values lie beyond a void far wider than it."""
     below = np.cumsum(weights) / weights.sum()
-    low, high = np.searchsorted(below, [_WILD_SHARE, 1 - _WILD_SHARE])
+    low, high = np.searchsorted(below, [WILD_SHARE, 1 - WILD_SHARE])
     gaps = np.diff(values)
-    up = np.flatnonzero(gaps[high:] > _WILD_GAP * (values[high:-1] - values[low]))
-    down = np.flatnonzero(gaps[:low] > _WILD_GAP * (values[high] - values[1 : low + 1]))
+    up = np.flatnonzero(gaps[high:] > WILD_GAP * (values[high:-1] - values[low]))
+    down = np.flatnonzero(gaps[:low] > WILD_GAP * (values[high] - values[1 : low + 1]))
     if low == high or not (len(up) or len(down)):
         return None
     return float(values[down[-1] + 1 if len(down) else 0]), float(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,28 @@ class Parts(ABC):
         self, measure: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """Measure each part and merge the results, in an order that is always the same."""
+
+    def unweighted(self) -> Parts:
+        """Return the same rows, each with a weight of one."""
+        return _Unweighted(self)
+
+
+@dataclass(frozen=True)
+class _Unweighted(Parts):
+    parts: Parts
+
+    @property
+    def header(self) -> Table:
+        return self.parts.header
+
+    def fold(
+        self, measure: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self.parts.fold(partial(_measure_unweighted, measure), merge)
+
+
+def _measure_unweighted(measure: Callable[[Part], Result], part: Part) -> Result:
+    return measure(part._replace(weights=np.ones(len(part.weights))))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The public estimators: validation and delegation. Import them from `skspn`."""
 
+from skspn.estimators._base import Estimator
 from skspn.estimators._cibp import CIBPBeliefNetwork
 from skspn.estimators._classifier import SPNClassifier
 from skspn.estimators._density import DensityEstimator

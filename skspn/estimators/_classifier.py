@@ -33,13 +33,17 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
         its columns. Named columns of it that `X` lacks are summed out.
     target : name or position, default=None
         The target's column in a frozen model.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
     Attributes
     ----------
     estimator_ : density estimator
-        The joint model of features and target.
+        The joint model of features and target. It has a column ``missingindicator_<name>`` for
+        each feature whose holes tell about the target.
     target_ : name
         The target's column in it.
     classes_ : ndarray of shape (n_classes,)
@@ -58,15 +62,24 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
 
     target_: Hashable
     _voters_: Voters | None
+    _indicators_: dict[Hashable, int]  # the feature whose holes each of these columns marks
 
     def __init__(
-        self, estimator: Any = None, *, target: Hashable | None = None, random_state: Seed = None
+        self,
+        estimator: Any = None,
+        *,
+        target: Hashable | None = None,
+        weight_type: str = "auto",
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.target = target
+        self.weight_type = weight_type
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, privileged: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, privileged: Any = None
+    ) -> Self:
         """Learn the joint model of `X` and `y`, unless it is frozen.
 
         Parameters
@@ -74,9 +87,9 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
         X : table of shape (n_samples, n_features)
             Of any types, with missing cells.
         y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
         privileged : table of shape (n_samples, n_extra), default=None
             Columns known only in training. They shape the model, and are summed out to predict.
-        sample_weight : array-like of shape (n_samples,), default=None
 
         Returns
         -------

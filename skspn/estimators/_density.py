@@ -13,8 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._utils import (
+    COUNTS,
+    WEIGHT_TYPES,
     Array,
     Seed,
+    Weighting,
     as_generator,
     check_integer,
     check_n_jobs,
@@ -25,7 +28,7 @@ from skspn._utils import (
 from skspn._utils.limits import require_learnable
 from skspn.autoencoding import Activations
 from skspn.circuit import Circuit
-from skspn.columns import Part, Parts, Slices, Table, is_dask, partitions
+from skspn.columns import Part, Parts, Slices, Table, is_dask, partitions, weigh
 from skspn.estimators._base import Estimator
 from skspn.estimators._embedding import component_names, embed
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
@@ -83,6 +86,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
     device: str
     verbose: int
     n_jobs: int | None
+    weight_type: str
     random_state: Seed
 
     @with_callbacks
@@ -96,7 +100,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             be missing.
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
-            Weights count rows: an integer weight equals repeating the row.
+            Read as ``weight_type`` says. By default, a whole weight equals repeating the row.
 
         Returns
         -------
@@ -105,8 +109,15 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         with all_or_nothing(self), lending_threads(self.n_jobs):
             settings, rng = self._settings(), as_generator(self.random_state)
             parts, progress = self._parts(X, sample_weight, reset=True), Progress(self, X)
+            weighting = self._weighting(parts, sample_weight)
             model, ensemble = learn_model(
-                parts, self.column_types, settings, rng, progress.run, self.rules is not None
+                parts,
+                weighting,
+                self.column_types,
+                settings,
+                rng,
+                progress.run,
+                self.rules is not None,
             )
             self._adopt(model)
             choices, self.held_out_score_ = ensemble.choices, ensemble.held_out_score
@@ -128,6 +139,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         X : table of shape (n_samples, n_features)
         y : ignored
         sample_weight : array-like of shape (n_samples,), default=None
+            On the scale of the earlier weights.
 
         Returns
         -------
@@ -136,7 +148,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         if not hasattr(self, "_model_"):
             return self.fit(X, sample_weight=sample_weight)
         alpha, parts = self._settings().alpha, self._parts(X, sample_weight)
-        return self._adopt(add_rows(self._model_, parts, alpha))
+        return self._adopt(add_rows(self._model_, parts, self.weight_type, alpha))
 
     def refine(
         self,
@@ -170,9 +182,10 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         if is_dask(X) and batch_size is not None:
             raise ValueError("batch_size must be None for a Dask collection: a step sums it all.")
         parts, rng = self._parts(X, sample_weight), as_generator(self.random_state)
+        settings, weighting = self._settings(), self._weighting(parts, sample_weight)
         with all_or_nothing(self):
             model, self.n_iter_ = refit(
-                self._model_, parts, self._settings(), batch_size, validation_fraction, rng
+                self._model_, parts, weighting, settings, batch_size, validation_fraction, rng
             )
             return self._adopt(model)
 
@@ -457,7 +470,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         Returns
         -------
         n_rows : float, or ndarray of shape (n_rows,) for a table
-            By the model, the weight of the rows that have these columns and meet the condition.
+            By the model, the rows that have these columns and meet the condition. With sampling
+            weights, their effective number.
         """
         return support(self._given(given), by)
 
@@ -604,7 +618,11 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             return self._partitions(X, sample_weight, reset)
         return Slices.weighted(self._table(X, reset), sample_weight, self.n_jobs)
 
+    def _weighting(self, parts: Parts, sample_weight: Any) -> Weighting:
+        return COUNTS if sample_weight is None else weigh(parts, self.weight_type)[0]
+
     def _settings(self) -> Settings:
+        check_option("weight_type", self.weight_type, WEIGHT_TYPES)
         check_option("rules", self.rules, ("auto", None))
         check_option("structure", self.structure, STRUCTURES)
         check_integer("n_estimators", self.n_estimators, 1, also=("auto",))

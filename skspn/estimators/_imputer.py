@@ -30,6 +30,9 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
     add_indicator : bool, default=False
         Append a column ``missingindicator_<name>`` for each column that lacked a cell in ``fit``,
         which says where the output was filled.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit, and the draws of ``strategy="sample"``.
 
@@ -57,11 +60,13 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
         *,
         strategy: str = "auto",
         add_indicator: bool = False,
+        weight_type: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.strategy = strategy
         self.add_indicator = add_indicator
+        self.weight_type = weight_type
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

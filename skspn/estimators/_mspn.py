@@ -62,6 +62,9 @@ class MSPNDensityEstimator(DensityEstimator):
         Threads. Results do not depend on it.
     verbose : int, default=0
         Show a progress bar if positive.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds ``fit``, and ``sample`` and ``impute`` unless they are given their own.
 
@@ -125,6 +128,7 @@ class MSPNDensityEstimator(DensityEstimator):
         device: str = "cpu",
         n_jobs: int | None = None,
         verbose: int = 0,
+        weight_type: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.structure = structure
@@ -143,4 +147,5 @@ class MSPNDensityEstimator(DensityEstimator):
         self.device = device
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.weight_type = weight_type
         self.random_state = random_state

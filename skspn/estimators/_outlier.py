@@ -48,6 +48,9 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         Whether the training rows are known to be clean. The default model then learns from all of
         them. Each row is scored by circuits that have not learned from it, so that `contamination`
         is the share of new rows that are flagged too. Every method works with either value.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
@@ -79,11 +82,13 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         *,
         contamination: float = 0.1,
         novelty: bool = False,
+        weight_type: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.contamination = contamination
         self.novelty = novelty
+        self.weight_type = weight_type
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

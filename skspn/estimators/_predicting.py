@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from skspn._utils import Array, as_generator, check_weights
 from skspn.columns import Table, as_floats, declared_types, read_table
 from skspn.estimators._validation import check_table
-from skspn.model import Evidence, Prediction, supervise
+from skspn.model import Evidence, Prediction, supervise, telling_holes
 
 
 def check_target(predictor: Any, y: Any, table: Table, numeric: bool) -> Array:
@@ -32,7 +32,7 @@ def check_target(predictor: Any, y: Any, table: Table, numeric: bool) -> Array:
 def fit_joint(
     predictor: Any, table: Table, target: Any, type: str | None, privileged: Any, sample_weight: Any
 ) -> Table:
-    """Fit to the features, the privileged columns and the target; return them in that order."""
+    """Fit to the features, privileged columns, indicators of holes and target; return them so."""
     model, joint = predictor._density(), table.to_pandas().reset_index(drop=True)
     added: dict[Hashable, Any] = {}
     if predictor.target is not None and predictor.target in table.names and table.has_names:
@@ -46,10 +46,16 @@ def fit_joint(
         for j, name in enumerate(extra.names):
             name = name if isinstance(name, str) else f"privileged{j}"
             added[_free_name(name, {*joint, *added}, named)] = extra.column(j).array
+    holes, weights = joint.isna().to_numpy(), check_weights(sample_weight, len(table))
+    predictor._indicators_ = {}
+    for j in telling_holes(holes, pd.Series(target), weights, predictor._weighting(weights)):
+        name = _free_name(f"missingindicator_{table.names[j]}", {*joint, *added}, named)
+        added[name], predictor._indicators_[name] = holes[:, j], j
     predictor.target_ = _free_name(str(predictor.target or "target"), {*joint, *added}, named)
     joint = pd.concat([joint, pd.DataFrame(added | {predictor.target_: target})], axis=1)
     declared = declared_types(model.column_types, list(joint))
     types = {joint.columns[j]: kind for j, kind in declared.items()}
+    types |= dict.fromkeys(predictor._indicators_, "categorical")
     if type == "categorical" or (type and predictor.target_ not in types):
         types[predictor.target_] = type
     model.set_params(column_types=types)
@@ -83,6 +89,7 @@ def use_frozen(predictor: Any, table: Table, privileged: Any) -> None:
     if predictor.target_ in others or len(others) != len(table.names):
         raise ValueError(f"X must hold the frozen model's columns without {predictor.target_!r}.")
     predictor.estimator_, predictor._features_, predictor._voters_ = model, others, None
+    predictor._indicators_ = {}
 
 
 def predict_target(predictor: Any, X: Any) -> Prediction:
@@ -90,6 +97,8 @@ def predict_target(predictor: Any, X: Any) -> Prediction:
     table = check_table(predictor, X, reset=False)
     reordered = table.has_names and set(table.names) == set(predictor._features_)
     given = table.to_pandas().set_axis(table.names if reordered else predictor._features_, axis=1)
+    for name, j in predictor._indicators_.items():
+        given[name] = given[predictor._features_[j]].isna()
     evidence = Evidence.read(predictor._model_, given, predictor.estimator_.n_jobs)
     return Prediction(
         evidence, predictor._model_.schema.position(predictor.target_), predictor._voters_

@@ -38,13 +38,17 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         Adjust quantiles and intervals so that they hold on held-out rows. An `estimator` with too
         few circuits to be cross-fitted takes one more fit for this. A frozen model, or one of fewer
         than 100 rows, is not calibrated.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
     Attributes
     ----------
     estimator_ : density estimator
-        The joint model of features and target.
+        The joint model of features and target. It has a column ``missingindicator_<name>`` for
+        each feature whose holes tell about the target.
     target_ : name
         The target's column in it.
     n_features_in_ : int
@@ -63,6 +67,7 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
 
     target_: Hashable
     _voters_: Voters | None
+    _indicators_: dict[Hashable, int]  # the feature whose holes each of these columns marks
 
     def __init__(
         self,
@@ -70,14 +75,18 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         *,
         target: Hashable | None = None,
         calibrate: bool = True,
+        weight_type: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.target = target
         self.calibrate = calibrate
+        self.weight_type = weight_type
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, privileged: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, privileged: Any = None
+    ) -> Self:
         """Learn the joint model of `X` and `y`, unless it is frozen.
 
         Parameters
@@ -85,9 +94,9 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         X : table of shape (n_samples, n_features)
             Of any types, with missing cells.
         y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
         privileged : table of shape (n_samples, n_extra), default=None
             Columns known only in training. They shape the model, and are summed out to predict.
-        sample_weight : array-like of shape (n_samples,), default=None
 
         Returns
         -------
@@ -102,11 +111,15 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
             else:
                 y = check_target(self, y, table, numeric=True)
                 weights = check_weights(sample_weight, len(y))
+                weighting = self._weighting(weights)
+                cases = 1.0 * (weights > 0) if weighting.is_sampling else weights
                 # Quantiles between whole numbers calibrate better, but a spike must stay exact.
-                spiked = find_spikes(*tally(y[weights > 0], weights[weights > 0])).any()
+                spiked = find_spikes(*tally(y[cases > 0], cases[cases > 0])).any()
                 type = None if spiked else "continuous"
                 joint = fit_joint(self, table, y, type, privileged, weights)
-                calibrate = self.calibrate and weights.sum() >= _MIN_CALIBRATED_ROWS
+                calibrate = (
+                    self.calibrate and weighting.scaled(weights).sum() >= _MIN_CALIBRATED_ROWS
+                )
                 self._shares_ = supervise_target(self, joint, weights, calibrate)
         return self
 
@@ -137,6 +150,7 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         y : ndarray of shape (n_samples,) or (n_samples, n_quantiles)
         """
         target = predict_target(self, X)
+        self._model_.weighting.require_unambiguous("A quantile's calibration")
         if np.ndim(quantiles) > 1 or not np.size(quantiles):
             raise ValueError(f"quantiles must be a number or a list of them; got {quantiles!r}.")
         for level in np.ravel(quantiles).tolist():

@@ -63,6 +63,9 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         The most components. "rich" fills the room after the values with blends, and has blends
         alone if the values do not fit. The others keep the nodes that the most rows depend on, and
         decode the rest as missing. An output of more than 500 million cells is refused.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the fit.
 
@@ -104,6 +107,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         encode: str = "ordinal",
         decode: str = "mode",
         max_features: int | None = None,
+        weight_type: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
@@ -113,6 +117,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         self.encode = encode
         self.decode = decode
         self.max_features = max_features
+        self.weight_type = weight_type
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -330,6 +335,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         if self.embedding == "act" or (self.embedding == "auto" and asks_for_nodes):
             return Activations(circuit, self.nodes, self.max_features, self.decode == "nearest")
         weights = check_weights(sample_weight, len(table))
+        weights = self._weighting(weights).scaled(weights)
         rows, weights = schema.encode(table[np.flatnonzero(weights)])[0], weights[weights > 0]
         with single_threaded_blas():
             return Rich.fit(circuit, schema.columns, rows, weights, self.nodes, self.max_features)

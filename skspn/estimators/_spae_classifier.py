@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from skspn._utils import (
     Array,
     Seed,
+    Weighting,
     as_generator,
     check_integer,
     check_n_jobs,
@@ -74,6 +75,9 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         Circuits over the labels, whose choices are predicted.
     n_jobs : int, default=None
         Threads. Results do not depend on it.
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
+        survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the circuits and the samples of rows. A `predictor` keeps its own seed.
 
@@ -115,6 +119,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         decoding: str = "probabilistic",
         n_estimators: int = 10,
         n_jobs: int | None = None,
+        weight_type: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.predictor = predictor
@@ -124,6 +129,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         self.decoding = decoding
         self.n_estimators = n_estimators
         self.n_jobs = n_jobs
+        self.weight_type = weight_type
         self.random_state = random_state
 
     def set_params(self, **params: Any) -> Self:
@@ -151,8 +157,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         y : table or sparse matrix of shape (n_samples, n_labels), or array of shape (n_samples,)
             Labels that are 0 or 1, or NaN where unknown; or one class for each row.
         sample_weight : array-like of shape (n_samples,), default=None
-            Whole numbers count repeats of a row. If any weight has a fraction, each row is one
-            case of that importance. A `predictor` must take weights too.
+            Read as ``weight_type`` says. A `predictor` must take weights too.
 
         Returns
         -------
@@ -174,6 +179,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             )
 
             X, Y, weights = self._counted_rows(X, Y, sample_weight)
+            weighting = Weighting.of(weights, self.weight_type)
+            weights = weighting.scaled(weights)
 
             self.feature_transformer_ = self._feature_transformer(rng)
             if self.feature_transformer_ is not None:
@@ -186,7 +193,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             self._predictors_ = []
             asked = None if sample_weight is None else weights
             if self._is_probabilistic():
-                self._circuit_ = self._fit_circuit(X, Y, asked, rng)
+                self._circuit_ = self._fit_circuit(X, Y, asked, weighting, rng)
             else:
                 self._predictors_ = self._fit_components(X, Y, asked)
         return self
@@ -282,18 +289,14 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         if sample_weight is not None and not takes_them:
             raise ValueError(f"sample_weight was passed, but predictor {predictor!r} takes none.")
         rows = np.flatnonzero(weights)
-        # Weights that sum to one would read as a single row, against which every penalty is huge.
-        weights = weights[rows] / min(weights[rows].mean(), 1)
-        return X if len(rows) == len(Y) else _safe_indexing(X, rows), Y[rows], weights
+        return X if len(rows) == len(Y) else _safe_indexing(X, rows), Y[rows], weights[rows]
 
     def _fit_circuit(
-        self, X: Any, Y: Array, asked: Array | None, rng: np.random.Generator
+        self, X: Any, Y: Array, asked: Array | None, weighting: Weighting, rng: np.random.Generator
     ) -> LabelModel:
-        weights = repeats = np.ones(len(Y)) if asked is None else asked
-        if (weights % 1).any():
-            # No counts, so each row is one case: were only a part of it held out, the rest would
-            # give its labels away. The total becomes the effective number of rows.
-            weights, repeats = weights * weights.sum() / (weights @ weights), np.ones(len(Y))
+        weights = np.ones(len(Y)) if asked is None else asked
+        # Were only a part of a case held out, the rest would give its labels away.
+        repeats = weights / weighting.importance(weights)
         learn: Any
         if self.predictor is None:
             rows, weights, repeats = *merge_repeats(weights, X, Y), merge_repeats(repeats, X, Y)[1]
@@ -314,6 +317,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         table, counts = self._label_table(distinct), np.bincount(kind.ravel(), weights)
 
         def choices(transformer: SPAETransformer) -> Array:
+            transformer.set_params(weight_type="counts")  # each set of labels has many cases
             model = FrozenEstimator(transformer.fit(table, sample_weight=counts).estimator_)
             most = transformer.max_features or _CODES_A_CIRCUIT
             coder = SPAETransformer(model, embedding="cat", encode="onehot", max_features=most)
@@ -376,6 +380,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
 
     def _seeded(self, transformer: Any, rng: np.random.Generator, always: bool = False) -> Any:
         transformer = clone(transformer).set_output(transform="default")
+        if self.weight_type != "auto":
+            transformer.set_params(weight_type=self.weight_type)
         if always or self.random_state is not None:
             transformer.set_params(random_state=int(rng.integers(2**31)))
         return transformer

@@ -7,7 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspn._utils import Array, Seed, silenced
+from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, check_option, silenced
 from skspn._utils.limits import require_learnable
 from skspn.columns import Table, partitions
 from skspn.estimators._base import Estimator
@@ -22,6 +22,7 @@ class TaskEstimator(Estimator):
     """An estimator with the parameter `estimator`: a density estimator, frozen or not, or None."""
 
     estimator: Any
+    weight_type: str
     random_state: Seed
     estimator_: DensityEstimator
 
@@ -75,7 +76,8 @@ class TaskEstimator(Estimator):
         return table
 
     def _density(self) -> DensityEstimator:
-        """Return the frozen model itself, or else an unfitted copy with our seed."""
+        """Return the frozen model itself, or else an unfitted copy with our settings."""
+        check_option("weight_type", self.weight_type, WEIGHT_TYPES)
         model = self.estimator.estimator if self._is_frozen else self.estimator
         model = self._default_estimator() if model is None else model
         if not isinstance(model, DensityEstimator):
@@ -87,8 +89,15 @@ class TaskEstimator(Estimator):
             check_is_fitted(model)
             return model
         model = clone(model)
-        return (
-            model if self.random_state is None else model.set_params(random_state=self.random_state)
+        if self.weight_type != "auto":
+            model.set_params(weight_type=self.weight_type)
+        if self.random_state is not None:
+            model.set_params(random_state=self.random_state)
+        return model
+
+    def _weighting(self, weights: Array) -> Weighting:
+        return Weighting.of(
+            weights, self.weight_type if self._is_frozen else self._density().weight_type
         )
 
     def _cross_fitted(self, table: Table, weights: Array) -> TableModel:

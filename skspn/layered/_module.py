@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from skspn._utils import Seed, as_generator, check_integer, check_real
 from skspn.circuit import MIN_WEIGHT, Circuit, GraphCircuit
-from skspn.columns import STRAY_MASS, Slices, infinity_in
+from skspn.columns import STRAY_MASS, Slices, infinity_in, weigh
 from skspn.estimators import DensityEstimator, SPNDensityEstimator
 from skspn.layered._layering import arrange
 from skspn.layered._layers import ProductLayer, SumBlocks, SumLayer
@@ -184,7 +184,7 @@ class LayeredCircuit(nn.Module):
             None trains generatively, on the likelihood of whole rows. Otherwise training is
             discriminative, on that of these columns given the others.
         sample_weight : array-like of shape (n_samples,), default=None
-            Weights count rows.
+            Read as the estimator's ``weight_type`` says.
         max_iter : int, default=30
             The most epochs. Training stops after three without a gain.
         batch_size : int, default=256
@@ -206,13 +206,13 @@ class LayeredCircuit(nn.Module):
         check_real("validation_fraction", validation_fraction, 0, 0.9)
         estimator, rng = self._estimator, as_generator(random_state)
         parts = Slices.weighted(estimator._table(X), sample_weight, estimator.n_jobs)
-        rows, schema = read_more(estimator._model_, parts)
+        rows, model = read_more(estimator._model_, parts, weigh(parts, estimator.weight_type)[0])
         assert isinstance(rows, Rows)
         train, judge = self._informative(rows, target).hold_out(validation_fraction, rng)
         ascent = Ascent(target, estimator.alpha, max_iter, batch_size, learning_rate)
         with torch.enable_grad():
             self.validation_score_ = np.array(ascent.run(self, train, judge or train, rng))
-        estimator._adopt(retrained(estimator._model_, schema, estimator.circuit_, rows))
+        estimator._adopt(retrained(model, rows))
         return self
 
     def matrices(self) -> list[LayerMatrices]:

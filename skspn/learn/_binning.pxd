@@ -15,6 +15,7 @@ cdef class DataView(View):
     cdef public const uint16_t[:, ::1] cells
     cdef public const int64_t[::1] n_cells
     cdef public const uint8_t[::1] is_number, is_ordered
+    cdef public const double[::1] importance
 
 
 @cython.final

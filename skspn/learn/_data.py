@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from skspn._utils import Array, Versioned
+from skspn._utils import Array, Versioned, merge_cases
 from skspn.circuit import Grid
 from skspn.columns import Column, NumberColumn
 from skspn.learn._binning import DataView, SliceView
@@ -23,6 +23,7 @@ class DataArrays(NamedTuple):
     n_cells: Array
     is_number: Array
     is_ordered: Array
+    importance: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +37,23 @@ class Dataset(Versioned):
     cells : ndarray of shape (n_columns, n_rows)
         Each value's cell on its column's grid; one past the last where missing.
     weights : ndarray of shape (n_rows,)
+    importance : ndarray of shape (n_rows,)
+        The weight of one of each row's cases. It is one where weights are counts.
     """
 
     columns: Sequence[Column]
     values: Array
     cells: Array
     weights: Array
+    importance: Array
 
     @classmethod
-    def of_rows(cls, columns: Sequence[Column], rows: Array, weights: Array) -> Dataset:
+    def of_rows(
+        cls, columns: Sequence[Column], rows: Array, weights: Array, importance: Array | float = 1.0
+    ) -> Dataset:
         """Merge equal rows and sort them, so that neither order nor repetition matters."""
-        first, totals = distinct_rows(columns, np.ascontiguousarray(rows.T), weights)
+        first, group = distinct_rows(columns, np.ascontiguousarray(rows.T), len(rows))
+        totals, importance = merge_cases(group, weights, importance)
         # Runs of equal weights let the G-test count 64 rows at a time.
         order = np.argsort(totals, kind="stable")
         values = np.ascontiguousarray(rows[first[order]].T)
@@ -54,7 +61,7 @@ class Dataset(Versioned):
         for column, x, cell in zip(columns, values, cells):
             grid = grid_of(column)
             cell[:] = np.fmin(x, len(grid)) if _is_coded(column) else locate(grid, x)
-        return cls(columns, values, cells, totals[order])
+        return cls(columns, values, cells, totals[order], importance[order])
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -68,11 +75,19 @@ class Dataset(Versioned):
         kept = np.flatnonzero(weights > 0)
         kept = kept[np.argsort(weights[kept], kind="stable")]
         values, cells = self.values.take(kept, axis=1), self.cells.take(kept, axis=1)
-        return replace(self, values=values, cells=cells, weights=weights[kept])
+        return Dataset(self.columns, values, cells, weights[kept], self.importance[kept])
+
+    def effective_weights(self, group: Array) -> Array:
+        """Return weights that add up, within each group of rows, to its effective number."""
+        if not self.is_weighted:
+            return self.weights
+        totals = np.bincount(group, self.weights)
+        squares = np.bincount(group, self.weights * self.importance)
+        return self.weights * totals[group] / squares[group]
 
     def hold_out(self, share: float, rng: np.random.Generator) -> tuple[Dataset, Dataset]:
         """Return a training and a held-out part, or all rows twice if either would be empty."""
-        held = thin(self.weights, share, rng)
+        held = thin(self.weights, share, rng, self.importance)
         if not held.any() or (held == self.weights).all():
             return self, self
         return self.reweighted(self.weights - held), self.reweighted(held)
@@ -85,7 +100,17 @@ class Dataset(Versioned):
     def view(self) -> DataView:
         """What kernels read."""
         arrays = self.values, self.cells, self.n_cells, self.is_number, self.is_ordered
-        return DataView(DataArrays(*arrays))
+        return DataView(DataArrays(*arrays, self.importance))
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether any case counts for more or less than a row."""
+        return bool((self.importance != 1).any())
+
+    @property
+    def cases(self) -> Array:
+        """How many cases each row stands for."""
+        return self.weights / self.importance
 
     @cached_property
     def n_cells(self) -> Array:
@@ -109,10 +134,10 @@ class Dataset(Versioned):
 
 
 def distinct_rows(
-    columns: Sequence[Column], values: Iterable[Array], weights: Array
+    columns: Sequence[Column], values: Iterable[Array], n_rows: int
 ) -> tuple[Array, Array]:
-    """Return a position of each distinct row, in sorted order, and its total weight."""
-    key, n_keys = np.zeros(len(weights), np.int64), 1
+    """Return a position of each distinct row, in sorted order, and which of those each row is."""
+    key, n_keys = np.zeros(n_rows, np.int64), 1
     for column, x in zip(columns, values):
         if _is_coded(column):
             n_ranks = len(grid_of(column)) + 1
@@ -120,12 +145,12 @@ def distinct_rows(
         else:
             rank, n_ranks = np.unique(x, return_inverse=True)[1], len(x)
         if n_keys * n_ranks >= 2**63:
-            key, n_keys = np.unique(key, return_inverse=True)[1], len(weights)
+            key, n_keys = np.unique(key, return_inverse=True)[1], n_rows
         key *= n_ranks
         key += rank
         n_keys *= n_ranks
     _, first, group = np.unique(key, return_index=True, return_inverse=True)
-    return first, np.bincount(group, weights)
+    return first, group
 
 
 def locate(grid: Grid, x: Array) -> Array:
@@ -138,14 +163,17 @@ def _is_coded(column: Column) -> bool:
     return column.bounds == (0, len(grid_of(column)) - 1)
 
 
-def thin(weights: Array, share: float, rng: np.random.Generator) -> Array:
-    """Return the weights that are left if each repeat of a row is kept with probability `share`.
+def thin(
+    weights: Array, share: float, rng: np.random.Generator, importance: Array | float = 1.0
+) -> Array:
+    """Return the weights that are left if each of a row's cases is kept with probability `share`.
 
     Holding out whole distinct rows would hide from the held-out part that rows repeat.
     """
-    whole = np.minimum(np.floor(weights), 2**53)
-    fractions = (weights - whole) * (rng.random(len(weights)) < share)
-    return rng.binomial(whole.astype(np.int64), share) + fractions
+    cases = weights / importance
+    whole = np.minimum(np.floor(cases), 2**53)
+    fractions = (cases - whole) * (rng.random(len(cases)) < share)
+    return (rng.binomial(whole.astype(np.int64), share) + fractions) * importance
 
 
 def grid_of(column: Column) -> Grid:

@@ -122,7 +122,7 @@ class EM:
 def _statistics(
     by_fold: list[Circuit], starts: list[Circuit], folds: Folds | None, rows: Rows
 ) -> Totals:
-    unseen = folds.deal(rows.values, rows.weights) if folds else [0.0]
+    unseen = folds.deal(rows.values, rows.weights, rows.importance) if folds else [0.0]
     totals: Totals = []
     for circuit, start, held_out in zip(by_fold, starts, unseen):
         weights = rows.weights - held_out

@@ -39,14 +39,15 @@ class Folds(Versioned):
         """Return the fold of each row's first occurrence."""
         return self._hashes(rows) % N_FOLDS
 
-    def deal(self, rows: Array, weights: Array) -> Array:
+    def deal(self, rows: Array, weights: Array, importance: Array | float = 1.0) -> Array:
         """Return each row's weight in each fold, of shape (N_FOLDS, n_rows).
 
-        Each repeat of a row goes to the next fold, so a whole weight equals so many equal rows.
+        Each of a row's cases goes whole to the next fold, so a count equals so many equal rows.
         """
         hashes = self._hashes(rows)
+        cases = weights / importance
         order, before = np.argsort(hashes, kind="stable"), np.empty(len(rows))
-        below = np.append(0, np.cumsum(weights[order]))
+        below = np.append(0, np.cumsum(cases[order]))
         before[order] = below[:-1] - below[np.searchsorted(hashes[order], hashes[order])]
         turn = (np.arange(N_FOLDS)[:, None] - hashes) % N_FOLDS
 
@@ -54,7 +55,7 @@ class Folds(Versioned):
             n_rounds, left = np.divmod(total, N_FOLDS)
             return n_rounds + np.clip(left - turn, 0, 1)
 
-        return np.minimum(dealt(before + weights) - dealt(before), weights)
+        return np.minimum(dealt(before + cases) - dealt(before), cases) * importance
 
     def _hashes(self, rows: Array) -> Array:
         with np.errstate(over="ignore"):

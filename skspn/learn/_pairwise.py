@@ -88,6 +88,15 @@ class PairwiseMarginals(Versioned):
         """For each pair of bins, the weight of the rows that have both columns."""
         return self._by_column(self._by_column(self.counts).T)
 
+    def importance(self, data: Dataset) -> Array:
+        """Return the weight that is worth one row in each pair of bins, which `data` has filled."""
+        if not data.is_weighted:
+            return np.ones(self.counts.shape)
+        squares = self.recount(data.cells, data.weights * data.importance).counts
+        of_bins = (squares.diagonal() + MIN_WEIGHT) / (self.counts.diagonal() + MIN_WEIGHT)
+        expected = np.outer(of_bins, of_bins)  # counts as one row, and so decides an empty pair
+        return (squares + expected**2) / (self.counts + expected)
+
     def shares(self, margins: Array) -> Array:
         """Return each table as probabilities, scaled to these margins.
 
@@ -109,15 +118,16 @@ class PairwiseMarginals(Versioned):
         tables = [own.pair_probabilities(self.binning(columns)) for own in circuit.components]
         return np.tensordot(circuit.weights, tables, 1)
 
-    def misfit(self, circuit: Circuit, columns: Sequence[Column]) -> float:
+    def misfit(self, circuit: Circuit, columns: Sequence[Column], importance: Array) -> float:
         """Return by how much a circuit's conditional probabilities miss, beyond sampling error.
 
         The scale is ``2 arcsin(sqrt(p))``, on which a share of n rows has a variance of 1 / n.
+        `importance` is the weight that is worth one row in each bin.
         """
         with single_threaded_blas():
             tables = self.of_circuit(circuit, columns)
         margins = np.maximum(tables.diagonal(), MIN_WEIGHT)
-        n_given = margins * self.totals
+        n_given = margins * self.totals / importance
         asked = self.across & (n_given >= _LEAST_GIVEN)
         ours, counted = (
             2 * np.arcsin(np.sqrt(np.clip(own / margins, 0, 1)[asked]))

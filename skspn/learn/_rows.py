@@ -1,17 +1,19 @@
 """Encoded rows to sum over: in memory, or encoded one part of a table at a time."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from skspn._utils import Array, Versioned, map_threads, single_threaded_blas
+from skspn._utils import Array, Versioned, Weighting, map_threads, single_threaded_blas
 from skspn.circuit import Circuit, Grid, log_evidence
-from skspn.columns import Part, Parts, Schema
-from skspn.learn._data import locate, thin
+from skspn.columns import Column, Part, Parts, Schema
+from skspn.learn._data import Dataset, grid_of, locate, thin
 
 # Arrays that add across rows.
 Totals: TypeAlias = list[Array]
@@ -27,6 +29,10 @@ class RowSource(ABC, Versioned):
     @abstractmethod
     def sum(self, measure: Measure) -> Totals:
         """Return the total of `measure` over all the rows."""
+
+    @abstractmethod
+    def mapped(self, change: Callable[[Rows], Rows]) -> RowSource:
+        """Return these rows as a function changes them, which must treat each by itself."""
 
     @abstractmethod
     def _halves(self, share: float, rng: np.random.Generator) -> tuple[Self, Self]: ...
@@ -68,20 +74,30 @@ class RowSource(ABC, Versioned):
 
 @dataclass(frozen=True)
 class Rows(RowSource):
-    """Rows in memory, of shape (n_rows, n_columns), and their positive weights."""
+    """Rows in memory, of shape (n_rows, n_columns), with positive weights as in a `Dataset`."""
 
     values: Array
     weights: Array
+    importance: Array | float = 1.0
     n_jobs: int | None = None
 
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        """Return the rows of a data set."""
+        return cls(np.ascontiguousarray(data.values.T), data.weights, data.importance)
+
     def __getitem__(self, rows: slice | Array) -> Self:
-        return replace(self, values=self.values[rows], weights=self.weights[rows])
+        importance = np.broadcast_to(self.importance, len(self.weights))
+        return type(self)(self.values[rows], self.weights[rows], importance[rows], self.n_jobs)
 
     def sum(self, measure: Measure) -> Totals:
         n_rows = len(self.weights)
         size = _CHUNK_ROWS * (1 + n_rows // (_CHUNK_ROWS * _MAX_CHUNKS))
         chunks = [self[first : first + size] for first in range(0, max(n_rows, 1), size)]
         return reduce(add, map_threads(measure, chunks, self.n_jobs))
+
+    def mapped(self, change: Callable[[Rows], Rows]) -> RowSource:
+        return change(self)
 
     def batches(self, size: int | None, rng: np.random.Generator) -> Iterator[Self]:
         for rows in np.array_split(rng.permutation(len(self.weights)), self.count_batches(size)):
@@ -91,30 +107,57 @@ class Rows(RowSource):
         return -(-len(self.weights) // (size or len(self.weights)))
 
     def _halves(self, share: float, rng: np.random.Generator) -> tuple[Self, Self]:
-        held = thin(self.weights, share, rng)
+        held = thin(self.weights, share, rng, self.importance)
         train, held_out = (replace(self, weights=w)[w > 0] for w in (self.weights - held, held))
         return train, held_out
 
 
 @dataclass(frozen=True)
 class PartRows(RowSource):
-    """The rows of a table's parts, or of each part those that `select` returns."""
+    """The rows of a table's parts, after each of `steps`. A step gets the part's number too."""
 
     parts: Parts
     schema: Schema
-    select: Callable[[Rows, int], Rows] | None = None
+    weighting: Weighting
+    steps: tuple[Callable[[Rows, int], Rows], ...] = ()
 
     def sum(self, measure: Measure) -> Totals:
-        return self.parts.fold(partial(_measure_part, self.schema, self.select, measure), add)
+        of_part = partial(_measure_part, self.schema, self.weighting, self.steps, measure)
+        return self.parts.fold(of_part, add)
 
     def _halves(self, share: float, rng: np.random.Generator) -> tuple[Self, Self]:
         half = partial(_half, share, int(rng.integers(2**63)))
-        return replace(self, select=partial(half, 0)), replace(self, select=partial(half, 1))
+        return self._then(partial(half, 0)), self._then(partial(half, 1))
+
+    def mapped(self, change: Callable[[Rows], Rows]) -> RowSource:
+        return self._then(lambda rows, _: change(rows))
+
+    def _then(self, step: Callable[[Rows, int], Rows]) -> Self:
+        return replace(self, steps=(*self.steps, step))
 
 
 def add(totals: Totals, others: Totals) -> Totals:
     """Return the totals of two sets of rows."""
     return [a + b for a, b in zip(totals, others)]
+
+
+def count_by_group(
+    columns: Sequence[Column], rows: Array, group: Array, weights: Array, n_groups: int
+) -> Array:
+    """Return each group's weight in the cells of all columns, each with a last one for holes."""
+    counts = []
+    for column, x in zip(columns, rows.T):
+        width = len(grid_of(column)) + 1
+        keys = group * width + locate(grid_of(column), x)
+        counts.append(np.bincount(keys, weights, n_groups * width).reshape(n_groups, width))
+    return np.hstack(counts)
+
+
+def split_by_column(counts: Array, columns: Sequence[Column]) -> list[Array]:
+    """Return each column's part of what `count_by_group` gives."""
+    return np.split(
+        counts, np.cumsum([len(grid_of(column)) + 1 for column in columns[:-1]], dtype=int), axis=1
+    )
 
 
 def _count(rows: Rows) -> Totals:
@@ -138,8 +181,15 @@ def _half(share: float, seed: int, which: int, rows: Rows, number: int) -> Rows:
 
 
 def _measure_part(
-    schema: Schema, select: Callable[[Rows, int], Rows] | None, measure: Measure, part: Part
+    schema: Schema,
+    weighting: Weighting,
+    steps: Sequence[Callable[[Rows, int], Rows]],
+    measure: Measure,
+    part: Part,
 ) -> Totals:
-    rows = Rows(schema.encode(part.table)[0], part.weights)
+    weights = weighting.scaled(part.weights)
+    rows = Rows(schema.encode(part.table)[0], weights, weighting.importance(weights))
+    for step in steps:
+        rows = step(rows, part.number)
     with single_threaded_blas():
-        return measure(select(rows, part.number) if select else rows)
+        return measure(rows)

@@ -5,12 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skspn._utils import Seed, as_generator, check_weights
-from skspn.columns import Schema, read_table
-from skspn.learn import Dataset, rdc_matrix
+from skspn._utils import Seed, Weighting, as_generator, check_weights
+from skspn.columns import read_table
+from skspn.learn import rdc_matrix
+from skspn.model._table_model import dataset_of
+from skspn.model._training import fit_schema
 
 
-def rdc(x: Any, y: Any, *, sample_weight: Any = None, random_state: Seed = None) -> float:
+def rdc(
+    x: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    weight_type: str = "auto",
+    random_state: Seed = None,
+) -> float:
     """Measure dependence of any shape between two columns of any type.
 
     This is the randomized dependence coefficient of Lopez-Paz, Hennig and Schölkopf (2013): the
@@ -22,6 +31,8 @@ def rdc(x: Any, y: Any, *, sample_weight: Any = None, random_state: Seed = None)
     x, y : array-like of shape (n_samples,)
         Numbers, labels or times, paired by position. Pairs with a missing value are skipped.
     sample_weight : array-like of shape (n_samples,), default=None
+    weight_type : {"auto", "counts", "sampling"}, default="auto"
+        As in :class:`MSPNDensityEstimator`.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the sines.
 
@@ -45,6 +56,7 @@ def rdc(x: Any, y: Any, *, sample_weight: Any = None, random_state: Seed = None)
     if not weights.any():
         raise ValueError("x and y have no pair in which both are observed.")
     table, weights = read_table(pair[weights > 0]), weights[weights > 0]
-    schema = Schema.fit(table, weights)
-    data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights)
+    weighting = Weighting.of(weights, weight_type)
+    schema = fit_schema(table, weights, weighting, None)
+    data = dataset_of(schema, schema.encode(table)[0], weights, weighting)
     return float(rdc_matrix(data.whole(), as_generator(random_state))[0, 1])

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from skspn._utils import Array, single_threaded_blas
 from skspn.circuit import Forest
+from skspn.columns import NumberColumn
 from skspn.learn import (
     Dataset,
     Settings,
@@ -43,6 +44,11 @@ def supervise(
     That is the share of the held-out values below the predicted quantile at each of `LEVELS`.
     Smoothing and averaging widen a mixture's conditionals, so its intervals cover too much.
     """
+    column = data.columns[j]
+    if isinstance(column, NumberColumn) and column.tame:  # wild targets are the joint model's
+        data = data.reweighted(
+            data.weights * (np.clip(data.values[j], *column.tame) == data.values[j])
+        )
     data = data.thinned(_MAX_ROWS, rng)
     splits = [
         replace(split, held_out=split.held_out.thinned(_JUDGED_ROWS, rng))

@@ -9,10 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from skspn._utils import Array, Result, Versioned, count_threads, map_threads
+from skspn._utils import COUNTS, Array, Result, Versioned, Weighting, count_threads, map_threads
 from skspn.circuit import (
     BLOCK_ROWS,
+    MIN_WEIGHT,
     Circuit,
+    Conditions,
     Forest,
     cell_conditionals,
     log_evidence,
@@ -21,7 +23,7 @@ from skspn.circuit import (
     unmix,
 )
 from skspn.columns import Schema, Table
-from skspn.learn import N_FOLDS, Dataset, Folds, PairwiseMarginals
+from skspn.learn import N_FOLDS, Dataset, Folds, OutlyingRows, PairwiseMarginals, WeightClasses
 from skspn.rules import NO_RULES, Blanks, Rules
 
 _CHUNK_CELLS = 2**18  # encoded at a time, so that memory does not grow with the table
@@ -39,7 +41,7 @@ class TableModel(Versioned):
     Attributes
     ----------
     n_rows : float
-        The weight of the training rows; infinite for a circuit made by hand.
+        The effective number of training rows; infinite for a circuit made by hand.
     pairs : PairwiseMarginals or None
         Coarse counts of those rows, against which intervals measure the circuit's own error.
     rules : Rules
@@ -48,6 +50,12 @@ class TableModel(Versioned):
         Where those rows lacked cells, if that is known.
     folds : Folds or None
         What deals rows to the folds, if each member of the circuit lacks one.
+    weighting : Weighting
+        How their weights were read.
+    weight_classes : WeightClasses or None
+        Where the heavy ones lay, if those were sampling weights.
+    outlying : OutlyingRows or None
+        Counts of the rows with wild values, which have a component of the circuit.
     """
 
     schema: Schema
@@ -57,6 +65,9 @@ class TableModel(Versioned):
     rules: Rules = NO_RULES
     blanks: tuple[Blanks, ...] | None = None
     folds: Folds | None = None
+    weighting: Weighting = COUNTS
+    weight_classes: WeightClasses | None = None
+    outlying: OutlyingRows | None = None
 
     @classmethod
     def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> TableModel:
@@ -68,7 +79,27 @@ class TableModel(Versioned):
     @cached_property
     def misfit(self) -> float:
         """The variance of the circuit's error beyond sampling, for ``2 arcsin(sqrt(p))``."""
-        return self.pairs.misfit(self.circuit, self.schema.columns) if self.pairs else np.nan
+        if not self.pairs:
+            return np.nan
+        columns, importance = self.schema.columns, np.ones(1)
+        if self._by_weight:
+            weights, squares = (
+                self.pairs.of_circuit(c, columns).diagonal() for c in self._by_weight
+            )
+            importance = (squares + MIN_WEIGHT) / (weights + MIN_WEIGHT)
+        return self.pairs.misfit(self.circuit, columns, importance)
+
+    def importance(self, rows: Array, conditions: Conditions) -> Array:
+        """Return the weight that is worth one row, among the training rows that are like each."""
+        if not self._by_weight:
+            return np.ones(len(rows))
+        log_weights, log_squares = (log_evidence(c, rows, conditions) for c in self._by_weight)
+        is_possible = np.isfinite(log_weights)
+        return np.exp(np.subtract(log_squares, log_weights, np.zeros(len(rows)), where=is_possible))
+
+    @cached_property
+    def _by_weight(self) -> tuple[Circuit, Circuit] | None:
+        return self.weight_classes.circuits(self.schema.columns) if self.weight_classes else None
 
     @cached_property
     def realistic_circuit(self) -> Circuit:
@@ -85,8 +116,20 @@ class TableModel(Versioned):
         """For each fold, the model of the members that lack it; without folds, itself alone."""
         if not self.folds:
             return [self]
-        circuits = unmix(self.circuit, N_FOLDS)[0]
-        return [replace(self, circuit=circuit, folds=None) for circuit in circuits]
+        return [
+            replace(self, folds=None).joined(tame, self.outlying and self.outlying.without(fold))
+            for fold, tame in enumerate(unmix(self.tame_circuit, N_FOLDS)[0])
+        ]
+
+    @property
+    def tame_circuit(self) -> Circuit:
+        """The circuit without its component for outlying rows."""
+        return self.outlying.removed_from(self.circuit) if self.outlying else self.circuit
+
+    def joined(self, tame: Circuit, outlying: OutlyingRows | None) -> TableModel:
+        """Return the model with another circuit of the tame rows, and counts of the others."""
+        circuit = outlying.join(tame, self.schema.columns) if outlying else tame
+        return replace(self, circuit=circuit, outlying=outlying)
 
     def judges(self, rows: Array) -> Iterator[tuple[TableModel, Array]]:
         """Yield each of `by_fold` with the positions of the encoded rows that it cannot know."""
@@ -95,10 +138,10 @@ class TableModel(Versioned):
             yield self.by_fold[fold], np.flatnonzero(folds == fold)
 
     def dataset(self, table: Table, weights: Array) -> Dataset:
-        """Return the distinct rows of a table that have a weight."""
+        """Return the distinct rows of a table that have a weight, in the user's unit."""
         kept = np.flatnonzero(weights)
-        return Dataset.of_rows(
-            self.schema.columns, self.schema.encode(table[kept])[0], weights[kept]
+        return dataset_of(
+            self.schema, self.schema.encode(table[kept])[0], weights[kept], self.weighting
         )
 
     def log_density(
@@ -160,3 +203,9 @@ class TableModel(Versioned):
         n_cells = n_rows * self.circuit.n_columns
         n_chunks = n_threads * math.ceil(n_cells / _CHUNK_CELLS / n_threads)
         return BLOCK_ROWS * math.ceil(n_rows / n_chunks / BLOCK_ROWS)
+
+
+def dataset_of(schema: Schema, rows: Array, weights: Array, weighting: Weighting) -> Dataset:
+    """Return the distinct ones of encoded rows, which have the user's positive weights."""
+    weights = weighting.scaled(weights)
+    return Dataset.of_rows(schema.columns, rows, weights, weighting.importance(weights))

@@ -34,6 +34,7 @@ class Estimate(NamedTuple):
 def effective_rows(evidence: Evidence, level: Any, asked: Iterable[int]) -> Array:
     """Return how many rows counting would need to be as sure of the `asked` columns."""
     check_real("interval", level, 0, 1 - 1e-9, strict=True)
+    evidence.model.weighting.require_unambiguous("An interval")
     model, (n_rows, share) = evidence.model, rows_behind(evidence, "An interval")
     n_rows = n_rows * _observed_share(model, set(asked) - set(evidence.conditions))
     # A column's own distribution is right, even in a model that flattens effects.
@@ -59,7 +60,7 @@ def student(variance: Array, n_rows: Array, level: float) -> Array:
 
 
 def rows_behind(evidence: Evidence, wanted: str) -> tuple[Array, Array]:
-    """Return the number of training rows that meet the evidence, and its probability."""
+    """Return the effective number of training rows that meet the evidence, and its probability."""
     model = evidence.model
     if model.pairs is None:
         raise ValueError(
@@ -79,7 +80,8 @@ def rows_behind(evidence: Evidence, wanted: str) -> tuple[Array, Array]:
     is_given[:, list(evidence.conditions)] = True
     missing = np.array([column.missing_share for column in model.schema.columns])
     share = np.exp(np.minimum(log_share, 0))
-    return model.n_rows * share * np.where(is_given, 1 - missing, 1).prod(axis=1), share
+    n_rows = model.n_rows * share / model.importance(evidence.rows, evidence.conditions)
+    return n_rows * np.where(is_given, 1 - missing, 1).prod(axis=1), share
 
 
 def _observed_share(model: TableModel, columns: Iterable[int]) -> float:

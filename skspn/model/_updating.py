@@ -7,33 +7,47 @@ from functools import partial
 
 import numpy as np
 
-from skspn._utils import Array, single_threaded_blas, warn
-from skspn.circuit import Circuit, Leaves, Tables, sample_rows
-from skspn.columns import LabelColumn, NumberColumn, Parts, Schema, Slices, take_census
-from skspn.learn import EM, HistogramModel, PairwiseMarginals, PartRows, Rows, RowSource, Settings
+from skspn._utils import Array, Weighting, merge_cases, single_threaded_blas
+from skspn.circuit import Circuit, Leaves, sample_rows
+from skspn.columns import LabelColumn, NumberColumn, Parts, Schema, Slices, take_census, weigh
+from skspn.learn import EM, HistogramModel, PartRows, Rows, RowSource, Settings, WeightClasses
+from skspn.model._out_of_range import tame_rows, warn_of_drift
 from skspn.model._table_model import TableModel
 from skspn.rules import Rules, Sheet
 
-# A column has drifted if more than this share of the new rows, and so many, lie in its tails.
-_DRIFT_SHARE, _DRIFT_ROWS = 0.2, 5
 # A bootstrap of the full size would wipe out the smoothing of small leaves, and flatten effects.
 _BOOTSTRAP_SHARE, _MAX_BOOTSTRAP_ROWS = 1 / 16, 20_000
+_MAX_OVERSAMPLING = 8  # of a group of light cases; its copies differ too much beyond that
 
 
-def add_rows(model: TableModel, parts: Parts, alpha: float) -> TableModel:
+def add_rows(model: TableModel, parts: Parts, weight_type: str, alpha: float) -> TableModel:
     """Take one incremental step, in which the new rows count as much as those seen before."""
-    rows, schema = read_more(model, parts)
     before = model.n_rows if np.isfinite(model.n_rows) else 0.0  # none if made by hand
-    missing = np.nan_to_num([column.missing_share for column in schema.columns])
+    weighting = _continued(model.weighting, before, parts, weight_type)
+    rescaling = model.weighting.unit / weighting.unit
+    before *= rescaling
+    rows, model = read_more(model, parts, weighting)
+    missing = np.nan_to_num([column.missing_share for column in model.schema.columns])
     with single_threaded_blas():
-        circuit = _em(model, alpha, {}).step(rows, before, missing)
+        circuit = _em(model, alpha, {}).step(tame_rows(model, rows, before), before, missing)
+    model = _joined(model, circuit, rows, rescaling)
     sizes = before, rows.total
     missing = np.average([missing, rows.missing_shares()], axis=0, weights=sizes)
-    schema, pairs = schema.with_missing_shares(missing), _pairs(model, rows, with_old=True)
-    rules = checked_rules(model, rows, before)
     return replace(
-        model, schema=schema, circuit=circuit, n_rows=sum(sizes), pairs=pairs, rules=rules
+        _recounted(model, rows, rescaling),
+        schema=model.schema.with_missing_shares(missing),
+        n_rows=sum(sizes),
+        rules=checked_rules(model, rows, before),
     )
+
+
+def _continued(old: Weighting, n_old: float, parts: Parts, weight_type: str) -> Weighting:
+    """Return the weighting of the old and the new rows together, whose weights have one scale."""
+    new, total = weigh(parts, "sampling" if old.is_sampling else weight_type)
+    if not new.is_sampling:
+        return old if old.type == "ambiguous" and weight_type == "auto" else new
+    share = total / (total + n_old * old.unit)
+    return replace(new, unit=share * new.unit + (1 - share) * old.unit)
 
 
 def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> TableModel:
@@ -42,31 +56,39 @@ def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> Tabl
     It learns `m` rows of its own, with holes. The variance of the `n` training rows results if
     those have the share ``sqrt(m / n)`` of the weight, and the model as it was has the rest.
     """
+    model.weighting.require_unambiguous("The spread of the copies")
     if math.isinf(model.n_rows):  # made by hand, and so known exactly
         return model
-    circuit = Circuit(model.circuit.components[-1:])  # beside a forest, a graph flattens effects
-    model, columns = replace(model, circuit=circuit, folds=None), model.schema.columns
+    # Beside a forest, a graph flattens effects.
+    circuit, outlying = Circuit(model.tame_circuit.components[-1:]), model.outlying
+    model, columns = replace(model, folds=None).joined(circuit, None), model.schema.columns
     m = int(np.clip(_BOOTSTRAP_SHARE * model.n_rows, 1, _MAX_BOOTSTRAP_ROWS))
-    rows = sample_rows(circuit, np.full((1, len(columns)), np.nan), m, rng)
+    # As in the survey, light cases are drawn more often than heavy ones.
+    n_times = _MAX_OVERSAMPLING if model.weight_classes else 1
+    rows = sample_rows(circuit, np.full((1, len(columns)), np.nan), n_times * m, rng)
+    weights = np.maximum(model.importance(rows, {}), 1 / n_times)
+    is_drawn = rng.random(len(rows)) * n_times * weights < 1
+    rows, weights = rows[is_drawn], weights[is_drawn]
     missing = np.nan_to_num([column.missing_share for column in columns])
     rows[rng.random(rows.shape) < missing] = np.nan
     n_old = math.sqrt(m * max(model.n_rows, m)) - m
     with single_threaded_blas():
         em = _em(model, alpha * (m + n_old) / model.n_rows, {})
-        return replace(model, circuit=em.step(Rows(rows, np.ones(m)), n_old, missing))
+        return model.joined(em.step(Rows(rows, weights, weights), n_old, missing), outlying)
 
 
 def refit(
     model: TableModel,
     parts: Parts,
+    weighting: Weighting,
     settings: Settings,
     batch_size: int | None,
     held_out_share: float,
     rng: np.random.Generator,
 ) -> tuple[TableModel, int]:
     """Return the model of these rows alone, and the epochs that it took."""
-    rows, schema = read_more(model, parts)
-    train, held_out = rows.hold_out(held_out_share, rng)
+    rows, model = read_more(model, parts, weighting)
+    train, held_out = tame_rows(model, rows, n_old=0).hold_out(held_out_share, rng)
     # The histograms are smoothed as in the fit; a circuit made by hand has none.
     columns, alpha = model.schema.columns, settings.alpha
     grids = {j: c.grid for j, c in enumerate(columns) if isinstance(c, NumberColumn) and c.grid}
@@ -77,15 +99,16 @@ def refit(
         }
         em = _em(model, alpha, smoothers)
         circuit, n_epochs = em.run(train, held_out, settings.max_iter, batch_size, rng)
-    return retrained(model, schema, circuit, rows), n_epochs
+    return retrained(_joined(model, circuit, rows, old_factor=0), rows), n_epochs
 
 
-def retrained(model: TableModel, schema: Schema, circuit: Circuit, rows: RowSource) -> TableModel:
-    """Return the model whose circuit has learned from `rows` alone."""
-    schema = schema.with_missing_shares(rows.missing_shares())
-    pairs, rules = _pairs(model, rows, with_old=False), checked_rules(model, rows, n_old=0)
+def retrained(model: TableModel, rows: RowSource) -> TableModel:
+    """Return the model with the counts of `rows`, from which alone its circuit has learned."""
     return replace(
-        model, schema=schema, circuit=circuit, n_rows=rows.total, pairs=pairs, rules=rules
+        _recounted(model, rows, old_factor=0),
+        schema=model.schema.with_missing_shares(rows.missing_shares()),
+        n_rows=rows.total,
+        rules=checked_rules(model, rows, n_old=0),
     )
 
 
@@ -101,44 +124,51 @@ def _count_rules(rules: Rules, schema: Schema, rows: Rows) -> list[Array]:
     return [rules.counts(Sheet(schema.columns, rows.values), rows.weights)]
 
 
-def read_more(model: TableModel, parts: Parts) -> tuple[RowSource, Schema]:
-    """Return the rows, and the schema that has seen them too. In memory they are made distinct."""
+def read_more(
+    model: TableModel, parts: Parts, weighting: Weighting
+) -> tuple[RowSource, TableModel]:
+    """Return the rows, distinct if they are in memory, and the model that can read them too."""
     rows: RowSource
     if isinstance(parts, Slices):
         schema = model.schema.widened(map(parts.table.column, range(len(parts.table.names))))
         values = np.nan_to_num(schema.encode(parts.table)[0], nan=np.inf)  # NaN equals nothing
         values, group = np.unique(values, axis=0, return_inverse=True)
         values[np.isinf(values)] = np.nan
-        rows = Rows(values, np.bincount(group.ravel(), parts.weights), parts.n_jobs)
+        weights = weighting.scaled(parts.weights)
+        weights, importance = merge_cases(group.ravel(), weights, weighting.importance(weights))
+        rows = Rows(values, weights, importance, parts.n_jobs)
     else:
         columns = zip(parts.header.names, model.schema.columns)
         labels = {name for name, column in columns if isinstance(column, LabelColumn)}
         tallies = take_census(parts, labels).tallies.values()
         schema = model.schema.widened(tally.values for tally in tallies)
-        rows = PartRows(parts, schema)
-    _warn_of_drift(model, rows)
-    return rows, schema
+        rows = PartRows(parts, schema, weighting)
+    warn_of_drift(model, rows)
+    return rows, replace(model, schema=schema, weighting=weighting)
 
 
-def _pairs(model: TableModel, rows: RowSource, with_old: bool) -> PairwiseMarginals | None:
+def _recounted(model: TableModel, rows: RowSource, old_factor: float) -> TableModel:
+    """Return the model with the counts of these rows, and its own times `old_factor`."""
     if model.pairs is None:
-        return None
+        return model
     (counts,) = rows.sum(partial(model.pairs.count, model.schema.columns))
-    return replace(model.pairs, counts=counts + with_old * model.pairs.counts)
+    pairs = replace(model.pairs, counts=counts + old_factor * model.pairs.counts)
+    classes = None
+    if model.weighting.is_sampling:
+        classes = WeightClasses.of(model.schema.columns, rows)
+        if model.weight_classes:
+            classes = classes.added_to(model.weight_classes, old_factor)
+    return replace(model, pairs=pairs, weight_classes=classes)
+
+
+def _joined(model: TableModel, tame: Circuit, rows: RowSource, old_factor: float) -> TableModel:
+    """Return the model with a new circuit of the tame rows, and with the others counted."""
+    outlying = model.outlying
+    if outlying:
+        outlying = outlying.recounted(model.schema.columns, rows, model.folds, old_factor)
+    return model.joined(tame, outlying)
 
 
 def _em(model: TableModel, alpha: float, smoothers: Mapping[int, Callable[[Array], Leaves]]) -> EM:
     grids = {j: column.grid for j, column in enumerate(model.schema.columns) if column.grid}
-    return EM(model.circuit, alpha, smoothers, grids, model.folds)
-
-
-def _warn_of_drift(model: TableModel, rows: RowSource) -> None:
-    """Warn where many values lie in a histogram's tails, whose shape EM cannot change."""
-    groups = (group for j in range(model.circuit.n_columns) for group in model.circuit.leaves_of(j))
-    grids = {group.column: group.grid for group in groups if isinstance(group, Tables)}
-    for j, counts in rows.count_cells(grids).items():
-        if counts @ grids[j].is_tail > max(_DRIFT_ROWS, _DRIFT_SHARE * rows.total):
-            warn(
-                f"Column {model.schema.names[j]!r} has many values beyond the range of the "
-                "first fit, where their shape cannot be learned. Fit again on all the rows."
-            )
+    return EM(model.tame_circuit, alpha, smoothers, grids, model.folds)

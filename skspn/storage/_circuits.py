@@ -83,8 +83,7 @@ def _write_circuit(circuit: Circuit) -> Fields:
 
 def _read_circuit(components: Any, weights: Any) -> Circuit:
     kinds = [type(component) for component in instances("components", components, Component)]
-    is_known = kinds in ([GraphCircuit], [Forest], [GraphCircuit, Forest])
-    require(is_known, "components must be a graph, a forest, or both")
+    require(len(kinds) > 0 and kinds.count(Forest) <= 1, "components must be graphs and a forest")
     circuit = Circuit(components, weights)
     is_whole = sums_to_one(positives("weights", circuit.weights, len(components)).sum())
     require(is_whole, "the components' weights must sum to one")

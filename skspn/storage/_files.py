@@ -24,6 +24,7 @@ from skspn.storage import (
     _circuits,
     _columns,
     _estimators,
+    _models,
     _rules,
     _spae,
     _tasks,
@@ -33,7 +34,7 @@ from skspn.storage._kept_rows import OLD_FORMS
 from skspn.storage._migration import upgrade_document
 
 # All that a file can name.
-_MODULES = _circuits, _columns, _autoencoding, _beliefs, _estimators, _rules, _spae, _tasks
+_MODULES = _circuits, _columns, _models, _autoencoding, _beliefs, _estimators, _rules, _spae, _tasks
 _FORMS = VALUE_FORMS + TABLE_FORMS + [form for module in _MODULES for form in module.FORMS]
 _CONSTANTS = VALUE_CONSTANTS | SPARSE_CLASSES | _spae.CONSTANTS
 _ESTIMATORS = [form.kind for form in _estimators.FORMS + _spae.FORMS + _tasks.ESTIMATOR_FORMS]

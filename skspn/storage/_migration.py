@@ -25,6 +25,7 @@ from skspn.columns import Clock, NumberColumn, Schema, Writer
 from skspn.estimators import (
     CIBPBeliefNetwork,
     DensityEstimator,
+    Estimator,
     SPNClassifier,
     SPNImputer,
     SPNOutlierDetector,
@@ -64,7 +65,13 @@ def _find(moved: dict[str, str], name: str) -> Any:
 
 
 @upgrade.register
+def _add_weight_type(owner: Estimator, state: Fields, version: int) -> None:
+    state["weight_type"] = "auto"
+
+
+@upgrade.register
 def _upgrade_density(owner: DensityEstimator, state: Fields, version: int) -> None:
+    _add_weight_type(owner, state, version)
     if version == 1:
         state |= {"min_samples_leaf": "auto", "rules": "auto"}
         if "circuit_" in state:
@@ -106,6 +113,7 @@ def _divide_circuit(owner: Circuit, state: Fields, version: int) -> None:
 
 @upgrade.register
 def _forget_rows(owner: SPNImputer, state: Fields, version: int) -> None:
+    _add_weight_type(owner, state, version)
     state.pop("_rows_", None)
     state.setdefault("add_indicator", False)
     if "estimator_" in state:
@@ -114,6 +122,7 @@ def _forget_rows(owner: SPNImputer, state: Fields, version: int) -> None:
 
 @upgrade.register
 def _learn_from_rows(owner: SPNOutlierDetector, state: Fields, version: int) -> None:
+    _add_weight_type(owner, state, version)
     state.pop("_seed_", None)
     state.setdefault("novelty", False)
     if "estimator_" in state:
@@ -122,9 +131,11 @@ def _learn_from_rows(owner: SPNOutlierDetector, state: Fields, version: int) -> 
 
 @upgrade.register
 def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: int) -> None:
+    _add_weight_type(owner, state, version)
     if "estimator_" in state:
         forest = state.get("_voters_")
         state["_voters_"] = forest and Voters(forest, _VOTERS_WEIGHT)
+        state["_indicators_"] = {}
 
 
 @upgrade.register
@@ -175,6 +186,7 @@ def _from_format_2(node: Fields) -> Fields:
         case "SPNClassifier" | "SPNRegressor" if "estimator_" in node:
             forest = node.get("voters_")
             node["voters_"] = forest and {"$": "voters", "forest": forest, "weight": _VOTERS_WEIGHT}
+            node["indicators_"] = Encoder(VALUE_FORMS, {}).encode({})
     return node
 
 

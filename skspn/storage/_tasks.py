@@ -14,7 +14,12 @@ from skspn.storage._estimators import WRAPPER, estimator_form, finish_wrapper
 
 _IMPUTER = WRAPPER | {"indicated_": "_indicated_"}
 _DETECTOR = WRAPPER | {"offset_": "offset_", "test_": "_test_"}
-_PREDICTOR = WRAPPER | {"target_": "target_", "features_": "_features_", "voters_": "_voters_"}
+_PREDICTOR = WRAPPER | {
+    "target_": "target_",
+    "features_": "_features_",
+    "voters_": "_voters_",
+    "indicators_": "_indicators_",
+}
 _CLASSIFIER = _PREDICTOR | {"classes_": "classes_"}
 _REGRESSOR = _PREDICTOR | {"shares_": "_shares_"}
 
@@ -50,6 +55,8 @@ def _finish_detector(model: Any) -> None:
 
 def _finish_predictor(model: Any) -> None:
     finish_wrapper(model)
+    features = np.array(list(instance("indicators_", model._indicators_, dict).values()), np.intp)
+    indices("indicators_", features, model.n_features_in_)
     if voters := optional("voters_", model._voters_, Voters):
         columns, marginals = model._model_.schema.columns, voters.forest.marginals
         is_shared = [same_cells(a.grid, b.grid) for a, b in zip(columns, marginals)]

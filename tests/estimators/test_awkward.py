@@ -187,11 +187,6 @@ def test_scoring_memory_does_not_grow_with_the_rows(traced):
     assert overhead(2**21) < 1.1 * overhead(2**19)
 
 
-def test_weights_that_sum_to_one_get_a_warning():
-    with pytest.warns(UserWarning, match="sample_weight counts rows"):
-        SPNDensityEstimator().fit(BASE, sample_weight=np.full(300, 1 / 300))
-
-
 def test_intervals_at_the_end_of_the_floats(Density):
     model = Density(structure="learnspn", random_state=0).fit(BASE)
     assert model.probability({0: pd.Interval(1e200, 1e300)}) == 0

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 
-from skspn import MSPNDensityEstimator, SPNClassifier, SPNRegressor
+from skspn import MSPNDensityEstimator, SPNClassifier, SPNRegressor, load, save
 
 
 def distracted(n, seed):
@@ -49,3 +49,34 @@ def test_a_frozen_count_gives_its_own_values_as_classes(classes):
     model = SPNClassifier(FrozenEstimator(joint), target="y").fit(table[["x"]])
     assert model.classes_.tolist() == classes
     assert model.score(table[["x"]], table["y"]) > 0.95
+
+
+def applicants(n, rng):
+    """Those who give no income default more often, and owe more. Ages go missing at random."""
+    X = pd.DataFrame({"income": rng.normal(40, 8, n), "age": rng.normal(45, 9, n)})
+    is_hidden = rng.random(n) < 0.2
+    X.loc[is_hidden, "income"] = np.nan
+    X.loc[::7, "age"] = np.nan
+    return X, rng.random(n) < np.where(is_hidden, 0.6, 0.15), rng.normal(10 * is_hidden, 2)
+
+
+@pytest.mark.parametrize("read", [pd.DataFrame, np.asarray])
+def test_a_hole_that_tells_is_learned(read, tmp_path):
+    rng = np.random.default_rng(0)
+    (X, defaults, debt), (new, _, _) = applicants(1200, rng), applicants(500, rng)
+    classifier = SPNClassifier(random_state=0).fit(read(X), defaults)
+    save(SPNRegressor(random_state=0).fit(read(X), debt), tmp_path / "regressor.skspn")
+    p = pd.Series(classifier.predict_proba(read(new))[:, 1])
+    means = pd.Series(load(tmp_path / "regressor.skspn").predict(read(new)))
+    shares = pd.Series(defaults).groupby(X["income"].isna()).mean()
+    assert_allclose(p.groupby(new["income"].isna()).mean(), shares, atol=0.05)
+    assert_allclose(means.groupby(new["income"].isna()).mean(), [0, 10], atol=0.5)
+
+
+def test_other_holes_are_summed_out():
+    X, defaults, _ = applicants(1200, np.random.default_rng(0))
+    model = SPNClassifier(random_state=0).fit(X.assign(whole=defaults), defaults)
+    names = ["income", "age", "whole", "missingindicator_income", "target"]
+    assert model.estimator_.feature_names_in_.tolist() == names
+    p = model.predict_proba(X.assign(whole=None))[:, 1]
+    assert p.mean() == pytest.approx(defaults.mean(), abs=0.03)

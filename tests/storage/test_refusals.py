@@ -262,7 +262,7 @@ def first(value):
         ("forest", "forest", "start", np.flip, "start must rise"),
         ("forest", "forest", "weights", np.sqrt, "sum to one"),
         ("forest", "circuit", "weights", lambda _: [0.5, 0.6], "weights must sum to one"),
-        ("forest", "circuit", "components", lambda both: both[::-1], "a graph, a forest, or both"),
+        ("forest", "circuit", "components", lambda both: both[1:] * 2, "graphs and a forest"),
         ("mixture", "compact_tables", "levels", lambda a: a[:, 1:], "levels must be uint8"),
         ("mixture", "folds", "scale", first(0), "scale must be positive"),
         ("detector", "reference", "shares", lambda a: a[1:], "shares must be float64 of shape"),

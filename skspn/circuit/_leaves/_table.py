@@ -43,6 +43,10 @@ class Tables(Leaves):
         """Return the same leaves with their masses written out."""
         return self
 
+    def sloped(self) -> Tables:
+        """Return the same leaves with their tilts written out."""
+        return replace(self, tilt=np.zeros_like(self.mass)) if self.tilt is None else self
+
     def mix(self, weights: Array) -> Tables:
         """Return the mixtures of these leaves under each row of `weights`: tables again."""
         mass = weights @ self.mass

@@ -1,4 +1,4 @@
-"""The mixture of cross-fitted members: its base learners, their weights, and outlying rows."""
+"""The mixture of cross-fitted members: its base learners and their weights."""
 
 from skspn.learn.ensemble._base_learners import STRUCTURES, Settings
 from skspn.learn.ensemble._learner import Ensemble, Runner, learn_ensemble

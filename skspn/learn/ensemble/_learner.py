@@ -12,11 +12,12 @@ from skspn._utils import Array, map_threads, spare_threads, spawn
 from skspn.circuit import Circuit, log_evidence, mix
 from skspn.learn._data import Dataset
 from skspn.learn._folds import N_FOLDS, Folds
+from skspn.learn._outlying import OutlyingRows
 from skspn.learn._pairwise import PairwiseMarginals
+from skspn.learn._rows import Rows
 from skspn.learn.ensemble._base_learners import FOREST, Plan, Settings, forest_member
 from skspn.learn.ensemble._events import Events
 from skspn.learn.ensemble._members import BaseLearner, Member
-from skspn.learn.ensemble._outlying import OutlyingRows
 from skspn.learn.ensemble._splits import Split, share_out, split_rows
 from skspn.learn.ensemble._weights import even_weights, member_weights, row_weights
 from skspn.learn.forest import raked
@@ -37,9 +38,10 @@ class Choice(NamedTuple):
 
 
 class Ensemble(NamedTuple):
-    """A mixture, and its `folds` if each has members that lack it."""
+    """A mixture of the tame rows, and its `folds` if each has members that lack it."""
 
     circuit: Circuit
+    outlying: OutlyingRows | None
     folds: Folds | None
     held_out_score: float
     choices: dict[str, Choice]
@@ -54,10 +56,15 @@ def learn_ensemble(
     run: Runner,
 ) -> Ensemble:
     """Try each learner of graphs on the first fold, and spend the other members where they pay."""
-    outlying = OutlyingRows.find(data, settings)
-    plan, events = Plan.of(outlying.tame, settings), Events.draw(data, pairs, rng)
+    tame, outlying = data, OutlyingRows.find(data, settings.alpha)
+    if outlying:
+        tame = data.reweighted(data.weights * (outlying.kinds(data.values.T) == 0))
+        pairs = pairs.recount(tame.cells, tame.weights)
+    plan, events = Plan.of(tame, settings), Events.draw(tame, pairs, rng)
     folds = Folds.draw(data.columns, rng)
-    splits = split_rows(outlying.tame, folds if plan.needs_folds else None, rng)
+    if outlying:
+        outlying = outlying.recounted(data.columns, Rows.of(data), folds)
+    splits = split_rows(tame, folds if plan.needs_folds else None, rng)
     has_folds = len(splits) > 1
 
     def fit(tasks: list[_Task]) -> list[Member]:
@@ -75,16 +82,15 @@ def learn_ensemble(
         circuits = [member.circuit for member in members if member.fold == fold]
         by_fold[fold] = mix(circuits, weights[fold_of == fold])
     is_complete = len(by_fold) == N_FOLDS and len(members) == len(kept) + len(tasks)
-    held_out = folds.deal(data.values.T, data.weights) if has_folds else np.zeros((1, len(data)))
-    # An outlying row must keep its exact share, so it is held out only if every fold takes a turn.
-    by_fold = {k: outlying.join(own, held_out[k] * is_complete) for k, own in by_fold.items()}
     circuit = mix(list(by_fold.values()), np.ones(len(by_fold)))
     if any(member.learner == FOREST for member in members):
-        circuit = raked(circuit, pairs, events.binning)
+        circuit = raked(circuit, pairs, events.binning, pairs.importance(tame))
 
-    score = _held_out_score(by_fold, data, held_out) if has_folds else np.nan
+    score = _held_out_score(by_fold, outlying, data, folds) if has_folds else np.nan
     choices = _choices(plan, trials, members, weights)
-    return Ensemble(circuit, folds if is_complete else None, score, choices, plan.leaf_models)
+    return Ensemble(
+        circuit, outlying, folds if is_complete else None, score, choices, plan.leaf_models
+    )
 
 
 def _allocate(
@@ -114,13 +120,18 @@ def _allocate(
     return [trials[i] for i in best], tasks
 
 
-def _held_out_score(by_fold: dict[int, Circuit], data: Dataset, held_out: Array) -> float:
-    folds = {fold: data.reweighted(held_out[fold]) for fold in by_fold}
-    scores = list(
-        map_threads(lambda k: log_evidence(by_fold[k], folds[k].values.T), folds, spare_threads())
-    )
-    weights = [rows.weights for rows in folds.values()]
-    return float(np.average(np.concatenate(scores), weights=np.concatenate(weights)))
+def _held_out_score(
+    by_fold: dict[int, Circuit], outlying: OutlyingRows | None, data: Dataset, folds: Folds
+) -> float:
+    held_out = folds.deal(data.values.T, data.weights, data.importance)
+
+    def total(fold: int) -> float:
+        circuit, rows = by_fold[fold], data.reweighted(held_out[fold])
+        if outlying:
+            circuit = outlying.without(fold).join(circuit, data.columns)
+        return float(rows.weights @ log_evidence(circuit, rows.values.T))
+
+    return float(sum(map_threads(total, by_fold, spare_threads())) / held_out[list(by_fold)].sum())
 
 
 def _choices(

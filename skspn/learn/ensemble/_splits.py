@@ -32,8 +32,10 @@ class Split:
 def split_rows(data: Dataset, folds: Folds | None, rng: np.random.Generator) -> list[Split]:
     """Return a split for each fold; or one of all rows, if a fold is empty or there are none."""
     by_fold = np.zeros((1, len(data)))
-    if folds and (dealt := folds.deal(data.values.T, data.weights)).any(axis=1).all():
-        by_fold = dealt
+    if folds:
+        dealt = folds.deal(data.values.T, data.weights, data.importance)
+        if dealt.any(axis=1).all():
+            by_fold = dealt
     seeds = rng.integers(2**63, size=len(by_fold)).tolist()
     return [
         Split(fold, data.reweighted(data.weights - held), data.reweighted(held), seeds[fold])

@@ -8,6 +8,7 @@ would compound that, so a linear prediction of the column is among the things th
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,13 @@ def completions(data: Dataset, n: int, rng: np.random.Generator) -> list[Complet
 def _divided(data: Dataset) -> Dataset:
     """Divide each repeated row that has a hole, so that its repeats may differ there."""
     is_holed = (data.cells == data.n_cells[:, None]).any(axis=0)
-    repeats = data.weights * is_holed
+    repeats = data.cases * is_holed
     copies = np.maximum(repeats * min(_MAX_COPIES / repeats.sum(), 1), 1).astype(np.intp)
     rows = np.repeat(np.arange(len(data)), copies)
     values, cells = data.values.take(rows, axis=1), data.cells.take(rows, axis=1)
     weights = (data.weights / copies)[rows]
-    return Dataset(data.columns, values, cells, weights).reweighted(weights)  # which sorts them
+    divided = Dataset(data.columns, values, cells, weights, data.importance[rows])
+    return divided.reweighted(weights)  # which sorts them
 
 
 class _Chain:
@@ -76,12 +78,13 @@ class _Chain:
             np.append(data.n_cells, _TREND_CELLS),
             np.append(data.is_number, True),
             np.append(data.is_ordered, True),
+            data.importance,
         )
 
     def completion(self) -> Completion:
         """Return a copy of the rows as they are now."""
         values, cells = self.rows.values.copy(), self.rows.cells[:-1].copy()
-        return Completion(Dataset(self.data.columns, values, cells, self.data.weights), self.holes)
+        return Completion(replace(self.data, values=values, cells=cells), self.holes)
 
     def redraw(self, j: int) -> None:
         """Give each hole of one column a new donor."""

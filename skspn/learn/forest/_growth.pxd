@@ -5,5 +5,5 @@ from skspn._utils._runtime cimport View
 
 cdef class PartitionView(View):
     cdef public int32_t[::1] column, low, high, child, parent, begin, end
-    cdef public double[::1] weight
+    cdef public double[::1] weight, size
     cdef public int64_t[::1] order

@@ -38,18 +38,19 @@ cdef class PartitionView(View):
 def grow(DataView data, weights, partition, double least, uint64_t key, target):
     """Fill `partition` until no split leaves `least` rows on both sides; return its nodes."""
     cdef Py_ssize_t halfway
+    cdef double n_cases
     cdef PartitionView tree = PartitionView(partition)
     cdef _Splitter splitter = _Splitter(data, weights, tree.order, key, target)
     cdef int64_t work = 0
     node, n = 0, 1
     with nogil:
         tree.parent[0], tree.begin[0], tree.end[0] = -1, 0, len(tree.order)
-        tree.weight[0] = splitter.total_weight(0, len(tree.order))
         while node < n:
             begin, end, split = tree.begin[node], tree.end[node], Split(-1, 0, 0)
             spend(&work, 20_000 + 10 * (end - begin))
-            if tree.weight[node] >= 2 * least:
-                split = splitter.best_split(begin, end, least / tree.weight[node])
+            tree.weight[node], tree.size[node], n_cases = splitter.weigh(begin, end)
+            if n_cases >= 2 * least:
+                split = splitter.best_split(begin, end, least / n_cases)
             if split.column >= 0:
                 middle, next_cell = splitter.partition(begin, end, split)
                 if data.is_ordered[split.column]:  # the cells between the two sides are shared out
@@ -58,8 +59,6 @@ def grow(DataView data, weights, partition, double least, uint64_t key, target):
                 tree.child[node], tree.parent[n], tree.parent[n + 1] = n, node, node
                 tree.begin[n], tree.end[n] = begin, middle
                 tree.begin[n + 1], tree.end[n + 1] = middle, end
-                tree.weight[n] = splitter.total_weight(begin, middle)
-                tree.weight[n + 1] = splitter.total_weight(middle, end)
                 n += 2
             tree.column[node], tree.low[node], tree.high[node] = split.column, split.low, split.high
             node += 1
@@ -78,9 +77,11 @@ cdef class _Splitter:
     cdef uint64_t key
     cdef int64_t n_draws
     cdef Py_ssize_t first, n_rows
-    cdef double[::1] weights  # of the scored rows
+    cdef double[::1] weights  # of the scored rows, adding up to their effective number
+    cdef double[::1] squares  # those times their importance, in the same unit
     cdef int32_t[::1] sides  # of those rows, under the latest candidate
     cdef double inside, outside  # the weight of its two sides
+    cdef double smaller_side  # in effective rows
     # All columns, the scored ones first. Of those, the bins, and which have several.
     cdef int64_t[::1] columns, n_bins, varying
     cdef uint8_t[:, ::1] codes
@@ -93,7 +94,7 @@ cdef class _Splitter:
         self.data, self.all_weights, self.order, self.key = data, weights, order, key
         self.y, self.is_label, self.features = target
         self.columns, self.spare = np.arange(len(data.n_cells)), np.empty(len(order), np.int64)
-        self.weights, self.amounts = np.empty((2, SCORED_ROWS))
+        self.weights, self.squares, self.amounts = np.empty((3, SCORED_ROWS))
         self.sides = np.empty(SCORED_ROWS, np.int32)
         self.n_bins, self.varying = np.empty((2, min(len(self.columns), SCORED_COLUMNS)), np.int64)
         self.codes = np.empty((len(self.n_bins), SCORED_ROWS), np.uint8)
@@ -108,21 +109,29 @@ cdef class _Splitter:
     cdef inline Py_ssize_t cell(self, Py_ssize_t j, Py_ssize_t r) noexcept nogil:
         return self.data.cells[j, self.order[self.first + r]]
 
-    cdef double total_weight(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
-        total = 0.0
+    cdef (double, double, double) weigh(self, Py_ssize_t begin, Py_ssize_t end) noexcept nogil:
+        """Return the weight of some rows, their effective number, and their number of cases."""
+        cdef double total = 0, squares = 0, n_cases = 0
         for i in range(begin, end):
-            total += self.all_weights[self.order[i]]
-        return total
+            weight = self.all_weights[self.order[i]]
+            importance = self.data.importance[self.order[i]]
+            total += weight
+            squares += weight * importance
+            n_cases += weight / importance
+        return total, total * (total / squares), n_cases
 
     cdef Split best_split(
         self, Py_ssize_t begin, Py_ssize_t end, double least_share
     ) noexcept nogil:
         """Return the candidate that tells most of the target, or of the other columns."""
         cdef bint is_aimed
-        self.first, self.n_rows, total = begin, min(end - begin, SCORED_ROWS), 0.0
+        cdef double weight, total, n_cases
+        self.first, self.n_rows = begin, min(end - begin, SCORED_ROWS)
+        weight, total, n_cases = self.weigh(begin, begin + self.n_rows)
         for r in range(self.n_rows):
-            self.weights[r] = self.all_weights[self.order[begin + r]]
-            total += self.weights[r]
+            index = self.order[begin + r]
+            self.weights[r] = self.all_weights[index] * (total / weight)
+            self.squares[r] = self.weights[r] * self.data.importance[index] * (total / weight)
         is_aimed = len(self.y) > 0
         if is_aimed:
             n_choices = len(self.features) if self.bin_target() else 0
@@ -133,7 +142,7 @@ cdef class _Splitter:
         for _ in range(ATTEMPTS_A_CANDIDATE * wanted if n_choices else 0):
             k = self.draw(n_choices)
             split = self.candidate(self.features[k] if is_aimed else self.columns[self.varying[k]])
-            if min(self.inside, self.outside) * (1 + 1e-12) < least_share * total:
+            if self.smaller_side * (1 + 1e-12) < least_share * n_cases:
                 continue
             if is_aimed:
                 gain = self.variance_removed()
@@ -153,7 +162,7 @@ cdef class _Splitter:
 
     cdef Split candidate(self, Py_ssize_t j) noexcept nogil:
         """Take a random row's value as a threshold, or a label to set apart, and fill `sides`."""
-        cdef double inside, outside
+        cdef double inside, outside, squares_inside = 0, squares_outside = 0
         cdef int side
         high = self.cell(j, self.draw(self.n_rows))
         low, inside, outside = 0 if self.data.is_ordered[j] else high, 0.0, 0.0
@@ -161,7 +170,11 @@ cdef class _Splitter:
             side = self.sides[r] = (self.cell(j, r) < low) | (self.cell(j, r) > high)
             inside += self.weights[r] * (1 - side)
             outside += self.weights[r] * side
-        self.inside, self.outside = inside, outside
+            squares_inside += self.squares[r] * (1 - side)
+            squares_outside += self.squares[r] * side
+        self.inside, self.outside, self.smaller_side = inside, outside, 0
+        if outside > 0:
+            self.smaller_side = min(inside**2 / squares_inside, outside**2 / squares_outside)
         return Split(j, low, high)
 
     cdef void tabulate(self, Py_ssize_t k, const double[::1] amounts) noexcept nogil:

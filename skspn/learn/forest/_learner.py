@@ -61,7 +61,7 @@ class ForestLearner:
 
         `effort` multiplies the number of trees that they would get.
         """
-        total, n_columns = data.weights.sum() / _ROWS_A_LEAF, len(data.columns)
+        total, n_columns = data.cases.sum() / _ROWS_A_LEAF, len(data.columns)
         if min_samples_leaf is None:
             affordable = _MAX_LEAVES / _TREES_RANGE[0] / n_columns
             min_samples_leaf = max(_LEAF_ROWS, total / affordable * (len(data) > affordable))
@@ -78,7 +78,7 @@ class ForestLearner:
         budget = min(_VOTING_PRODUCTS, _MAX_LEAVES / len(data.columns))
         n_trees = int(np.clip(budget / min(_LEAST_PRODUCTS, len(data)), *_VOTERS_RANGE))
         if min_samples_leaf is None and len(data) > (affordable := budget / n_trees):
-            min_samples_leaf = max(_LEAF_ROWS, data.weights.sum() / _ROWS_A_LEAF / affordable)
+            min_samples_leaf = max(_LEAF_ROWS, data.cases.sum() / _ROWS_A_LEAF / affordable)
         return cls.sized(data, models, min_samples_leaf, n_trees - n_trees % N_FOLDS)
 
     def grow(

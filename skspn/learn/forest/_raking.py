@@ -25,8 +25,13 @@ _MAX_STEPS = 20  # bounds the time where columns nearly copy each other, and con
 _BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product to the next
 
 
-def raked(circuit: Circuit, pairs: PairwiseMarginals, binning: Binning) -> Circuit:
-    """Return the circuit with new weights in its last component, which is a forest."""
+def raked(
+    circuit: Circuit, pairs: PairwiseMarginals, binning: Binning, importance: Array
+) -> Circuit:
+    """Return the circuit with new weights in its last component, which is a forest.
+
+    `importance` is the weight that is worth one row in each pair of bins.
+    """
     (*graphs, forest), weight = circuit.components, circuit.weights[-1]
     assert isinstance(forest, Forest)
     others = sum(w * graph.pair_probabilities(binning) for graph, w in zip(graphs, circuit.weights))
@@ -35,7 +40,7 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, binning: Binning) -> Circu
     margins = first @ shares
     wanted = pairs.shares(margins)
     target = np.maximum((wanted - others) / weight, _LEAST_TARGET * wanted)
-    penalty = _PRIOR_ROWS / np.maximum(pairs.totals, MIN_WEIGHT) + _SLACK * target
+    penalty = _PRIOR_ROWS * importance / np.maximum(pairs.totals, MIN_WEIGHT) + _SLACK * target
 
     # Centred, the pairs hardly move the margins, and fewer steps are needed. The margins are then
     # the pairs with a last, constant feature, and are to stay as they are. Single precision

@@ -14,7 +14,10 @@ from skspn.learn.forest._growth import grow
 
 
 class Partition(NamedTuple):
-    """A tree's nodes, as in `Trees`. Node i has the rows ``order[begin[i]:end[i]]``."""
+    """A tree's nodes, as in `Trees`. Node i has the rows ``order[begin[i]:end[i]]``.
+
+    Its `size` is their effective number.
+    """
 
     column: Array
     low: Array
@@ -24,6 +27,7 @@ class Partition(NamedTuple):
     begin: Array
     end: Array
     weight: Array
+    size: Array
     order: Array
 
 
@@ -42,7 +46,7 @@ def grow_tree(
     data: DataView, weights: Array, order: Array, least: float, key: np.uint64, target: Target
 ) -> Partition:
     """Split until no candidate leaves `least` rows on both sides. `order` lists them shuffled."""
-    nodes = [*np.zeros((7, 2 * len(order)), np.int32), np.zeros(2 * len(order))]
+    nodes = [*np.zeros((7, 2 * len(order)), np.int32), *np.zeros((2, 2 * len(order)))]
     n_nodes = grow(data, weights, Partition._make([*nodes, order]), least, key, target)
     return Partition._make([*(field[:n_nodes] for field in nodes), order])
 

@@ -101,7 +101,7 @@ cdef class _Pieces:
                 self.mark(high + 1, stop, False)
             else:
                 self.mark(low, high + 1, False)
-            if ancestor < 0 and self.tree.weight[parent] >= ANCESTOR_ROWS:
+            if ancestor < 0 and self.tree.size[parent] >= ANCESTOR_ROWS:
                 ancestor = parent
             node = parent
         return max(ancestor, 0)
@@ -157,11 +157,11 @@ cdef class _Pieces:
         self, Py_ssize_t j, Py_ssize_t node, Py_ssize_t step, double[::1] counts
     ) noexcept nogil:
         """Add the weight of every `step`-th row of a node to its cell, if that is open."""
-        cdef double total
+        cdef double total, in_rows = self.tree.size[node] / self.tree.weight[node]
         i, total = self.tree.begin[node], 0.0
         while i < self.tree.end[node]:
             c = self.at + self.data.cells[j, self.tree.order[i]]
-            weight = self.weights[self.tree.order[i]] * self.is_open[c]
+            weight = self.weights[self.tree.order[i]] * in_rows * self.is_open[c]
             counts[c] += weight
             total += weight
             i += step

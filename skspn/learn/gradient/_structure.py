@@ -85,11 +85,8 @@ class GradientStructure:
         em = EM.with_leaf_models(start, self.alpha, self.models)
         affordable = max(int(_EM_BUDGET / (start.n_edges * len(data) + 1)), 2)
         batch_size = max(len(data) // _EM_BATCHES + 1, 2 * _BATCH_ROWS)
-        return em.run(_rows(data), _rows(held_out), min(affordable, self.max_iter), batch_size, rng)
-
-
-def _rows(data: Dataset) -> Rows:
-    return Rows(np.ascontiguousarray(data.values.T), data.weights)
+        max_iter = min(affordable, self.max_iter)
+        return em.run(Rows.of(data), Rows.of(held_out), max_iter, batch_size, rng)
 
 
 def _leaf_counts(relaxation: Relaxation, regions: Array, data: Dataset) -> list[Array]:

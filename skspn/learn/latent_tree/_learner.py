@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from skspn._utils import Array, checkpoint, map_threads, spare_threads
-from skspn.circuit import Assembler, GraphCircuit, starts
+from skspn.circuit import MIN_WEIGHT, Assembler, GraphCircuit, starts
 from skspn.learn._data import Dataset
 from skspn.learn.latent_tree._chow_liu import Tree, maximum_tree, pairwise_information
 from skspn.learn.latent_tree._maximisation import blend, normalised
@@ -156,6 +157,7 @@ class _Trainer:
         self._rows = np.repeat(np.arange(len(data)), copies)
         self._weights = (data.weights / copies)[self._rows].astype(np.float32)
         self._total = self._weights.sum()
+        self._importance = data.importance[self._rows].astype(np.float32)
         batch_rows = max(_BATCH_ROWS, _BATCH_ROWS_A_STATE * n_states)
         self.n_batches = min(max(len(self._rows) // batch_rows, 1), _MAX_BATCHES)
         batch_cost = len(self._rows) / self.n_batches * len(data.columns) * cell_cost(n_states)
@@ -202,10 +204,23 @@ class _Trainer:
             else:
                 sums_below[self.tree.parent[j]].append(assembler.sums(products, transitions[j]))
         groups = [
-            model.fit_counts(counts.emissions[self._cells_of(j)].T.astype(float))
-            for j, model in enumerate(self.leaf_models)
+            model.fit_counts((counts.emissions[self._cells_of(j)] / importance).T)
+            for j, (model, importance) in enumerate(
+                zip(self.leaf_models, self._importance_of_states(counts))
+            )
         ]
         return GraphCircuit(assembler.graph(), groups)
+
+    def _importance_of_states(self, counts: TreeTables) -> Array:
+        """Return for each column and state the weight that is worth one row there."""
+        if (self._importance == 1).all():
+            return np.ones(len(self.leaf_models))
+        count = partial(expected_counts, self.tree, self._model(counts), self._cells, self._rows)
+        totals, squares = (
+            np.add.reduceat(count(weights)[1], self._start[:-1], dtype=float)
+            for weights in (self._weights, self._weights * self._importance)
+        )
+        return (squares + MIN_WEIGHT) / (totals + MIN_WEIGHT)
 
     def _expect(self, batch: Array) -> TreeTables:
         """Return the mean expected counts of a batch of rows."""

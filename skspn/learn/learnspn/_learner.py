@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -115,7 +115,9 @@ def _assemble(
         checkpoint()
         leaves, rank = slice(*first_leaf[model.j : model.j + 2]), np.empty(len(data), np.int64)
         rank[leaf_row[leaves]] = np.arange(leaves.stop - leaves.start)
-        groups, order = model.fit_partition(data, rank[first_row[model.j]], len(owner[leaves]))
+        leaf = rank[first_row[model.j]]
+        effective = replace(data, weights=data.effective_weights(leaf))
+        groups, order = model.fit_partition(effective, leaf, len(owner[leaves]))
         return groups, owner[leaves][order]
 
     n_threads = spare_threads() if data.is_number.any() else 1  # labels are only counted

@@ -63,6 +63,7 @@ def grow(
     cdef bint can_split
     with nogil:
         while True:
+            growth.weigh()
             spend(&part.work, 1000 + 10 * part.n_rows * part.n_columns)
             can_split = min(part.n_rows, part.n_columns) > 1
             if not can_split or part.total_weight() < min_samples_split:
@@ -113,6 +114,7 @@ cdef class _Growth:
     """The nodes so far, of which the first stands for the one above the subtree."""
 
     cdef SliceView part  # the slice at hand,
+    cdef double weight  # its weight,
     cdef Py_ssize_t parent  # and the node that it is to go under
     cdef const double[::1] all_weights
     cdef int32_t[:, ::1] first_row
@@ -133,6 +135,17 @@ cdef class _Growth:
     cdef inline bint is_sum(self, Py_ssize_t node) noexcept nogil:
         return self.nodes.items[2 * node + 1]
 
+    cdef void weigh(self) noexcept nogil:
+        """Give the slice weights that add up to its effective number of rows."""
+        cdef double total = 0, squares = 0
+        for r in range(self.part.n_rows):
+            self.part.weights[r] = self.all_weights[self.part.rows[r]]
+            total += self.part.weights[r]
+            squares += self.part.weights[r] * self.part.data.importance[self.part.rows[r]]
+        for r in range(self.part.n_rows):
+            self.part.weights[r] *= total / squares
+        self.weight = total
+
     cdef int divides(self, Splitter splitter, Py_ssize_t n) except -1 nogil:
         """Run a splitter, and say whether it finds several groups."""
         splitter.split()
@@ -150,7 +163,7 @@ cdef class _Growth:
         if node == len(self.weights):
             with gil:
                 self.weights = np.resize(self.weights, 2 * node)
-        self.weights[node] = self.part.total_weight()
+        self.weights[node] = self.weight
         self.nodes.push(self.parent)
         self.nodes.push(is_sum)
         return node
@@ -209,5 +222,4 @@ cdef class _Growth:
         self.part.n_rows = self.work.pop()
         for r in reversed(range(self.part.n_rows)):
             self.part.rows[r] = self.work.pop()
-            self.part.weights[r] = self.all_weights[self.part.rows[r]]
         return True

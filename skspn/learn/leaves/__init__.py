@@ -1,3 +1,9 @@
 """Leaves from counts: each column's model, smoothing, and shapes."""
 
-from skspn.learn.leaves._models import HistogramModel, LeafModel, leaf_models, tail_damping
+from skspn.learn.leaves._models import (
+    HistogramModel,
+    LeafModel,
+    leaf_models,
+    table_model,
+    tail_damping,
+)

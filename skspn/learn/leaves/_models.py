@@ -46,6 +46,13 @@ def leaf_models(data: Dataset, kind: str, alpha: float, compact: bool = False) -
     return models
 
 
+def table_model(column: Column, j: int, alpha: float, counts: Array) -> LabelModel | HistogramModel:
+    """Return a model of plain tables, which are smoothed toward these counts of the cells."""
+    if isinstance(column, LabelColumn):
+        return LabelModel(column, j, alpha, counts, laplace=False)
+    return HistogramModel(column, j, alpha, counts, "histogram")
+
+
 def _defies_formulas(column: Column) -> bool:
     """Say whether a column of numbers has an atom, a lattice of its own, or wild values."""
     assert isinstance(column, NumberColumn)
