@@ -146,13 +146,16 @@ def _text_advice(labels: pd.Index) -> str | None:
     # Labels, not rows, so that one common marker such as "n/a" cannot outvote the numbers.
     texts = pd.Series(labels[:: 1 + len(labels) // _READ_LABELS].map(str), dtype=object)
     dates = f"{_DATE}|{_SPELLED_DATE}" if len(texts) >= _LEAST_MEASURES else _DATE
-    if texts.str.fullmatch(rf"(?i)\s*(?:{dates})(?:,?[ T].*)?").mean() > 0.5:
-        return f"holds dates as text, which count as labels. Use pandas.to_datetime, {_KEEP}"
-    if (numeric := texts.str.fullmatch(_NUMBER_AS_TEXT)).mean() > 0.5:
-        examples = ", ".join(map(repr, [*texts[numeric][:2], *texts[~numeric][:2]]))
+    if (dated := texts.str.fullmatch(rf"(?i)\s*(?:{dates})(?:,?[ T].*)?")).mean() > 0.5:
         return (
-            f"holds numbers as text ({examples}), which count as labels. Use pandas.to_numeric "
-            f"or the decimal, thousands and na_values options of read_csv, {_KEEP}"
+            f"holds dates as text ({_examples(texts, dated)}), which count as labels unless all "
+            f"are valid ISO 8601. Use pandas.to_datetime, {_KEEP}"
+        )
+    if (numeric := texts.str.fullmatch(_NUMBER_AS_TEXT)).mean() > 0.5:
+        return (
+            f"holds numbers as text ({_examples(texts, numeric)}), which count as labels. Use "
+            "pandas.to_numeric or the decimal, thousands and na_values options of read_csv, "
+            + _KEEP
         )
     units = texts.str.extract(f"^{_NUMBER_WITH_UNIT}$")[0].value_counts()
     if len(units) and units.iloc[0] >= max(_LEAST_MEASURES, len(texts) / 2):
@@ -161,6 +164,10 @@ def _text_advice(labels: pd.Index) -> str | None:
             f"Series.str.removesuffix and pandas.to_numeric, {_KEEP}"
         )
     return None
+
+
+def _examples(texts: pd.Series, matches: pd.Series) -> str:
+    return ", ".join(map(repr, [*texts[matches][:2], *texts[~matches][:2]]))
 
 
 def _spelling_advice(labels: pd.Index) -> str | None:

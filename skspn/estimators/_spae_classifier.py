@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, _safe_indexing, check_consistent_length, get_tags
+from sklearn.utils import Tags, check_consistent_length, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -37,6 +37,7 @@ from skspn.autoencoding import (
     fit_copy,
     merge_repeats,
 )
+from skspn.columns import read_table
 from skspn.estimators._base import Estimator
 from skspn.estimators._design import Design
 from skspn.estimators._label_sets import LabelSets, check_order, column_names
@@ -289,7 +290,9 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         if sample_weight is not None and not takes_them:
             raise ValueError(f"sample_weight was passed, but predictor {predictor!r} takes none.")
         rows = np.flatnonzero(weights)
-        return X if len(rows) == len(Y) else _safe_indexing(X, rows), Y[rows], weights[rows]
+        if len(rows) < len(Y):
+            X = X[rows] if sparse.issparse(X) else read_table(X)[rows].native
+        return X, Y[rows], weights[rows]
 
     def _fit_circuit(
         self, X: Any, Y: Array, asked: Array | None, weighting: Weighting, rng: np.random.Generator

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skspn.circuit import IntervalSet, Marginal
-from skspn.columns import LabelColumn, NumberColumn
+from skspn.columns import LabelColumn, LargeIntegerColumn, NumberColumn, TimeColumn
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
 
@@ -59,9 +59,8 @@ def _bands(model: TableModel, column: NumberColumn, j: int) -> tuple[pd.Index, l
     edges = np.unique(column.encode(pd.Series(column.express(edges))))
     bands = IntervalSet.bins(edges, column.discrete)
     ends = np.r_[-np.inf, edges, np.inf]
-    if (
-        column.type == "datetime"
-    ):  # times have no infinity, so their names end at the training range
+    if isinstance(column, TimeColumn | LargeIntegerColumn):
+        # These have no infinity, so their names end at the training range.
         ends[[0, -1]] = (
             min(column.extremes[0], edges[0]) - 1,
             max(column.extremes[1], edges[-1] + 1),

@@ -109,7 +109,7 @@ class CellTest(Versioned):
             for j in np.unique(columns[judged]).tolist():
                 mine = judged[columns[judged] == j]
                 blanked = frame.iloc[mine].reset_index(drop=True)
-                blanked.isetitem(j, blanked.iloc[:, j].mask(np.ones(len(mine), bool)))
+                blanked.isetitem(j, np.full(len(mine), None))
                 filled = impute(judge, read_table(blanked), "median", None, n_jobs)
                 found.update(zip(mine.tolist(), filled.iloc[:, j]))
         return [found[i] for i in range(len(table))]

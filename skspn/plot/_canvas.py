@@ -80,14 +80,25 @@ def positions(values: pd.Index) -> Array:
         return values.tz_localize(None).to_numpy()
     if isinstance(values, pd.TimedeltaIndex):
         return values.total_seconds().to_numpy()
+    if origin := _origin(values):
+        values = values - origin
     return values.to_numpy(float, na_value=np.nan)
+
+
+def _origin(values: pd.Index) -> int:
+    """Return what to take off integers that an axis could not tell apart, and else zero."""
+    least = int(values.min()) if values.dtype.kind in "iu" and len(values) else 0
+    return least if abs(least) > 2**52 else 0
 
 
 def label_axis(axis: Any, name: Any, values: pd.Index) -> None:
     """Name an axis that shows the `positions` of `values`, and keep its dates apart."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    axis.set_label_text(literal(name) + " (seconds)" * isinstance(values, pd.TimedeltaIndex))
+    note = " (seconds)" * isinstance(values, pd.TimedeltaIndex)
+    if origin := _origin(values):
+        note = f" (from {origin})"
+    axis.set_label_text(literal(name) + note)
     if isinstance(values, pd.DatetimeIndex):
         axis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
         axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))

@@ -127,8 +127,7 @@ def test_a_row_of_totals_is_named(last):
         lambda: fit(dd.from_pandas(table, 3)),
         lambda: later.partial_fit(table.assign(job="clerk")),
     ):
-        (message,) = said(work)
-        assert "last row holds column totals" in message
+        assert "last row holds column totals" in said(work)[0]
 
 
 def test_a_sum_by_chance_among_sparse_counts_is_no_total():

@@ -78,6 +78,8 @@ def test_rows_are_taken_from_views(kind):
     table, weights = training(kind), np.arange(90) % 3
     twin = tree().fit(training("category" if kind in ORDERED else "unordered"), None, weights)
     model = skspn.SPNImputer(tree()).fit(table, sample_weight=weights).estimator_
+    labels = skspn.SPAEClassifier(labels=None).fit(table, np.c_[X > 0, X > 1], weights)
+    assert labels.score(table, np.c_[X > 0, X > 1]) > 0.8
     assert_allclose(model.score_samples(table), twin.score_samples(table))
     for result in model.impute(table), model.sample(3, given=make(kind, ["small"], X[:1])):
         assert as_arrow(result)["size"].type == as_arrow(table)["size"].type

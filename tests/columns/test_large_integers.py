@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
+from skspn import SPNOutlierDetector
+from skspn.plot import DistributionDisplay
 from tests.storage.cases import tree
 
 RNG = np.random.default_rng(0)
@@ -36,6 +38,18 @@ def test_arrays_and_columns_with_nulls_keep_every_digit():
     model = tree().fit(X)
     assert model.impute(X)["key"].to_list() == [2**60 + 2, *keys]
     assert set(model.sample(200, missing=True)["key"].drop_nulls()) <= set(keys)
+
+
+def test_bands_suspects_and_pictures_tell_them_apart():
+    X = pd.DataFrame({"key": 2**60 + np.arange(200) // 2, "x": RNG.normal(size=200)})
+    model = tree().fit(X)
+    ends = model.support(by="key").index.right
+    assert_allclose(ends - 2**60, [20, 40, 60, 80, 100], atol=5)
+    (line,) = DistributionDisplay.from_estimator(model, columns=["key"]).axes_[0].lines
+    assert 100 <= np.ptp(line.get_xdata()) < 200
+    wrong = X[:1].assign(key=2**60 + 999)
+    suspect = SPNOutlierDetector(tree()).fit(X).suspects(wrong, 1)
+    assert 30 < int(suspect["expected"][0]) - 2**60 < 70
 
 
 def test_keys_that_are_far_apart_and_recur_are_labels():

@@ -252,6 +252,7 @@ def test_an_identifier_is_named_and_stays_small(Density):
         ([f"guest {i}" for i in range(60)], "a label of its own"),
         (["$1,200.50", "$3.00", "12%"], "numbers as text"),
         (["2024/01/05 10:00", "2024/02/01 11:30"], "dates as text.*to_datetime"),
+        (["2024-01-05", "2024-02-01", "tbc"], "dates as text.*'tbc'.*ISO 8601"),
     ],
 )
 def test_numbers_and_dates_as_text_are_named(cells, message, recwarn):
