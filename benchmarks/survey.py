@@ -38,6 +38,7 @@ def survey(people, number, seed):
         yield {
             "group": name,
             "coverage": 100 * (low <= truth <= high),
+            "design's coverage": 100 * (abs(np.average(y, weights=w) - truth) <= 1.96 * error),
             "width": (high - low) / (3.92 * error),
             "support": model.support(given) / (w.sum() ** 2 / (w @ w)),
         }

@@ -53,8 +53,8 @@ class OutlyingRows(Versioned):
             if not isinstance(column, NumberColumn) or column.tame is None:
                 continue
             low, high = column.tame
-            limits = 2 * low - high, 2 * high - low  # later rows may reach further than the bulk
-            for sign, limit, extreme in zip((-1, 1), limits, column.extremes):
+            ends = 2 * low - high, 2 * high - low  # later rows may reach further than the bulk
+            for sign, limit, extreme in zip((-1, 1), ends, column.extremes):
                 weights = tame * (sign * data.values[j] > sign * limit)
                 # The extreme itself may be missing from `data`, which can be a sample.
                 if sign * extreme > sign * limit and weights.sum() < room:

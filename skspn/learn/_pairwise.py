@@ -109,6 +109,11 @@ class PairwiseMarginals(Versioned):
             shares = (shares * margins[:, None] / np.where(found > 0, found, 1)).T
         return (shares + shares.T) / 2
 
+    def numbers(self, data: Dataset) -> Array:
+        """Mark in each row the bins of one ordered column that has more than two."""
+        is_number = data.is_ordered[list(self.bin_of)] & (np.diff(self.start) > 2)
+        return np.repeat(np.eye(len(is_number), dtype=bool), np.diff(self.start), axis=1)[is_number]
+
     def binning(self, columns: Sequence[Column]) -> Binning:
         """Return the bins with their columns' grids."""
         return {j: (grid_of(columns[j]), bin_of) for j, bin_of in self.bin_of.items()}

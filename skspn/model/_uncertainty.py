@@ -31,14 +31,16 @@ class Estimate(NamedTuple):
     high: Any
 
 
-def effective_rows(evidence: Evidence, level: Any, asked: Iterable[int]) -> Array:
+def effective_rows(
+    evidence: Evidence, level: Any, asked: Iterable[int], pooling: float = _POOLING
+) -> Array:
     """Return how many rows counting would need to be as sure of the `asked` columns."""
     check_real("interval", level, 0, 1 - 1e-9, strict=True)
     evidence.model.weighting.require_unambiguous("An interval")
     model, (n_rows, share) = evidence.model, rows_behind(evidence, "An interval")
     n_rows = n_rows * _observed_share(model, set(asked) - set(evidence.conditions))
     # A column's own distribution is right, even in a model that flattens effects.
-    return n_rows / (1 - (1 - share) * (_POOLING - n_rows * model.misfit))
+    return n_rows / (1 - (1 - share) * (pooling - n_rows * model.misfit))
 
 
 def wilson(p: Array, n_rows: Array, level: float) -> tuple[Array, Array]:

@@ -58,7 +58,7 @@ def test_support_and_intervals_follow_the_effective_rows_of_the_condition(survey
     mean = np.average(income, weights=weights)
     error = np.sqrt(np.average((income - mean) ** 2, weights=weights) / kish(weights))
     value, low, high = model.expectation("income", given, interval=0.95)
-    assert value == pytest.approx(mean, abs=1.5 * error)
+    assert value == pytest.approx(mean, abs=error)
     assert (high - low) / 2 == pytest.approx(1.96 * error, rel=0.2)
 
 

@@ -104,7 +104,7 @@ def misfit_left_by_raking(table, weight, partner):
     mixture = Circuit([graph, forest], [1 - weight, weight])
     before, after = (
         np.linalg.norm((pairs.of_circuit(own, data.columns) - pairs.shares(margins))[pairs.across])
-        for own in (mixture, raked(mixture, pairs, binning, pairs.importance(data)))
+        for own in (mixture, raked(mixture, pairs, data))
     )
     return after / before
 

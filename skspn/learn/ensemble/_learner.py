@@ -84,7 +84,7 @@ def learn_ensemble(
     is_complete = len(by_fold) == N_FOLDS and len(members) == len(kept) + len(tasks)
     circuit = mix(list(by_fold.values()), np.ones(len(by_fold)))
     if any(member.learner == FOREST for member in members):
-        circuit = raked(circuit, pairs, events.binning, pairs.importance(tame))
+        circuit = raked(circuit, pairs, tame)
 
     score = _held_out_score(by_fold, outlying, data, folds) if has_folds else np.nan
     choices = _choices(plan, trials, members, weights)

@@ -3,7 +3,8 @@
 Smoothing flattens every effect a little, and so do the other circuits of a mixture. A forest has
 thousands of products to make up for that with. As in the raking of a survey, the new weights are
 those nearest to the old ones that meet the targets. A Gaussian prior on the multipliers leaves
-alone the pairs of bins that hold few rows.
+alone the pairs of bins that hold few rows. A small group has few in each bin of a number, but enough
+for its mean rank, so that is a target too.
 """
 
 from dataclasses import replace
@@ -14,48 +15,58 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from skspn._utils import Array, checkpoint, map_threads, spare_threads
-from skspn.circuit import MIN_WEIGHT, Binning, Circuit, Forest, pairs_of_products
+from skspn.circuit import MIN_WEIGHT, Circuit, Forest, pairs_of_products
+from skspn.learn._data import Dataset
 from skspn.learn._pairwise import PairwiseMarginals
 
 _PRIOR_ROWS = 6  # a pair of bins with so many rows is half corrected
 _SLACK = 0.25  # the share of any error that stays, which keeps the weights from extremes
+_RANK_PRIOR_ROWS, _RANK_SLACK = 10, 0.02  # the same for a label's mean rank, which is one figure
 _LEAST_TARGET = 0.3  # of the rows' share; the forest cannot cancel what the others put there
 _TOLERANCE = 0.1  # standard errors by which a pair may miss its optimum when raking stops
 _MAX_STEPS = 20  # bounds the time where columns nearly copy each other, and converge slowly
 _BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product to the next
 
 
-def raked(
-    circuit: Circuit, pairs: PairwiseMarginals, binning: Binning, importance: Array
-) -> Circuit:
-    """Return the circuit with new weights in its last component, which is a forest.
-
-    `importance` is the weight that is worth one row in each pair of bins.
-    """
+def raked(circuit: Circuit, pairs: PairwiseMarginals, data: Dataset) -> Circuit:
+    """Return the circuit with new weights in its last component, which is a forest."""
+    binning = pairs.binning(data.columns)
     (*graphs, forest), weight = circuit.components, circuit.weights[-1]
     assert isinstance(forest, Forest)
     others = sum(w * graph.pair_probabilities(binning) for graph, w in zip(graphs, circuit.weights))
     shares = np.vstack([forest.bin_factors(j, *binned) for j, binned in binning.items()]).T
-    first, across = forest.trees.weights, np.triu(pairs.across)
+    first = forest.trees.weights
     margins = first @ shares
     wanted = pairs.shares(margins)
     target = np.maximum((wanted - others) / weight, _LEAST_TARGET * wanted)
-    penalty = _PRIOR_ROWS * importance / np.maximum(pairs.totals, MIN_WEIGHT) + _SLACK * target
+    covariances = (target - np.outer(margins, margins)) * pairs.across
+    one_row = 1 / np.maximum(pairs.totals, MIN_WEIGHT)
+    importance = pairs.importance(data)  # a group that was oversampled is known better
+    penalty = importance * (_PRIOR_ROWS * one_row + _SLACK * target)
+
+    is_number = pairs.numbers(data)
+    masses = is_number * margins
+    ranks = is_number * (np.cumsum(masses, axis=1) - masses / 2 - 0.5) * np.sqrt(12)
+    rank_penalty = importance * (_RANK_PRIOR_ROWS * one_row + _RANK_SLACK * margins[:, None])
+    has_mean_rank = (pairs.across @ is_number.T) & ~is_number.any(axis=0)[:, None]
 
     # Centred, the pairs hardly move the margins, and fewer steps are needed. The margins are then
     # the pairs with a last, constant feature, and are to stay as they are. Single precision
     # halves the time, and its error is far below the tolerance.
-    features = np.column_stack([shares - margins, np.ones(len(first))]).astype(np.float32)
-    used = np.pad(across, (0, 1))
-    used[:-1, -1] = True
+    centred = shares - margins
+    features = np.column_stack([centred, centred @ ranks.T, np.ones(len(first))]).astype(np.float32)
+    used = np.zeros((features.shape[1],) * 2, bool)
+    used[: len(margins)] = np.column_stack(
+        [np.triu(pairs.across), has_mean_rank, np.ones(len(margins))]
+    )
 
-    def listed(of_pairs: Array, of_margins: Array | float) -> Array:
-        both = np.pad(of_pairs, (0, 1))
-        both[:-1, -1] = of_margins
-        return both[used]
+    def listed(of_pairs: Array, of_ranks: Array, of_margins: float) -> Array:
+        table = np.column_stack([of_pairs, of_ranks, np.full(len(margins), of_margins)])
+        return table[used[: len(margins)]]
 
     n_rows = pairs.totals.max(initial=1)
-    target, penalty = listed(target - np.outer(margins, margins), 0), listed(penalty, 1 / n_rows)
+    target = listed(covariances, covariances @ ranks.T, 0)
+    penalty = listed(penalty, rank_penalty @ masses.T, 1 / n_rows)
     curvature = (features.T**2 * first.astype(np.float32)) @ features**2  # the Hessian's diagonal
     unit = 1 / np.sqrt(curvature[used] + penalty)
 
