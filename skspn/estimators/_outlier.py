@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from skspn._utils import (
     Array,
     Seed,
+    Weighting,
     as_generator,
     check_integer,
     check_option,
@@ -19,33 +20,37 @@ from skspn._utils import (
     silenced,
     warn,
 )
-from skspn.columns import Table, infer_type, is_dask, write_pandas
+from skspn.columns import Table, infer_type, is_dask, read_table, write_pandas
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._task import TaskEstimator, cross_fit
 from skspn.estimators._validation import all_or_nothing
-from skspn.model import CellTest
+from skspn.model import CellTest, RowScorer
 
 _TRIMMED = 0.08  # of the training rows; chosen by cross-validation on anomaly benchmarks
 _LEAST_FLAGGED = 0.5  # of the share that was asked for; below it, ties get a warning
+_ROUNDING = 1e-9  # scores that differ by less than this share of themselves are ties
 
 
 class SPNOutlierDetector(OutlierMixin, TaskEstimator):
     """Flag improbable rows of any table, and say which cells make them so.
 
+    Ordinary rows are flagged about equally often whatever cells they lack.
+
     Parameters
     ----------
     estimator : density estimator, default=None
         By default shallow trees with Gaussian leaves, too coarse to learn the anomalies among their
-        training rows, and fitted without the 8% of those whose numbers are most extreme.
+        training rows, and fitted without the 8% of those whose numbers are most extreme. A second
+        model, with a full covariance, then sees a number that leaves those that it moves with.
         A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     contamination : float, default=0.1
         The share of rows to flag, in (0, 0.5]. It sets the threshold and nothing else.
         Rows with equal scores are flagged together, and only if all of them fit within that share.
         A warning says when this leaves less than half of it.
     novelty : bool, default=False
-        Whether the training rows are known to be clean. The default model then learns from all of
+        Whether the training rows are known to be clean. The default trees then learn from all of
         them. Each row is scored by circuits that have not learned from it, so that `contamination`
         is the share of new rows that are flagged too. Every method works with either value.
     weight_type : {"auto", "counts", "sampling"}, default="auto"
@@ -74,6 +79,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
     (-1, 'age')
     """
 
+    _scorer_: RowScorer
     _test_: CellTest
 
     def __init__(
@@ -117,17 +123,18 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             else:
                 self._fit_density(table, weights)
             self._test_ = self._cell_test(None if self._is_frozen else table, weights)
-            # A lone circuit has no members for the folds, so its cross-fitted copies stand in.
-            scorer = (
-                self._test_.model if self.novelty and self.estimator is not None else self._model_
-            )
-            scores = scorer.log_density(table, self.estimator_.n_jobs, fair=self.novelty)
+            self._scorer_ = self._row_scorer(table, weights)
+            scores = self._scorer_.scores(table, self.estimator_.n_jobs)
             self.offset_ = _threshold(scores, weights, self.contamination)
-            _warn_of_ties(scores, weights, self.offset_, self.contamination)
+            _warn_of_ties(
+                scores, weights, self._weighting(weights), self.offset_, self.contamination
+            )
         return self
 
     def score_samples(self, X: Any) -> Array:
         """Compute each row's log-density. The lower, the more abnormal.
+
+        A row with holes gets the log-density of a whole row that is as abnormal, so all compare.
 
         Parameters
         ----------
@@ -139,7 +146,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             For a Dask frame or array, a lazy Series or array.
         """
         check_is_fitted(self)
-        score = partial(self._model_.log_density, n_jobs=self.estimator_.n_jobs, fair=self.novelty)
+        score = partial(self._scorer_.scores, n_jobs=self.estimator_.n_jobs)
         return self._partitions(X).scores(score) if is_dask(X) else score(self._table(X))
 
     def decision_function(self, X: Any) -> Array:
@@ -175,8 +182,8 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         ----------
         X : table of shape (n_samples, n_features)
         kind : {"log_probability", "p_value"}, default="log_probability"
-            "log_probability" is that of the cell given the rest, under ``estimator_``. A continuous
-            column gives a density, which depends on its unit.
+            "log_probability" is that of the cell given the rest, under the models that score the
+            row. A continuous column gives a density, which depends on its unit.
 
             "p_value" is the share of right cells in that column that agree with their rows as badly
             or worse. It compares across columns, and is about uniform on clean rows. Each row is
@@ -194,7 +201,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         if kind == "p_value":
             result = self._test_.p_values(table, self.estimator_.n_jobs)
         else:
-            result = self._model_.cell_log_densities(table, self.estimator_.n_jobs)
+            result = self._scorer_.explain(table, self.estimator_.n_jobs)
         return pd.DataFrame(result, table.index, table.names) if table.has_names else result
 
     def suspects(self, X: Any, n: int = 20) -> pd.DataFrame:
@@ -236,6 +243,17 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             }
         )
 
+    def _row_scorer(self, table: Table, weights: Array) -> RowScorer:
+        """Choose the models that score rows, and learn what holes do to their scores."""
+        model, n_jobs = self._model_, self.estimator_.n_jobs
+        if self.novelty and self.estimator is not None:
+            model = self._test_.model  # which has members for the folds, unless it is frozen
+        scorer = RowScorer(model, is_fair=bool(self.novelty))
+        rng = as_generator(self.estimator_.random_state)
+        if self.estimator is None:
+            scorer = scorer.with_mixtures(model.dataset(table, weights), rng, n_jobs)
+        return scorer.calibrated(table, self._weighting(weights).scaled(weights), rng, n_jobs)
+
     def _cell_test(self, table: Table | None, weights: Array) -> CellTest:
         """Learn the p-values from the training rows, or without them from the model's samples."""
         density, model, data = self.estimator_, self._model_, None
@@ -243,7 +261,9 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             if self.estimator is None:
                 # The default model is too coarse to judge single cells, and a forest too noisy.
                 judge = MSPNDensityEstimator(
-                    structure="latent_tree", random_state=density.random_state
+                    structure="latent_tree",
+                    weight_type=density.weight_type,
+                    random_state=density.random_state,
                 )
                 model = cross_fit(judge, table, weights)
             else:
@@ -268,35 +288,46 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             for j, name in enumerate(table.names)
             if infer_type(name, values := table.column(j)) in ("count", "continuous")
         }
-        trusted = weights
+        trusted, weighting = weights, self._weighting(weights)
         if numbers and not self.novelty:
             frame = write_pandas(pd.Index(list(numbers)), list(numbers.values()))
-            trusted = weights * _is_ordinary(frame, weights)
+            trusted = weights * _is_ordinary(frame, weights, weighting)
         types = dict.fromkeys(numbers, "continuous")
         self.estimator_ = self._density().set_params(column_types=types)
+        if weighting.is_sampling:  # even if the trusted rows' weights happen to be whole
+            self.estimator_.set_params(weight_type="sampling")
         self.estimator_.fit(table.native, sample_weight=trusted)
 
 
-def _is_ordinary(numbers: pd.DataFrame, weights: Array) -> Array:
+def _is_ordinary(numbers: pd.DataFrame, weights: Array, weighting: Weighting) -> Array:
     """Leave out rows that are extreme even for independent columns: they stretch the Gaussians."""
     rough = SPNDensityEstimator(
         structure="learnspn", column_types="continuous", rules=None, g_threshold=1e300
     )
+    rough.set_params(weight_type="sampling" if weighting.is_sampling else "counts")
     with silenced():  # the fit repeats them
-        scores = rough.fit(numbers, sample_weight=weights).score_samples(numbers)
+        scorer = RowScorer(rough.fit(numbers, sample_weight=weights)._model_)
+    table = read_table(numbers)
+    scorer = scorer.calibrated(table, weighting.scaled(weights), as_generator(0), None)
+    scores = scorer.scores(table, None)
     return scores >= _threshold(scores, weights, _TRIMMED)
 
 
 def _threshold(scores: Array, weights: Array, share: float) -> float:
     """Return the weighted quantile of the scores, midway between two where it falls between."""
     ends = np.clip([share - 1e-9, share + 1e-9], 0, 1)
-    return float(np.quantile(scores, ends, weights=weights, method="inverted_cdf").mean())
+    quantile = np.quantile(scores, ends, weights=weights, method="inverted_cdf").mean()
+    return float(quantile - _ROUNDING * abs(quantile))  # a row's batch must not tip a tie
 
 
-def _warn_of_ties(scores: Array, weights: Array, offset: float, asked: float) -> None:
-    flagged, is_tied = np.average(scores < offset, weights=weights), scores == offset
+def _warn_of_ties(
+    scores: Array, weights: Array, weighting: Weighting, offset: float, asked: float
+) -> None:
+    flagged = np.average(scores < offset, weights=weights)
+    is_tied = np.isclose(scores, offset, rtol=2 * _ROUNDING, atol=0)
     # On a tiny table, one row alone is more than the share.
-    if flagged < _LEAST_FLAGGED * asked and weights[is_tied].sum() > 1:
+    n_tied = is_tied.sum() if weighting.is_sampling else weights[is_tied].sum()
+    if flagged < _LEAST_FLAGGED * asked and n_tied > 1:
         tied = np.average(is_tied, weights=weights)
         warn(
             f"contamination is {asked:g}, but {flagged:.1%} of the training rows are flagged: the "

@@ -6,6 +6,7 @@ from skspn.model._describe import describe
 from skspn.model._evidence import Evidence
 from skspn.model._information import entropy, mutual_information
 from skspn.model._informative_holes import telling_holes
+from skspn.model._patterns import PatternQuantiles
 from skspn.model._prediction import Prediction, Voters
 from skspn.model._questions import (
     distribution,
@@ -15,6 +16,8 @@ from skspn.model._questions import (
     support,
     variance,
 )
+from skspn.model._row_scores import RowScorer
+from skspn.model._student import StudentMixture
 from skspn.model._supervision import LEVELS, supervise
 from skspn.model._surprise import CellTest, Reference
 from skspn.model._symbols import symbolic_density

@@ -23,6 +23,7 @@ from skspn.storage import (
     _beliefs,
     _circuits,
     _columns,
+    _detector,
     _estimators,
     _models,
     _rules,
@@ -34,10 +35,12 @@ from skspn.storage._kept_rows import OLD_FORMS
 from skspn.storage._migration import upgrade_document
 
 # All that a file can name.
-_MODULES = _circuits, _columns, _models, _autoencoding, _beliefs, _estimators, _rules, _spae, _tasks
+_MODULES = [_autoencoding, _beliefs, _circuits, _columns, _detector]
+_MODULES += [_estimators, _models, _rules, _spae, _tasks]
 _FORMS = VALUE_FORMS + TABLE_FORMS + [form for module in _MODULES for form in module.FORMS]
 _CONSTANTS = VALUE_CONSTANTS | SPARSE_CLASSES | _spae.CONSTANTS
-_ESTIMATORS = [form.kind for form in _estimators.FORMS + _spae.FORMS + _tasks.ESTIMATOR_FORMS]
+_ESTIMATOR_FORMS = [*_estimators.FORMS, *_spae.FORMS, *_tasks.ESTIMATOR_FORMS, _detector.DETECTOR]
+_ESTIMATORS = [form.kind for form in _ESTIMATOR_FORMS]
 _USE_JOBLIB = "joblib.dump stores anything, in a file that runs code when it is loaded."
 
 

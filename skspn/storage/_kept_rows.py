@@ -9,8 +9,8 @@ from skspn._utils.codec import Fields, Form
 from skspn._utils.loaded import array, instance, optional, positives, require
 from skspn.columns import Schema, read_table
 from skspn.estimators import DensityEstimator, SPNOutlierDetector
-from skspn.model import CellTest
-from skspn.storage._tasks import DETECTOR
+from skspn.model import CellTest, RowScorer
+from skspn.storage._detector import DETECTOR
 
 
 class KeptRows(Versioned):
@@ -29,6 +29,11 @@ def cell_test(state: Fields, kept: KeptRows | None) -> CellTest:
     return detector._cell_test(read_table(kept.schema.decode(kept.rows)), kept.weights)
 
 
+def row_scorer(state: Fields) -> RowScorer:
+    """Return what gives plain log-densities, which that detector's threshold was set on."""
+    return RowScorer(state["estimator_"]._model_)
+
+
 def _read_kept_rows(schema: Any, rows: Any, weights: Any) -> KeptRows:
     columns = instance("schema", schema, Schema).columns
     array("rows", rows, np.float64, len(positives("weights", weights, None)), len(columns))
@@ -38,7 +43,8 @@ def _read_kept_rows(schema: Any, rows: Any, weights: Any) -> KeptRows:
 
 
 def _read_detector(rows_: Any = None, seed_: Any = None, **fields: Any) -> Any:
-    return DETECTOR.read(**fields, test_=cell_test(fields, optional("rows_", rows_, KeptRows)))
+    test = cell_test(fields, optional("rows_", rows_, KeptRows))
+    return DETECTOR.read(**fields, test_=test, scorer_=row_scorer(fields))
 
 
 # Nothing is written in these.

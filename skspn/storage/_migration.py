@@ -32,7 +32,7 @@ from skspn.estimators import (
     SPNRegressor,
 )
 from skspn.model import TableModel, Voters
-from skspn.storage._kept_rows import cell_test
+from skspn.storage._kept_rows import cell_test, row_scorer
 
 # For each module that an earlier pickle may name, where the things that left it are now.
 _MOVED = {
@@ -127,6 +127,7 @@ def _learn_from_rows(owner: SPNOutlierDetector, state: Fields, version: int) -> 
     state.setdefault("novelty", False)
     if "estimator_" in state:
         state["_test_"] = cell_test(state, state.pop("_rows_", None))
+        state["_scorer_"] = row_scorer(state)
 
 
 @upgrade.register

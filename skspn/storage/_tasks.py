@@ -1,19 +1,18 @@
-"""Forms of the imputer, the detector, the classifier and the regressor."""
+"""Forms of the imputer, the classifier and the regressor."""
 
 from typing import Any
 
 import numpy as np
 
 from skspn._utils.codec import Form, attributes
-from skspn._utils.loaded import indices, instance, instances, optional, reals, require
+from skspn._utils.loaded import indices, instance, optional, reals, require
 from skspn.circuit import Forest
-from skspn.estimators import SPNClassifier, SPNImputer, SPNOutlierDetector, SPNRegressor
-from skspn.model import LEVELS, CellTest, Reference, TableModel, Voters
+from skspn.estimators import SPNClassifier, SPNImputer, SPNRegressor
+from skspn.model import LEVELS, Voters
 from skspn.storage._circuits import same_cells
 from skspn.storage._estimators import WRAPPER, estimator_form, finish_wrapper
 
 _IMPUTER = WRAPPER | {"indicated_": "_indicated_"}
-_DETECTOR = WRAPPER | {"offset_": "offset_", "test_": "_test_"}
 _PREDICTOR = WRAPPER | {
     "target_": "target_",
     "features_": "_features_",
@@ -22,18 +21,6 @@ _PREDICTOR = WRAPPER | {
 }
 _CLASSIFIER = _PREDICTOR | {"classes_": "classes_"}
 _REGRESSOR = _PREDICTOR | {"shares_": "_shares_"}
-
-
-def _read_reference(floor: Any, fits: Any, shares: Any) -> Reference:
-    require(len(reals("fits", fits, None)), "it must have a quantile")
-    return Reference(float(floor), fits, reals("shares", shares, len(fits), least=0))
-
-
-def _read_cell_test(model: Any, references: Any) -> CellTest:
-    n_columns = instance("model", model, TableModel).circuit.n_columns
-    references = instances("references", list(references), Reference)
-    require(len(references) == n_columns, "each column needs its reference")
-    return CellTest(model, tuple(references))
 
 
 def _read_voters(forest: Any, weight: Any) -> Voters:
@@ -45,12 +32,6 @@ def _finish_imputer(model: Any) -> None:
     finish_wrapper(model)
     vars(model).setdefault("_indicated_", np.empty(0, np.intp))  # format 1 had no indicators
     indices("indicated_", model._indicated_, model.n_features_in_)
-
-
-def _finish_detector(model: Any) -> None:
-    finish_wrapper(model)
-    n_columns = len(instance("test_", model._test_, CellTest).references)
-    require(n_columns == model.n_features_in_, "test_ must have the model's columns")
 
 
 def _finish_predictor(model: Any) -> None:
@@ -69,16 +50,12 @@ def _finish_regressor(model: Any) -> None:
     reals("shares_", model._shares_, len(LEVELS))
 
 
-DETECTOR = estimator_form("SPNOutlierDetector", SPNOutlierDetector, _DETECTOR, _finish_detector)
 ESTIMATOR_FORMS = [
     estimator_form("SPNImputer", SPNImputer, _IMPUTER, _finish_imputer),
-    DETECTOR,
     estimator_form("SPNClassifier", SPNClassifier, _CLASSIFIER, _finish_predictor),
     estimator_form("SPNRegressor", SPNRegressor, _REGRESSOR, _finish_regressor),
 ]
 FORMS = [
-    Form("reference", Reference, attributes("floor", "fits", "shares"), _read_reference),
-    Form("cell_test", CellTest, attributes("model", "references"), _read_cell_test),
     Form("voters", Voters, attributes("forest", "weight"), _read_voters),
     *ESTIMATOR_FORMS,
 ]

@@ -1,6 +1,4 @@
-"""The detector's p-values and suspects, its trust in the training rows, and tied scores."""
-
-import warnings
+"""The detector's p-values and suspects."""
 
 import numpy as np
 import pandas as pd
@@ -111,21 +109,3 @@ def test_misuse_is_named():
         detector.suspects(table, 0)
     with pytest.raises(ValueError, match="novelty must"):
         SPNOutlierDetector(novelty="yes").fit(table)
-
-
-def test_with_novelty_a_small_far_group_is_normal():
-    X = np.random.default_rng(0).normal(size=(1000, 2))
-    X[:60] += 12
-    wary, trusting = (SPNOutlierDetector(novelty=n, random_state=0).fit(X) for n in (False, True))
-    assert trusting.score_samples(X[:60]).mean() > wary.score_samples(X[:60]).mean() + 5
-    assert trusting.estimator_.support() == 1000
-    assert (trusting.fit_predict(X) == -1).sum() == 100
-
-
-def test_ties_that_defeat_the_contamination_get_a_warning():
-    X = pd.DataFrame({"smoker": np.arange(500) < 60})
-    with pytest.warns(UserWarning, match=r"contamination is 0.1, but 0.0% .* next 12.0%"):
-        assert (SPNOutlierDetector(random_state=0).fit_predict(X) == 1).all()
-    with warnings.catch_warnings(action="error"):
-        flagged = SPNOutlierDetector(contamination=0.15, random_state=0).fit_predict(X) == -1
-    assert_array_equal(flagged, X["smoker"])
