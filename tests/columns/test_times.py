@@ -42,13 +42,16 @@ def shapes(text):
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_iso_text_is_the_time_that_it_spells_and_comes_back_so(form, cut, offset):
     text = (TIMES.dt.strftime(form).str[:cut] + offset).mask(TIMES.index % 9 == 0)
-    X, parsed = pd.DataFrame({"t": text}), pd.DataFrame({"t": pd.to_datetime(text)})
+    X, parsed = (
+        pd.DataFrame({"t": text}),
+        pd.DataFrame({"t": pd.to_datetime(text, format="ISO8601")}),
+    )
     model, twin = fit(X), fit(parsed)
     assert_allclose(model.score_samples(X), twin.score_samples(parsed))
     assert_allclose(model.score_samples(parsed), twin.score_samples(X))
     assert model.expectation("t") == twin.expectation("t")
     drawn = model.sample(50)["t"]
-    assert pd.to_datetime(drawn).tolist() == twin.sample(50)["t"].tolist()
+    assert pd.to_datetime(drawn, format="ISO8601").tolist() == twin.sample(50)["t"].tolist()
     assert shapes(drawn) == shapes(model.impute(X)["t"]) == shapes(text)
     assert drawn.str.endswith(offset).all()
 
