@@ -71,11 +71,18 @@ class Partitions(Parts):
         """Return `width` numbers for each row, as an array."""
         return self._as_array(transform, (width,), float)
 
-    def rewritten(self, rewrite: Callable[[Table, int], Any]) -> Any:
-        """Return a collection like `X`. `rewrite` gets a partition, and a key that is its own."""
-        if isinstance(self._X, da.Array):
-            return self._concatenate(rewrite, self._X.shape[1:], self._X.dtype)
-        return self._as_frame(lambda table: rewrite(table, _key_of(table)), make_meta(self._X))
+    def rewritten(self, rewrite: Callable[[Table, Array], Any]) -> Any:
+        """Return a collection like `X`. `rewrite` gets a partition, and a key for each row."""
+        X = self._X
+        if isinstance(X, da.Array):
+            return self._concatenate(
+                lambda table, i: rewrite(table, np.full(len(table), i)), X.shape[1:], X.dtype
+            )
+        # Dask joins small Parquet files before it maps them, unless only some are computed.
+        is_stable = (
+            X.map_partitions(copy, meta=make_meta(X)).optimize().npartitions == X.npartitions
+        )
+        return self._as_frame(lambda table: rewrite(table, _places(table, is_stable)), make_meta(X))
 
     def _as_array(self, work: Callable[[Table], Array], shape: tuple[int, ...], dtype: Any) -> Any:
         return self._concatenate(lambda table, _: work(table), shape, dtype)
@@ -124,11 +131,17 @@ def _call(block: Any, shared: Callable[[Any], Any]) -> Any:
     return shared(block)
 
 
-def _key_of(table: Table) -> int:
-    """Hash a partition's index and cells. Dask numbers a selection of partitions from zero."""
+def _places(table: Table, is_stable: bool) -> Array:
+    """Hash each row's index, and a stable partition's cells, as each file's index starts anew.
+
+    The partition's number is of no use: Dask numbers a selection of partitions from zero.
+    """
+    places = pd.util.hash_pandas_object(table.index).to_numpy()
+    if not is_stable:
+        return places
     frame = table.to_pandas()
     as_text = {name: str for name, dtype in frame.dtypes.items() if dtype == "object"}
-    return int(pd.util.hash_pandas_object(frame.astype(as_text)).to_numpy().sum())
+    return places + pd.util.hash_pandas_object(frame.astype(as_text)).to_numpy().sum()
 
 
 def _measure(measure: Callable[[Part], Result], block: Any, weights: Any, number: int) -> Any:

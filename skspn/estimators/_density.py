@@ -332,9 +332,9 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         if not is_dask(X):
             return impute(model, self._table(X), strategy, seed, self.n_jobs)
         check_option("strategy", strategy, STRATEGIES)
-        first = int(as_generator(seed).integers(2**63))
+        fixed = int(as_generator(seed).integers(2**32))
         return self._partitions(X).rewritten(
-            lambda table, i: impute(model, table, strategy, np.random.default_rng([first, i]))
+            lambda table, places: impute(model, table, strategy, fixed, places=places)
         )
 
     def probability(

@@ -60,18 +60,27 @@ def _batch(
 
 
 def impute(
-    model: TableModel, table: Table, strategy: str, seed: Seed, n_jobs: int | None = None
+    model: TableModel,
+    table: Table,
+    strategy: str,
+    seed: Seed,
+    n_jobs: int | None = None,
+    places: Array | None = None,
 ) -> Any:
-    """Return a copy of the user's table with its missing cells filled."""
+    """Return a copy of the user's table with its missing cells filled.
+
+    In a part of a larger table, `places` keeps equal rows from drawing as in the other parts.
+    """
     check_option("strategy", strategy, STRATEGIES)
     rows, _ = model.schema.encode(table)
     missing = np.isnan(rows)
     holed = np.flatnonzero(missing.any(axis=1))
     evidence = Evidence(model, rows[holed], {}, n_jobs)
-    keys = {j: row_keys(rows, np.random.default_rng(j)) for j in model.schema.identifiers}
+    keyed = rows if places is None else np.column_stack([rows, places])
+    keys = {j: row_keys(keyed, np.random.default_rng(j)) for j in model.schema.identifiers}
     with naming_rows(holed):
         if strategy == "sample":
-            draws = row_keys(rows[holed], as_generator(seed))
+            draws = row_keys(keyed[holed], as_generator(seed))
             rows[holed] = _draw(evidence, len(holed), draws, realistic=True)
         else:
             sheet = Sheet(model.schema.columns, _estimate(evidence, strategy))

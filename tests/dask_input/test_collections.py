@@ -229,3 +229,12 @@ def test_equal_rows_of_files_with_the_same_index_draw_apart(model, table):
     ]
     drawn = model.impute(dd.concat(parts), "sample", 0)["income"].compute().to_numpy()
     assert (drawn[:40] != drawn[41:81]).mean() > 0.8
+
+
+@pytest.mark.parametrize("write_index", [True, False])
+def test_a_seeded_draw_is_the_same_where_dask_joins_files(table, tmp_path, write_index):
+    dd.from_pandas(table, 8).to_parquet(tmp_path, write_index=write_index)
+    parts = dd.read_parquet(tmp_path, columns=["joined", "income"])
+    model = MSPNDensityEstimator(**ONE_TREE).fit(table[["joined", "income"]])
+    filled = model.impute(parts, "sample", 0)
+    assert_frame_equal(filled.partitions[3].compute(), filled.compute()[150:200])
