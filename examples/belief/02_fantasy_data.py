@@ -25,9 +25,8 @@ for row, make in zip(axes, [make_ring, make_pinwheel]):
     row[2].set_title("one of the networks")
 
 # %%
-# These are the ring's chains. Many networks give nearly the same density, so the predictions settle
-# long before the chains agree on a graph. If the structure is your question, run on with
-# ``warm_start=True`` and a large ``n_iter`` until every R-hat is near one.
+# These are the ring's chains. Many networks give nearly the same density, so the predictions and
+# ``causes_`` settle long before the chains agree on a graph.
 
 TraceDisplay.from_estimator(models[make_ring])
 plt.show()

@@ -1,5 +1,6 @@
 """Belief networks of unbounded depth and width, and the Indian buffet priors over them."""
 
+from skspn.belief._causes import Causes, find_causes
 from skspn.belief._diagnostics import effective_size, r_hat
 from skspn.belief._encoding import Encoding
 from skspn.belief._labels import MAX_CELLS, Labels

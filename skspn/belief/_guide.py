@@ -18,7 +18,7 @@ from scipy.special import ndtri, roots_hermitenorm
 from scipy.stats import qmc
 
 from skspn._utils import Array
-from skspn.belief._network import Network, propagate
+from skspn.belief._network import Network, hidden_part, propagate
 
 # Added to each activation's variance, since a unit may be saturated in the whole pool.
 _LEAST_VARIANCE = 1e-7
@@ -42,13 +42,7 @@ class Guide(NamedTuple):
 def make_guide(rng: Generator, network: Network, pool_size: int) -> Guide:
     """Draw a pool from the network, and fit the Gaussian to it."""
     n_visible = network.layer_sizes[0]
-    hidden = Network(
-        (0, *network.layer_sizes[1:]),
-        network.adjacency[n_visible:, n_visible:],
-        network.weights[n_visible:, n_visible:],
-        network.biases[n_visible:],
-        network.precisions[n_visible:],
-    )
+    hidden = hidden_part(network)
     noise = np.empty((0, pool_size))
     if hidden.n_units:
         # The first coordinates are the most even, and go to the top layers.

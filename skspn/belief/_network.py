@@ -107,6 +107,18 @@ class Network(Structure):
         return edges.assign(parent=names[edges["parent"]], child=names[edges["child"]])
 
 
+def hidden_part(network: Network) -> Network:
+    """Return the network without its visible units."""
+    hidden = slice(network.layer_sizes[0], None)
+    return Network(
+        (0, *network.layer_sizes[1:]),
+        network.adjacency[hidden, hidden],
+        network.weights[hidden, hidden],
+        network.biases[hidden],
+        network.precisions[hidden],
+    )
+
+
 def propagate(network: Network, noise: Array) -> Array:
     """Turn standard normal noise of shape (n_units, n_rows) into the ``x`` of every unit."""
     x = network.biases[:, None] + noise / np.sqrt(network.precisions)[:, None]

@@ -32,7 +32,8 @@ def start_state(rng: Generator, cells: Cells, max_hidden_units: int, extended: b
     curve = find_curve(rng, visible.T, room - 1 - min(n_visible, room) // 2)
     factors = find_factors(rng, visible, room)
     sigmoids, top = np.empty((0, n_rows)), np.empty((0, n_rows))
-    if curve is not None and curve.gain > factors.gain:
+    # One factor is a special case of a curve, which has nothing to tie together then.
+    if curve is not None and (len(factors.x) < 2 or curve.gain > factors.gain):
         top = curve.position[None]
         sigmoids = curve.biases[:, None] + curve.slopes[:, None] * np.tanh(top / 2)
         sigmoids += _SIGMOID_SCALE * rng.standard_normal(sigmoids.shape)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 from tqdm.auto import tqdm
 
 from skspn._utils import Array
@@ -51,15 +52,18 @@ def run_until_settled(
     seed: int,
     n_jobs: int | None,
     verbose: bool,
-) -> tuple[list[Chain], list[Check]]:
-    """Advance the chains by `n_iter` sweeps or, with None, until they have settled."""
+) -> tuple[list[Chain], list[Check], Check]:
+    """Advance the chains by `n_iter` sweeps or, with None, until they have settled.
+
+    The last result compares the chain of the best score with that of the worst.
+    """
     n_visible, n_rows = plan.cells.lower.shape
     rows = np.random.default_rng(seed).permutation(n_rows)[:_PROBE_ROWS]
     probe = Cells(plan.cells.lower[:, rows], plan.cells.upper[:, rows])
 
     def score(chains: list[Chain]) -> Array:
-        networks = [network for chain in chains for network in chain.networks]
-        return Mixture(networks, seed, _PROBE_PARTICLES, n_jobs).log_density(probe)
+        mixtures = [Mixture(chain.networks, seed, _PROBE_PARTICLES, n_jobs) for chain in chains]
+        return np.array([mixture.log_density(probe) for mixture in mixtures])
 
     done = sum(map(len, chains[0].trace))
     lengths = _lengths(done, n_iter, n_visible * n_rows)
@@ -72,13 +76,18 @@ def run_until_settled(
             chains = run_chains(chains, plan, length - done, keep, n_jobs, bar.update)
             after = score(chains)
             if before is not None:
-                change = after - before
-                error = change.std() / np.sqrt(len(change))
-                checks.append(Check(done, length, float(change.mean()), float(error)))
+                change = logsumexp(after, axis=0) - logsumexp(before, axis=0)
+                checks.append(_check(done, length, change))
                 if n_iter is None and checks[-1].is_settled(n_visible):
                     break
             before, done = after, length
-    return [replace(chain, state=None) for chain in chains], checks
+    worst, best = after[after.mean(axis=1).argsort()[[0, -1]]]
+    gap = _check(length, length, best - worst)
+    return [replace(chain, state=None) for chain in chains], checks, gap
+
+
+def _check(since: int, sweep: int, change: Array) -> Check:
+    return Check(since, sweep, float(change.mean()), float(change.std() / np.sqrt(len(change))))
 
 
 def _lengths(done: int, n_iter: int | None, n_cells: int) -> list[int]:

@@ -27,6 +27,7 @@ from skspn._utils import (
 from skspn._utils.limits import require_drawable
 from skspn.belief import (
     TRACED,
+    Causes,
     Chain,
     Check,
     Encoding,
@@ -35,6 +36,7 @@ from skspn.belief import (
     Plan,
     Queries,
     effective_size,
+    find_causes,
     r_hat,
     resume,
     run_until_settled,
@@ -49,10 +51,12 @@ _MAX_HIDDEN_UNITS = 1_000  # a network is a dense matrix over its units
 _MAX_PARTICLES = 100_000
 # An embedding has one network, where a score averages the errors of many.
 _TRANSFORM_PARTICLES = 4
+# Of what all causes explain. More than this in causes that most chains lack changes the story.
+_DOUBTFUL_SHARE = 0.25
 
 
 class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, Estimator):
-    """A belief network that learns its own depth and width.
+    """A belief network that finds a table's hidden causes, and learns its own depth and width.
 
     Each unit is a sigmoid of a weighted sum of its parents plus Gaussian noise. The graph has the
     cascading Indian buffet process as its prior. Markov chain Monte Carlo samples the graph, the
@@ -64,6 +68,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
 
     Parameters
     ----------
+    n_components : int or None, default=None
+        How many causes :meth:`transform` returns, strongest first. None gives all hidden units of
+        ``network_``, whose number depends on the seed. It can be changed after the fit.
     extended : bool, default=True
         Whether edges may jump layers (the eCIBP). With False they join neighbouring layers only.
     n_iter : int or "auto", default="auto"
@@ -101,12 +108,17 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
 
     Attributes
     ----------
+    causes_ : pandas.DataFrame
+        One row for each hidden cause that ties columns together, strongest first, with the share
+        of each column's variance that it explains.
+    cause_agreement_ : pandas.Series
+        For each cause, the share of the chains that found it.
     networks_ : list of skspn.belief.Network
         The kept posterior samples, chain by chain. Each has ``layer_sizes``, ``n_units``,
         ``n_edges`` and the table ``edges``. Its visible units are the columns that vary, in order,
         with one for each label but the last.
     network_ : skspn.belief.Network
-        The one that :meth:`transform` uses: of median size among those with hidden units.
+        The one that :meth:`transform` uses: that whose causes are most like the others'.
     trace_ : pandas.DataFrame
         One row for each ``chain`` and ``sweep``, with ``n_units``, ``n_edges``, ``depth`` and
         ``log_likelihood``, the mean log-density of the visible units given the hidden ones.
@@ -144,6 +156,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     """
 
     networks_: list[Network]
+    network_: Network
+    _causes: Causes
     _schema: Schema
     _seed: int
     _checks: Sequence[Check] = ()  # a model of an earlier release has none
@@ -151,6 +165,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     def __init__(
         self,
         *,
+        n_components: int | None = None,
         extended: bool = True,
         n_iter: int | str = "auto",
         n_chains: int = 4,
@@ -164,6 +179,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
+        self.n_components = n_components
         self.extended = extended
         self.n_iter = n_iter
         self.n_chains = n_chains
@@ -198,7 +214,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         Warns
         -----
         ConvergenceWarning
-            If the predictions were still changing much, or a chain reached `max_hidden_units`.
+            If the predictions were still changing much, the chains disagree on them or on the
+            causes, or a chain reached `max_hidden_units`.
         """
         resumed = self.warm_start and hasattr(self, "networks_")
         # One BLAS thread makes every sum, and so every chain, the same for any n_jobs.
@@ -214,15 +231,15 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             if resumed:
                 chains = Jobs(self.n_jobs).run([partial(resume, chain, plan) for chain in chains])
             n_iter = None if isinstance(self.n_iter, str) else int(self.n_iter)
-            self._chains, self._checks = run_until_settled(
+            self._chains, self._checks, gap = run_until_settled(
                 chains, plan, n_iter, self.n_networks, self._seed, self.n_jobs, self.verbose > 0
             )
             self._schema = schema
             self._rows_digest: str | None = rows.digest()
 
             self._summarise_chains()
-            self.network_ = _representative(self.networks_)
-            self._warn_of_chains()
+            self._find_causes()
+            self._warn_of_chains(gap)
         return self
 
     def score_samples(self, X: Any) -> Array:
@@ -348,7 +365,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         return queries.impute(self._table(X), strategy, self._generator(random_state))
 
     def transform(self, X: Any) -> Array:
-        """Estimate the posterior mean activation of each hidden unit of ``network_``.
+        """Estimate the posterior mean activation of each cause, or of each hidden unit.
 
         Parameters
         ----------
@@ -357,23 +374,26 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
 
         Returns
         -------
-        activations : ndarray of shape (n_samples, n_hidden_units)
-            Between -1 and 1, lowest layer first. Without a hidden unit, one column of zeros.
+        activations : ndarray of shape (n_samples, n_components) or (n_samples, n_hidden_units)
+            Between -1 and 1. Causes are in the order of ``causes_``, and rise with the column that
+            they explain best. If there are fewer than `n_components`, the rest is zeros. The units
+            of ``network_`` come lowest layer first. If it has none, there is one column of zeros.
         """
         self._check_parameters()
         table = self._table(X)
         if not self.network_.depth:
-            return np.zeros((len(table), 1))
+            return np.zeros((len(table), self._n_features_out))
         cells = self._encoding.cells(self._schema.encode(table)[0])
         mixture = Mixture([self.network_], self._seed, _TRANSFORM_PARTICLES * self.n_particles, 1)
-        return mixture.infer(cells)[0].activations
+        u = mixture.infer(cells)[0].activations
+        return u if self.n_components is None else self._causes.read(u, self.n_components)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return each number's median and each label's mode, given the hidden activations.
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_hidden_units)
+        X : array-like of shape (n_samples, n_components) or (n_samples, n_hidden_units)
             Activations, as :meth:`transform` returns them.
 
         Returns
@@ -387,6 +407,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             raise ValueError(
                 f"X has {u.shape[1]} columns, but transform returns {self._n_features_out}."
             )
+        if self.n_components is not None:
+            u = self._causes.activations(network, u)
         n_visible = network.layer_sizes[0]
         weights = network.weights[:n_visible, n_visible:]
         x = network.biases[:n_visible, None] + weights @ u.T[: weights.shape[1]]
@@ -396,6 +418,18 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    @property
+    def causes_(self) -> pd.DataFrame:
+        """The share of each column's variance that each hidden cause explains."""
+        index = self.cause_agreement_.index
+        return pd.DataFrame(self._causes.shares, index, self._schema.names, copy=True)
+
+    @property
+    def cause_agreement_(self) -> pd.Series:
+        """The share of the chains that found each cause."""
+        check_is_fitted(self)
+        return pd.Series(self._causes.agreement, name="agreement", copy=True).rename_axis("cause")
 
     @property
     def column_types_(self) -> dict[Any, str]:
@@ -411,11 +445,13 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
 
     @property
     def _n_features_out(self) -> int:
-        return max(1, sum(self.network_.layer_sizes[1:]))
+        n_hidden = sum(self.network_.layer_sizes[1:])
+        return self.n_components or max(1, n_hidden)
 
     def _check_parameters(self) -> None:
         for name in ("extended", "warm_start"):
             check_option(name, getattr(self, name), (True, False))
+        check_integer("n_components", self.n_components, 1, also=(None,), most=_MAX_HIDDEN_UNITS)
         check_integer("n_iter", self.n_iter, 1, also=("auto",))
         for name in ("n_chains", "n_networks"):
             check_integer(name, getattr(self, name), 1)
@@ -490,7 +526,13 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             columns=["r_hat", "ess"],
         )
 
-    def _warn_of_chains(self) -> None:
+    def _find_causes(self, network: Network | None = None) -> None:
+        chains = [chain.networks for chain in self._chains]
+        with single_threaded_blas():
+            found = find_causes(chains, self._encoding, self._seed, self.n_jobs, network)
+        self.network_, self._causes = found
+
+    def _warn_of_chains(self, gap: Check) -> None:
         settled = self.trace_[self.trace_["sweep"] >= self.n_iter_ // 2]
         if settled["n_units"].max() - self.network_.layer_sizes[0] >= self.max_hidden_units:
             limit = f"max_hidden_units={self.max_hidden_units}"
@@ -502,8 +544,17 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
                 "continue with warm_start=True.",
                 ConvergenceWarning,
             )
-
-
-def _representative(networks: list[Network]) -> Network:
-    ranked = sorted([n for n in networks if n.depth] or networks, key=lambda n: n.n_edges)
-    return ranked[len(ranked) // 2]
+        elif gap.is_large(self.network_.layer_sizes[0]):
+            warn(
+                f"The chains disagree on the predictions: their mean scores differ by up to "
+                f"{gap.change:.2f}. Raise n_chains, so that the average depends less on the seed.",
+                ConvergenceWarning,
+            )
+        strengths, is_doubtful = self._causes.shares.sum(axis=1), self._causes.agreement <= 0.5
+        if strengths[is_doubtful].sum() > _DOUBTFUL_SHARE * strengths.sum():
+            warn(
+                "The chains disagree on the causes, so causes_ and transform depend on the seed. "
+                "Rely on the causes whose cause_agreement_ is high. Scores and samples average "
+                "over the chains.",
+                ConvergenceWarning,
+            )

@@ -28,6 +28,8 @@ class BeliefNetworkDisplay:
     network : skspn.belief.Network or skspn.belief.Structure
     columns : sequence of names, default=None
         One for each visible unit.
+    causes : sequence of int, default=()
+        The units to mark as cause 0, cause 1 and so on.
 
     Attributes
     ----------
@@ -48,13 +50,20 @@ class BeliefNetworkDisplay:
     True
     """
 
-    def __init__(self, network: Structure, *, columns: Sequence[Any] | None = None) -> None:
+    def __init__(
+        self,
+        network: Structure,
+        *,
+        columns: Sequence[Any] | None = None,
+        causes: Sequence[int] = (),
+    ) -> None:
         self.network = network
         self.columns = columns
+        self.causes = causes
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None, legend: bool = True) -> Self:
-        """Draw the ``network_`` of a fitted model.
+        """Draw the ``network_`` of a fitted model, with the numbers of its ``causes_``.
 
         Parameters
         ----------
@@ -68,7 +77,8 @@ class BeliefNetworkDisplay:
         """
         model = unwrap(estimator, CIBPBeliefNetwork, "a CIBPBeliefNetwork")
         names = list(model._encoding.names(model._schema.columns))
-        return cls.from_network(model.network_, columns=names, ax=ax, legend=legend)
+        causes = (len(names) + model._causes.units).tolist()
+        return cls(model.network_, columns=names, causes=causes).plot(ax, legend=legend)
 
     @classmethod
     def from_network(
@@ -122,6 +132,10 @@ class BeliefNetworkDisplay:
         diameter = float(np.clip(200 / max(*sizes, 2 * len(sizes)), 4, 12))
         fill = np.where(network.layers == 0, GREY, "white")
         ax.scatter(*self.positions_.T, diameter**2, fill, edgecolors="k", zorder=3, clip_on=False)
+        for number, unit in enumerate(self.causes):
+            disc = {"boxstyle": "circle,pad=0.25", "facecolor": "C0", "edgecolor": "k"}
+            style = {"ha": "center", "va": "center", "color": "white", "fontsize": "small"}
+            ax.text(*self.positions_[unit], str(number), bbox=disc, zorder=4, **style)
 
         ax.set_yticks(range(len(sizes)), ["visible", *(f"layer {k}" for k in range(1, len(sizes)))])
         ax.set_xticks([])

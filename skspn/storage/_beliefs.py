@@ -6,7 +6,7 @@ import numpy as np
 
 from skspn._utils.codec import Fields, Form, attributes
 from skspn._utils.loaded import array, instance, instances, positives, reals, require, sums_to_one
-from skspn.belief import TRACED, Chain, Check, Encoding, Labels, Network, Warp
+from skspn.belief import TRACED, Causes, Chain, Check, Encoding, Labels, Network, Warp
 
 
 def _read_network(
@@ -46,6 +46,12 @@ def _read_chain(rng: Any, trace: Any, networks: Any) -> Chain:
 def _read_check(since: Any, sweep: Any, change: Any, error: Any) -> Check:
     lengths = instances("since and sweep", [since, sweep], int)
     return Check(*lengths, *instances("change and error", [change, error], float))
+
+
+def _read_causes(units: Any, signs: Any, shares: Any, agreement: Any) -> Causes:
+    n = len(array("units", units, np.int64, None))
+    reals("shares", shares, n, None, least=0)
+    return Causes(units, reals("signs", signs, n), shares, positives("agreement", agreement, n))
 
 
 def _read_warp(**fields: Any) -> Warp:
@@ -88,6 +94,7 @@ FORMS = [
         shared=True,
     ),
     Form("label_cells", Labels, Labels._asdict, _read_labels),
+    Form("causes", Causes, Causes._asdict, _read_causes),
     Form("chain_check", Check, Check._asdict, _read_check),
     Form("chain", Chain, _write_chain, _read_chain),
     Form(

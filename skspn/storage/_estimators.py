@@ -11,9 +11,9 @@ from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 
 from skspn._utils.codec import Fields, Form, attributes
-from skspn._utils.loaded import instance, instances, require
+from skspn._utils.loaded import indices, instance, instances, require
 from skspn.autoencoding import Activations, Embedding
-from skspn.belief import Chain, Check, Encoding
+from skspn.belief import Causes, Chain, Check, Encoding
 from skspn.columns import Schema
 from skspn.estimators import (
     CIBPBeliefNetwork,
@@ -43,6 +43,7 @@ _BELIEF = {
     "chains_": "_chains",
     "checks_": "_checks",
     "network_": "network_",
+    "causes_": "_causes",
 }
 # Names are not always text, a circuit made by hand was never fitted, format 1 lacks the last two.
 _MAY_BE_ABSENT = {
@@ -51,6 +52,7 @@ _MAY_BE_ABSENT = {
     "held_out_score_",
     "n_estimators_",
     "n_iter_",
+    "causes_",
     "checks_",
     "indicated_",
 }
@@ -127,6 +129,11 @@ def _finish_belief(model: Any) -> None:
     instance("seed_", model._seed, int)
     instances("checks_", list(model._checks), Check)
     model._summarise_chains()
+    if "_causes" not in vars(model):  # formats 1 and 2
+        model._find_causes(model.network_)
+    causes = instance("causes_", model._causes, Causes)
+    indices("the causes' units", causes.units, sum(model.network_.layer_sizes[1:]))
+    require(causes.shares.shape[1] == model.n_features_in_, "its causes are about other columns")
 
 
 def estimator_form(

@@ -141,10 +141,12 @@ def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: i
 
 @upgrade.register
 def _upgrade_belief(owner: CIBPBeliefNetwork, state: Fields, version: int) -> None:
-    state |= {"column_types": None, "weight_type": "auto"}
+    state |= {"n_components": None, "column_types": None, "weight_type": "auto"}
     if "networks_" in state:
         state["_encoding"] = Encoding(**vars(state["_encoding"]))
         state["_chains"] = [replace(chain, state=None) for chain in state["_chains"]]
+        owner.__dict__.update(state)
+        owner._find_causes(state["network_"])
 
 
 def _components(graph: Any, forest: Any, forest_weight: float) -> tuple[list[Any], list[float]]:

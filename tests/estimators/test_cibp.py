@@ -347,6 +347,7 @@ def test_a_failed_fit_is_undone():
         ("n_chains", 1.5),
         ("n_particles", 1),
         ("n_jobs", 0),
+        ("n_components", 0),
         ("weight_type", "survey"),
         ("column_types", "text"),
     ],

@@ -64,8 +64,11 @@ def test_the_labels_add_up_to_one_and_agree_with_the_samples(model, table):
 def test_a_list_of_labels_is_a_condition(model, table):
     rows = model.sample(2000, given={"kind": ["bee", "cat", "elk"]})
     assert_allclose(rows.groupby("kind")["size"].median(), [1, 2, 4], atol=0.15)
-    expected = table.kind[table.kind.isin(rows.kind)].value_counts(normalize=True)
-    assert_allclose(rows.kind.value_counts(normalize=True)[expected.index], expected, atol=0.07)
+    asked = pd.DataFrame({"kind": ["bee", "cat", "elk"]}).reindex(columns=table.columns)
+    mass = np.exp(model.score_samples(asked))
+    assert_allclose(
+        rows.kind.value_counts(normalize=True)[asked.kind], mass / mass.sum(), atol=0.04
+    )
 
 
 @pytest.mark.parametrize("strategy", ["auto", "median", "mpe", "sample"])

@@ -88,6 +88,13 @@ def test_a_constant_column_names_no_unit(belief_network):
     assert len(display.edges_.get_segments()) == belief_network.network_.n_edges
 
 
+def test_causes_are_numbered_at_their_units(belief_network):
+    display = BeliefNetworkDisplay.from_estimator(belief_network)
+    assert [text.get_text() for text in display.ax_.texts] == ["0"]
+    assert display.ax_.texts[0].get_position() == tuple(display.positions_[display.causes[0]])
+    assert display.causes[0] >= belief_network.network_.layer_sizes[0]
+
+
 def test_traces(belief_network, model):
     display = TraceDisplay.from_estimator(belief_network)
     assert [ax.get_ylabel() for ax in display.axes_] == list(belief_network.diagnostics_.index)

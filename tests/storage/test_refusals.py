@@ -276,6 +276,8 @@ def first(value):
         ("cibp", "network", "biases", lambda a: a[1:], "biases must be float64 of shape"),
         ("cibp", "network", "adjacency", np.ones_like, "edges must lead to lower layers"),
         ("cibp", "chain", "trace", np.transpose, "trace must be float64 of shape"),
+        ("cibp", "causes", "units", first(50), "units must be in range"),
+        ("cibp_labels", "label_cells", "rank", first(50), "each rank must have a label"),
         ("cibp", "visible_units", "varies", first(False), "whole must be bool of shape"),
     ],
 )

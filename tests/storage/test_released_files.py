@@ -76,7 +76,10 @@ def test_stored_chains_know_their_rows_and_continue():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("version", [1, 2])
-def test_a_belief_network_loses_the_rows_that_it_held(version):
+def test_a_belief_network_loses_its_rows_and_gains_causes(version):
     stored = gzip.decompress((FOLDER / f"version_{version}" / "cibp.pickle.gz").read_bytes())
     assert b"State" in stored
-    assert b"State" not in pickle.dumps(pickle.loads(stored)[0])
+    model = pickle.loads(stored)[0]
+    assert b"State" not in pickle.dumps(model)
+    assert_allclose(model.causes_, skspn.load(FOLDER / f"version_{version}" / "cibp.skspn").causes_)
+    assert (model.causes_.loc[0] > 0.3).all()  # one kind of row drives all three columns
