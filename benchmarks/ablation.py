@@ -106,7 +106,7 @@ TASKS = {
         {
             "supervised forest": NO_VOTES,
             "calibration": patch.object(
-                _supervision, "_shares_below", lambda _: _supervision.LEVELS
+                _supervision, "shares_below", lambda *_: _supervision.UNCALIBRATED
             ),
         },
     ),

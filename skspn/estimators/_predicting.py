@@ -68,9 +68,12 @@ def supervise_target(predictor: Any, joint: Table, sample_weight: Any, calibrate
     """Give the predictor its voters, and return how often the quantiles hold on held-out rows."""
     density, weights = predictor.estimator_, check_weights(sample_weight, len(joint))
     model = predictor._cross_fitted(joint, weights) if calibrate else predictor._model_
-    data, j = model.dataset(joint, weights), model.schema.position(predictor.target_)
+    data, n_features = model.dataset(joint, weights), len(predictor._features_)
+    privileged = list(range(n_features, len(joint.names) - len(predictor._indicators_) - 1))
     settings, rng = density._settings(), as_generator(density.random_state)
-    predictor._voters_, shares = supervise(model, data, j, settings, rng, density.n_jobs, calibrate)
+    predictor._voters_, shares = supervise(
+        model, data, n_features, privileged, settings, rng, density.n_jobs, calibrate
+    )
     return shares
 
 

@@ -17,7 +17,7 @@ from skspn.estimators._predicting import (
 )
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing
-from skspn.model import LEVELS, Voters
+from skspn.model import UNCALIBRATED, Voters, calibrated_levels
 
 _MIN_CALIBRATED_ROWS = 100  # fewer would move the quantiles mostly by chance
 
@@ -104,7 +104,7 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         """
         with all_or_nothing(self):
             check_option("calibrate", self.calibrate, (True, False))
-            table, self._shares_ = self._check_training(X), LEVELS
+            table, self._shares_ = self._check_training(X), UNCALIBRATED
             if self._is_frozen:
                 use_frozen(self, table, privileged)
                 self.estimator_.variance(self.target_)  # refuses a column of text
@@ -155,9 +155,11 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
             raise ValueError(f"quantiles must be a number or a list of them; got {quantiles!r}.")
         for level in np.ravel(quantiles).tolist():
             check_real("quantiles", level, 0, 1 - 1e-12, strict=True)
-        levels = np.interp(quantiles, np.r_[0, self._shares_, 1], np.r_[0, LEVELS, 1])
-        found = target.quantiles(np.clip(np.ravel(levels), 1e-15, 1 - 1e-15))
-        return found if np.ndim(levels) else found[:, 0]
+        features = self._model_.schema.positions(self._features_)
+        missing_shares = np.isnan(target.evidence.rows[:, features]).mean(axis=1)
+        levels = calibrated_levels(self._shares_, np.ravel(quantiles), missing_shares)
+        found = target.quantiles(levels)
+        return found if np.ndim(quantiles) else found[:, 0]
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Predict the central interval that holds the target with probability `coverage`.

@@ -18,7 +18,7 @@ from skspn.learn.ensemble import (
     learn_ensemble,
     split_rows,
     supervised_forests,
-    without_column,
+    without_columns,
 )
 from skspn.learn.forest import ForestLearner, completions
 from skspn.learn.learnspn import (

@@ -1,5 +1,6 @@
 """The model of one table, how it is learned, and its queries. It imports no scikit-learn."""
 
+from skspn.model._calibration import UNCALIBRATED, calibrated_levels
 from skspn.model._completion import STRATEGIES, draw_rows, impute
 from skspn.model._dependence import rdc
 from skspn.model._describe import describe
@@ -18,7 +19,7 @@ from skspn.model._questions import (
 )
 from skspn.model._row_scores import RowScorer
 from skspn.model._student import StudentMixture
-from skspn.model._supervision import LEVELS, supervise
+from skspn.model._supervision import supervise
 from skspn.model._surprise import CellTest, Reference
 from skspn.model._symbols import symbolic_density
 from skspn.model._table_model import TableModel

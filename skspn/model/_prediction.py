@@ -55,12 +55,17 @@ class Prediction:
         return self._column.express(self.summarise(self.marginal.mean))
 
     def quantiles(self, levels: Array) -> Array:
-        """Return an array of shape (n_rows, n_levels), in the user's units."""
-        x = self.summarise(lambda weights: self.marginal.quantiles(weights, levels))
+        """Return `encoded_quantiles` in the user's units."""
+        x = self.encoded_quantiles(levels)
         return np.asarray(self._column.express(x.ravel())).reshape(x.shape)
 
-    def summarise(self, summary: Callable[[Array], Array]) -> Array:
-        """Apply `summary` to each row's weights of the leaves of `marginal`."""
+    def encoded_quantiles(self, levels: Array) -> Array:
+        """Return an array of shape (n_rows, n_levels). `levels` has one row, or one for each."""
+        levels = np.broadcast_to(levels, (len(self.evidence.rows), levels.shape[1]))
+        return self.summarise(self.marginal.quantiles, levels)
+
+    def summarise(self, summary: Callable[..., Array], *by_row: Array) -> Array:
+        """Apply `summary` to each row's weights of the leaves of `marginal`, and its `by_row`."""
         evidence, voters = self.evidence, self.voters
 
         def run(part: slice) -> Array:
@@ -71,7 +76,7 @@ class Prediction:
                     votes = voters.forest.votes(rows[block], self.j)
                     weights *= 1 - voters.weight
                     weights[:, -votes.shape[1] :] += voters.weight * votes
-                found.append(summary(weights))
+                found.append(summary(weights, *(array[part][block] for array in by_row)))
             return np.concatenate(found)
 
         return np.concatenate(evidence.model.for_chunks(run, len(evidence.rows), evidence.n_jobs))

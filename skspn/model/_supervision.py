@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy.special import ndtr
 
 from skspn._utils import Array, single_threaded_blas
 from skspn.circuit import Forest
@@ -18,32 +16,33 @@ from skspn.learn import (
     grid_of,
     split_rows,
     supervised_forests,
-    without_column,
+    without_columns,
 )
+from skspn.model._calibration import UNCALIBRATED, shares_below
 from skspn.model._evidence import Evidence
 from skspn.model._prediction import Prediction, Voters
 from skspn.model._table_model import TableModel
 
-LEVELS = ndtr(np.linspace(-3, 3, 25))
 _MAX_ROWS = 200_000  # the trees' size is bounded, so more rows would only cost time
 _JUDGED_ROWS = 500  # of each fold; together they place a share within about a percent
-_PRIOR_ROWS = 20  # on which the weights are even, and the model's own quantiles are right
+_PRIOR_ROWS = 20  # on which the weights are even
 
 
 def supervise(
     model: TableModel,
     data: Dataset,
-    j: int,
+    n_features: int,
+    unknown: list[int],
     settings: Settings,
     rng: np.random.Generator,
     n_jobs: int | None,
     calibrate: bool,
 ) -> tuple[Voters | None, Array]:
-    """Return the voters on column j, if the structure has trees, and how often quantiles hold.
+    """Return the voters on the last column, if the structure has trees, and `shares_below`.
 
-    That is the share of the held-out values below the predicted quantile at each of `LEVELS`.
-    Smoothing and averaging widen a mixture's conditionals, so its intervals cover too much.
+    The features come first. A prediction is not given the `unknown` columns, nor the last.
     """
+    j = len(data.columns) - 1
     column = data.columns[j]
     if isinstance(column, NumberColumn) and column.tame:  # wild targets are the joint model's
         data = data.reweighted(
@@ -55,7 +54,7 @@ def supervise(
         for split in split_rows(data, model.folds, rng)
     ]
     trials = [
-        (Prediction(Evidence(own, without_column(rows, j), {}, n_jobs), j, None), rows)
+        (Prediction(Evidence(own, without_columns(rows, [*unknown, j]), {}, n_jobs), j, None), rows)
         for own, rows in zip(model.by_fold, (split.held_out for split in splits))
         if rows
     ]
@@ -69,7 +68,7 @@ def supervise(
                 (replace(prediction, voters=Voters(forest, weight)), rows)
                 for (prediction, rows), forest in zip(trials, forests)
             ]
-        return voters, _shares_below(trials) if calibrate and trials else LEVELS
+        return voters, shares_below(trials, n_features, rng) if calibrate else UNCALIBRATED
 
 
 def _voters_weight(forests: list[Forest], trials: list[tuple[Prediction, Dataset]]) -> float:
@@ -89,16 +88,3 @@ def _voters_weight(forests: list[Forest], trials: list[tuple[Prediction, Dataset
         n_rows += rows.weights.sum()
     best = np.clip(gain / spread, 0, 1) if spread else 0.5
     return float(np.average([best, 0.5], weights=[n_rows, _PRIOR_ROWS]))
-
-
-def _shares_below(trials: list[tuple[Prediction, Dataset]]) -> Array:
-    below, n_rows = _PRIOR_ROWS * LEVELS, float(_PRIOR_ROWS)
-    for prediction, rows in trials:
-        quantiles = prediction.summarise(partial(prediction.marginal.quantiles, levels=LEVELS))
-        y, weights = rows.values[prediction.j, :, None], rows.weights
-        # At a spike, any level between the shares below and up to it is right.
-        below += np.clip(
-            weights.sum() * LEVELS, weights @ (y < quantiles), weights @ (y <= quantiles)
-        )
-        n_rows += weights.sum()
-    return below / n_rows

@@ -31,7 +31,7 @@ from skspn.estimators import (
     SPNOutlierDetector,
     SPNRegressor,
 )
-from skspn.model import TableModel, Voters
+from skspn.model import UNCALIBRATED, TableModel, Voters
 from skspn.storage._kept_rows import cell_test, row_scorer
 
 # For each module that an earlier pickle may name, where the things that left it are now.
@@ -137,6 +137,8 @@ def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: i
         forest = state.get("_voters_")
         state["_voters_"] = forest and Voters(forest, _VOTERS_WEIGHT)
         state["_indicators_"] = {}
+    if "_shares_" in state:
+        state["_shares_"] = np.tile(state["_shares_"], (len(UNCALIBRATED), 1))
 
 
 @upgrade.register

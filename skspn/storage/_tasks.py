@@ -8,7 +8,7 @@ from skspn._utils.codec import Form, attributes
 from skspn._utils.loaded import indices, instance, optional, reals, require
 from skspn.circuit import Forest
 from skspn.estimators import SPNClassifier, SPNImputer, SPNRegressor
-from skspn.model import LEVELS, Voters
+from skspn.model import UNCALIBRATED, Voters
 from skspn.storage._circuits import same_cells
 from skspn.storage._estimators import WRAPPER, estimator_form, finish_wrapper
 
@@ -47,7 +47,9 @@ def _finish_predictor(model: Any) -> None:
 
 def _finish_regressor(model: Any) -> None:
     _finish_predictor(model)
-    reals("shares_", model._shares_, len(LEVELS))
+    if np.ndim(model._shares_) == 1:  # before format 3, one calibration served any holes
+        model._shares_ = np.tile(model._shares_, (len(UNCALIBRATED), 1))
+    reals("shares_", model._shares_, *UNCALIBRATED.shape)
 
 
 ESTIMATOR_FORMS = [

@@ -80,3 +80,22 @@ def test_other_holes_are_summed_out():
     assert model.estimator_.feature_names_in_.tolist() == names
     p = model.predict_proba(X.assign(whole=None))[:, 1]
     assert p.mean() == pytest.approx(defaults.mean(), abs=0.03)
+
+
+def test_intervals_hold_however_many_cells_are_missing():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1600, 4))
+    y = X @ [3, 2, 1, 1] + rng.normal(0, 0.5, 1600)
+    model = SPNRegressor(random_state=0).fit(X[:1000], y[:1000])
+    for share in 0, 0.3, 0.6:
+        low, high = model.predict_interval(
+            np.where(rng.random((600, 4)) < share, np.nan, X[1000:])
+        ).T
+        assert 0.87 < np.mean((low <= y[1000:]) & (y[1000:] <= high)) < 0.96
+
+
+def test_intervals_are_calibrated_without_the_privileged_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 1)), rng.normal(size=1000)
+    model = SPNRegressor(random_state=0).fit(X, y, privileged=y + rng.normal(0, 0.01, 1000))
+    assert_allclose(model.predict_interval(X[:200]).mean(axis=0), [-1.645, 1.645], rtol=0.12)

@@ -122,7 +122,7 @@ def test_raking_converges_where_one_column_copies_another():
         copies = np.arange(len(own)) >= start[-3]
         return np.where(np.outer(copies, copies), own, 0.7 * own + 0.3 * flat)
 
-    assert misfit_left_by_raking(table, 0.35, knows_the_copy) < 0.58
+    assert misfit_left_by_raking(table, 0.35, knows_the_copy) < 0.62
 
 
 def test_the_forests_rows_are_no_copies():

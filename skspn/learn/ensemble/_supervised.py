@@ -33,7 +33,7 @@ def supervised_forests(
         return partial(_grow, learner, split, n_trees, spawn(rng), target)
 
     def brier_score(forest: Forest) -> float:
-        votes = forest.votes(without_column(first.held_out, target), target)
+        votes = forest.votes(without_columns(first.held_out, [target]), target)
         return float(np.sum(brier_errors(votes, first.held_out, target) ** 2))
 
     (best,) = Jobs(n_jobs).run([grow(learner, first, n_first)])
@@ -48,9 +48,9 @@ def supervised_forests(
     return [best, *Jobs(n_jobs).run([grow(learner, *share) for share in others])]
 
 
-def without_column(data: Dataset, j: int) -> Array:
-    """Return the encoded rows with one column missing."""
-    return np.where(np.arange(len(data.columns)) == j, np.nan, data.values.T)
+def without_columns(data: Dataset, columns: list[int]) -> Array:
+    """Return the encoded rows with some columns missing."""
+    return np.where(np.isin(np.arange(len(data.columns)), columns), np.nan, data.values.T)
 
 
 def brier_errors(probabilities: Array, data: Dataset, j: int) -> Array:

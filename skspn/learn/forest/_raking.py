@@ -3,8 +3,8 @@
 Smoothing flattens every effect a little, and so do the other circuits of a mixture. A forest has
 thousands of products to make up for that with. As in the raking of a survey, the new weights are
 those nearest to the old ones that meet the targets. A Gaussian prior on the multipliers leaves
-alone the pairs of bins that hold few rows. A small group has few in each bin of a number, but enough
-for its mean rank, so that is a target too.
+alone the pairs of bins that hold few rows. A small group has few in each bin of a number, but
+enough for its mean rank, so that is a target too.
 """
 
 from dataclasses import replace
