@@ -48,7 +48,7 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, data: Dataset) -> Circuit:
     masses = is_number * margins
     ranks = is_number * (np.cumsum(masses, axis=1) - masses / 2 - 0.5) * np.sqrt(12)
     rank_penalty = importance * (_RANK_PRIOR_ROWS * one_row + _RANK_SLACK * margins[:, None])
-    has_mean_rank = (pairs.across @ is_number.T) & ~is_number.any(axis=0)[:, None]
+    has_mean_rank = (pairs.across @ is_number.T) & (is_number.sum(axis=0) == 0)[:, None]
 
     # Centred, the pairs hardly move the margins, and fewer steps are needed. The margins are then
     # the pairs with a last, constant feature, and are to stay as they are. Single precision
