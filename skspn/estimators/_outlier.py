@@ -1,5 +1,6 @@
 """Outlier detection, with a reason for each cell."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, Self
 
@@ -283,16 +284,17 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
 
     def _fit_default(self, table: Table, weights: Array) -> None:
         # Numbers are judged by their distance, not by how often each exact value occurs.
-        numbers = {
-            name: values
-            for j, name in enumerate(table.names)
-            if infer_type(name, values := table.column(j)) in ("count", "continuous")
-        }
+        # But two values are a flag, in any unit, as 0 and 1 are.
+        types, numbers = dict[Hashable, str](), {}
+        for j, name in enumerate(table.names):
+            if infer_type(name, values := table.column(j)) in ("count", "continuous"):
+                types[name] = "categorical" if values.nunique() == 2 else "continuous"
+            if types.get(name) == "continuous":
+                numbers[name] = values
         trusted, weighting = weights, self._weighting(weights)
         if numbers and not self.novelty:
             frame = write_pandas(pd.Index(list(numbers)), list(numbers.values()))
             trusted = weights * _is_ordinary(frame, weights, weighting)
-        types = dict.fromkeys(numbers, "continuous")
         self.estimator_ = self._density().set_params(column_types=types)
         if weighting.is_sampling:  # even if the trusted rows' weights happen to be whole
             self.estimator_.set_params(weight_type="sampling")

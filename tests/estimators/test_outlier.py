@@ -74,6 +74,13 @@ def test_units_change_no_verdict(detector):
     )
 
 
+def test_a_flag_may_have_any_unit():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.poisson(3, 150), rng.normal(size=150), rng.random(150) < 0.2]
+    verdicts = [SPNOutlierDetector(random_state=0).fit_predict(X * unit) for unit in (1, 0.37)]
+    assert_array_equal(*verdicts)
+
+
 def test_a_row_with_few_cells_is_judged_by_those(detector):
     rows = machines(4, 1, missing=1).assign(gap=[np.nan, 0.02, 0.03, np.nan])
     rows.loc[3, "mode"] = "fast"
