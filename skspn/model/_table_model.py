@@ -16,7 +16,6 @@ from skspn.circuit import (
     Circuit,
     Conditions,
     Forest,
-    cell_conditionals,
     log_evidence,
     naming_rows,
     require_possible,
@@ -145,23 +144,16 @@ class TableModel(Versioned):
         )
 
     def log_density(
-        self, table: Table, n_jobs: int | None = None, given: Sequence[int] = (), fair: bool = False
+        self, table: Table, n_jobs: int | None = None, given: Sequence[int] = ()
     ) -> Array:
-        """Return the log-probability of each row's observed cells, given those of some columns.
-
-        If `fair`, each row is scored by its `judges` alone, so that old and new rows compare.
-        """
+        """Return the log-probability of each row's observed cells, given those of some columns."""
         scores, is_given = np.empty(len(table)), np.zeros(self.circuit.n_columns, bool)
         is_given[list(given)] = True
         self.schema.warn_of_new_labels(table)
 
         def score(part: slice) -> None:
             rows, adjustment = self.schema.encode(table[part])
-            if fair:
-                for judge, mine in self.judges(rows):
-                    scores[part][mine] = log_evidence(judge.circuit, rows[mine])
-            else:
-                scores[part] = log_evidence(self.circuit, rows)
+            scores[part] = log_evidence(self.circuit, rows)
             if adjustment is not None:
                 scores[part] += adjustment[:, ~is_given].sum(axis=1)
             if given:
@@ -171,18 +163,6 @@ class TableModel(Versioned):
 
         self.for_chunks(score, len(table), n_jobs)
         return scores
-
-    def cell_log_densities(self, table: Table, n_jobs: int | None = None) -> Array:
-        """Return the log-probability of each cell given the rest of its row; NaN if missing."""
-        result = np.empty((len(table), self.circuit.n_columns))
-
-        def explain(part: slice) -> None:
-            rows, adjustment = self.schema.encode(table[part])
-            result[part] = cell_conditionals(self.circuit, rows)
-            result[part] += 0 if adjustment is None else adjustment
-
-        self.for_chunks(explain, len(table), n_jobs)
-        return result
 
     def for_chunks(
         self, work: Callable[[slice], Result], n_rows: int, n_jobs: int | None, size: int = 0

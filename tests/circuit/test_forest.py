@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 import skspn
 from skspn.circuit import Circuit, log_evidence, mix
+from skspn.model import RowScorer
 
 TABLE = skspn.datasets.make_mixed_table(300, missing=0.1, random_state=0)
 NEW = skspn.datasets.make_mixed_table(60, missing=0.3, random_state=1)
@@ -56,7 +57,7 @@ def numbers(answer):
         lambda model: model.probability({"plan": "plus"}, NEW[["age"]]),
         lambda model: model.impute(NEW),
         lambda model: model.mutual_information("income", given={"owner": False}),
-        lambda model: model._model_.cell_log_densities(model._table(NEW)),
+        lambda model: RowScorer(model._model_).explain(model._table(NEW), None),
     ],
 )
 def test_the_answers_are_those_of_the_dense_circuit(twins, ask):

@@ -19,6 +19,7 @@ from skspn.learn import N_FOLDS, Folds, PairwiseMarginals, Split
 from skspn.learn.ensemble._events import Events
 from skspn.learn.ensemble._members import Member
 from skspn.learn.ensemble._weights import _PRIOR_ROWS, row_weights
+from skspn.model import RowScorer
 from tests.learn.test_splitters import dataset
 from tests.naive import random_model
 
@@ -69,7 +70,7 @@ def test_no_member_learns_from_the_fold_that_it_lacks(structure, update):
 def test_the_held_out_score_foretells_that_of_new_rows(Density):
     train, test = (make_mixed_table(3000, random_state=seed) for seed in (0, 1))
     model = Density(rules=None, random_state=0).fit(train)
-    fair = model._model_.log_density(model._table(test), fair=True).mean()
+    fair = RowScorer(model._model_, is_fair=True).scores(model._table(test), None).mean()
     assert model.held_out_score_ == pytest.approx(fair, abs=0.12)
     assert model.held_out_score_ < model.score(test) < model.score(train)
 
@@ -77,7 +78,7 @@ def test_the_held_out_score_foretells_that_of_new_rows(Density):
 def test_the_held_out_score_is_the_mean_under_the_members_that_lack_each_row(table):
     table = table.drop_duplicates()
     model = MSPNDensityEstimator(structure="learnspn", n_estimators=5, random_state=0).fit(table)
-    scores = model._model_.log_density(model._table(table), fair=True)
+    scores = RowScorer(model._model_, is_fair=True).scores(model._table(table), None)
     assert model.held_out_score_ == pytest.approx(scores.mean())
 
 
