@@ -275,7 +275,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
     def _default_estimator(self) -> DensityEstimator:
         return SPNDensityEstimator(
             structure="learnspn",
-            n_estimators=16,
+            n_estimators=8,
             rules=None,
             min_samples_split=0.05,
             g_threshold=3.0,
@@ -310,7 +310,8 @@ def _is_ordinary(numbers: pd.DataFrame, weights: Array, weighting: Weighting) ->
     with silenced():  # the fit repeats them
         scorer = RowScorer(rough.fit(numbers, sample_weight=weights)._model_)
     table = read_table(numbers)
-    scorer = scorer.calibrated(table, weighting.scaled(weights), as_generator(0), None)
+    if numbers.isna().any(axis=None):
+        scorer = scorer.calibrated(table, weighting.scaled(weights), as_generator(0), None)
     scores = scorer.scores(table, None)
     return scores >= _threshold(scores, weights, _TRIMMED)
 

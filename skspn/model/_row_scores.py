@@ -138,13 +138,13 @@ class RowScorer(Versioned):
     def _log_densities(self, rows: Array, folds: Array) -> Array:
         result = np.empty(len(rows))
         for chosen, circuit, mixtures in self._judges(folds):
-            result[chosen] = log_evidence(circuit, rows[chosen])
+            result[chosen] = first = log_evidence(circuit, rows[chosen])
             if mixtures:
                 numbers = _numbers(rows[chosen], mixtures)
+                if not np.array_equal(numbers, rows[chosen], equal_nan=True):
+                    first = log_evidence(circuit, numbers)
                 second = sum(mixture.log_density(numbers) for mixture in mixtures)
-                result[chosen] += (1 - self.circuit_weight) * (
-                    second - log_evidence(circuit, numbers)
-                )
+                result[chosen] += (1 - self.circuit_weight) * (second - first)
         return result
 
     def _cell_log_densities(self, rows: Array, folds: Array) -> Array:

@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
-from scipy.special import gammaln, logsumexp, softmax
+from scipy.special import gammaln, softmax
 
 from skspn._utils import Array, Versioned, checkpoint
 from skspn._utils.loaded import indices, positives, reals, require
@@ -28,9 +28,9 @@ _MAX_ROWS, _N_STEPS = 2000, 12  # of EM; more of either found no more anomalies
 _MAX_COLUMNS, _COLUMN_ROWS = 64, 3  # of one covariance: holes cost their cube, and each needs rows
 _MIN_VARIANCE = 1e-6  # in standard units; it keeps collinear columns invertible
 _FIRST_VARIANCE = 0.1  # so that the first step gives most of a row to its nearest mean
-_FAR = 1e6  # standard units; a value beyond counts as this, so that nothing overflows
+_FAR = 1e4  # standard units; a value beyond counts as this, so that squares keep their digits
 _BULK = 3  # standard units, within which columns are compared
-_BLOCK_ROWS = 256  # keeps the arrays of rows by components by columns in the cache
+_BLOCK_ROWS = 1024  # bounds the memory of arrays with several numbers for each cell
 
 
 class _Block(NamedTuple):
@@ -39,7 +39,6 @@ class _Block(NamedTuple):
     rows: Array
     holes: Array  # (n_rows, n_holes): their columns
     covariance: Array  # (n_rows, n_holes, n_holes): of those, given the rest
-    slopes: Array  # (n_rows, n_components, n_columns): the residuals times the precision
     expected: Array  # (n_rows, n_components, n_holes)
     distances: Array  # (n_rows, n_components): Mahalanobis's, squared, of the observed cells
     log_volume: Array  # (n_rows,): half the log-determinant of those cells' covariance
@@ -72,7 +71,8 @@ class StudentMixture(Versioned):
         for block in self.blocks(z):
             n_seen = len(self.columns) - block.holes.shape[1]
             across = self.precision[block.holes]
-            slopes = block.slopes + block.expected @ across
+            residuals = np.nan_to_num(z[block.rows, None]) - self.means
+            slopes = residuals @ self.precision + block.expected @ across
             precisions = self.precision.diagonal() - (block.covariance @ across * across).sum(1)
             precisions[np.isnan(z[block.rows])] = np.nan
             rests = block.distances[:, :, None] - slopes**2 / precisions[:, None]
@@ -104,6 +104,8 @@ class StudentMixture(Versioned):
         is_missing, z = np.isnan(z), np.nan_to_num(z)
         n_holes = is_missing.sum(axis=1)
         of_rows, of_means = z @ self.precision, self.means @ self.precision
+        with_zeros = (of_rows * z).sum(axis=1)[:, None] - 2 * z @ of_means.T
+        with_zeros += (of_means * self.means).sum(axis=1)
         log_determinant = np.linalg.slogdet(self.precision)[1]
         for count in np.unique(n_holes).tolist():
             alike = np.flatnonzero(n_holes == count)
@@ -111,13 +113,11 @@ class StudentMixture(Versioned):
                 holes = np.nonzero(is_missing[rows])[1].reshape(len(rows), count)
                 inner = self.precision[holes[:, :, None], holes[:, None]]
                 covariance = np.linalg.inv(inner)
-                slopes = of_rows[rows, None] - of_means
                 pull = (of_rows[rows[:, None], holes, None] - of_means.T[holes]).mT
                 expected = -pull @ covariance
-                distances = np.einsum("rkj,rkj->rk", slopes, z[rows, None] - self.means)
-                distances = np.maximum(distances + np.einsum("rkj,rkj->rk", pull, expected), 0)
+                distances = np.maximum(with_zeros[rows] + np.vecdot(pull, expected), 0)
                 log_volume = (np.linalg.slogdet(inner)[1] - log_determinant) / 2
-                yield _Block(rows, holes, covariance, slopes, expected, distances, log_volume)
+                yield _Block(rows, holes, covariance, expected, distances, log_volume)
 
     def log_terms(self, distances: Array, n_seen: int) -> Array:
         """Return what tells the components apart, along the last axis."""
@@ -126,7 +126,9 @@ class StudentMixture(Versioned):
     def _log_kernel(self, distances: Array, n_seen: int) -> Array:
         constant = gammaln((_DEGREES + n_seen) / 2) - gammaln(_DEGREES / 2)
         constant -= n_seen / 2 * np.log(_DEGREES * np.pi)
-        return constant + logsumexp(self.log_terms(distances, n_seen), axis=-1)
+        terms = self.log_terms(distances, n_seen)
+        peak = terms.max(axis=-1)  # by hand, as SciPy's logsumexp would double a score's time
+        return constant + peak + np.log(np.exp(terms - peak[..., None]).sum(axis=-1))
 
 
 def fit_mixtures(data: Dataset, rng: np.random.Generator) -> tuple[StudentMixture, ...]:
