@@ -25,6 +25,7 @@ from skspn.circuit._leaves._poisson import MAX_RATE
 from skspn.circuit._linear import evaluate_events
 from skspn.circuit._marginal import Marginal
 from skspn.circuit._passes import BLOCK_ROWS, Pass
+from skspn.circuit._pruning import pruned
 from skspn.circuit._routing import Trees, most_pieces
 from skspn.circuit._symbolic import to_expression
 from skspn.circuit._validity import unit_scopes

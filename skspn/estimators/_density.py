@@ -53,6 +53,7 @@ from skspn.model import (
     draw_rows,
     entropy,
     expectation,
+    for_release,
     impute,
     learn_model,
     mutual_information,
@@ -307,7 +308,9 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         check_option("realistic", realistic, (True, False))
         check_option("missing", missing, (True, False))
         rng = as_generator(self._seed(random_state))
-        return draw_rows(evidence, n_samples, rng, realistic, missing)
+        return draw_rows(
+            for_release(evidence) if realistic else evidence, n_samples, rng, realistic, missing
+        )
 
     def impute(self, X: Any, strategy: str = "auto", random_state: Seed = None) -> Any:
         """Fill the missing cells, given the rest of their rows.

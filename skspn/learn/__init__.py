@@ -4,6 +4,7 @@ from skspn.learn._binning import MISSING_BIN
 from skspn.learn._data import Bins, Dataset, distinct_rows, grid_of, thin
 from skspn.learn._em import EM
 from skspn.learn._folds import N_FOLDS, Folds
+from skspn.learn._moments import Moments
 from skspn.learn._outlying import OutlyingRows
 from skspn.learn._pairwise import PairwiseMarginals
 from skspn.learn._rows import PartRows, Rows, RowSource, add

@@ -17,6 +17,7 @@ from skspn.model._questions import (
     support,
     variance,
 )
+from skspn.model._release import for_release
 from skspn.model._row_scores import RowScorer
 from skspn.model._student import StudentMixture
 from skspn.model._supervision import supervise

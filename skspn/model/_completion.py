@@ -17,8 +17,10 @@ STRATEGIES = ("auto", "mpe", "median", "sample")
 _SAMPLE_ROWS = 8192  # in a chunk; fixed, as each chunk has its own seed
 _BATCH_ROWS = 8 * _SAMPLE_ROWS
 _TRIAL_ROWS = 2000
-_N_ATTEMPTS = 12  # for a row whose rules get in each other's way; the best is kept
+_N_ATTEMPTS = 12  # for a row that is rejected or cannot keep its rules; the best is kept
 _RULES_STREAM = 2**32  # beyond those of the circuit's draws
+_BALANCE_STREAM = 2**33
+_REJECTION = 1e-9  # as a fault, it counts for less than any other
 
 
 def draw_rows(
@@ -51,7 +53,7 @@ def _batch(
     evidence: Evidence, n: int, rng: np.random.Generator, realistic: bool, missing: bool
 ) -> tuple[Array, dict[int, Array]]:
     """Return encoded rows, and the keys of the identifiers that are to be made up."""
-    rows, identifiers = _draw(evidence, n, rng, realistic), evidence.model.schema.identifiers
+    rows, identifiers = draw_encoded(evidence, n, rng, realistic), evidence.model.schema.identifiers
     made_up = [j for j in identifiers if realistic and j not in evidence.conditions]
     keys = {j: rng.integers(2**64, size=n, dtype=np.uint64) for j in made_up}
     if missing:
@@ -81,7 +83,7 @@ def impute(
     with naming_rows(holed):
         if strategy == "sample":
             draws = row_keys(keyed[holed], as_generator(seed))
-            rows[holed] = _draw(evidence, len(holed), draws, realistic=True)
+            rows[holed] = draw_encoded(evidence, len(holed), draws, realistic=True)
         else:
             sheet = Sheet(model.schema.columns, _estimate(evidence, strategy))
             model.rules.keep(sheet, missing[holed], keys=None)
@@ -91,15 +93,17 @@ def impute(
 
 def trial_rows(model: TableModel) -> Sheet:
     """Return rows of the circuit, always the same, to hold against the training rows."""
-    nothing = Evidence.read(model, None, n_jobs=None)
+    nothing = Evidence.read(model.guarded, None, n_jobs=None)
     rows = _from_circuit(nothing, _TRIAL_ROWS, np.random.default_rng(0), realistic=True)
     return Sheet(model.schema.columns, rows)
 
 
-def _draw(evidence: Evidence, n: int, rng: np.random.Generator | Array, realistic: bool) -> Array:
+def draw_encoded(
+    evidence: Evidence, n: int, rng: np.random.Generator | Array, realistic: bool
+) -> Array:
     """Complete each of `n` rows, or one row `n` times. `rng` may be a key for each."""
     model = evidence.model
-    if not (realistic and model.rules):
+    if not (realistic and (model.rules or evidence.balance)):
         return _from_circuit(evidence, n, rng, realistic)
     keys = rng if isinstance(rng, np.ndarray) else rng.integers(2**64, size=n, dtype=np.uint64)
     best, least = np.empty((n, evidence.rows.shape[1])), np.full(n, np.inf)
@@ -108,6 +112,11 @@ def _draw(evidence: Evidence, n: int, rng: np.random.Generator | Array, realisti
         own = evidence if len(evidence.rows) == 1 else replace(evidence, rows=evidence.rows[left])
         with naming_rows(left):
             rows, faults = _attempt(own, subkeys(keys[left], attempt), bool(attempt % 2))
+        if evidence.balance:
+            is_rejected = uniforms(
+                keys[left], _BALANCE_STREAM + attempt
+            ) > evidence.balance.chances(rows)
+            faults = faults + _REJECTION * is_rejected
         is_better = faults < least[left]
         best[left[is_better]], least[left[is_better]] = rows[is_better], faults[is_better]
         if not len(left := left[faults > 0]):
@@ -146,7 +155,6 @@ def _from_circuit(
 ) -> Array:
     model, rows, conditions = evidence.model, evidence.rows, evidence.conditions
     seed = 0 if isinstance(rng, np.ndarray) else int(rng.integers(2**63))
-    circuit = model.realistic_circuit if realistic else model.circuit
     preferred = model.schema.seen if realistic else {}
     drawn = np.empty((n, rows.shape[1]))
 
@@ -155,7 +163,7 @@ def _from_circuit(
         own = (
             rng[part] if isinstance(rng, np.ndarray) else np.random.default_rng([seed, part.start])
         )
-        drawn[part] = sample_rows(circuit, given, size, own, conditions, preferred)
+        drawn[part] = sample_rows(model.circuit, given, size, own, conditions, preferred)
 
     model.for_chunks(draw, n, evidence.n_jobs, _SAMPLE_ROWS)
     for j, column in enumerate(model.schema.columns):

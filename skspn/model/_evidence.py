@@ -15,6 +15,7 @@ import pandas as pd
 from skspn._utils import Array
 from skspn.circuit import Conditions, IntervalSet, Marginal, log_evidence, posteriors
 from skspn.columns import Column, Table, read_table
+from skspn.model._balancing import Balance
 from skspn.model._table_model import TableModel
 
 
@@ -28,6 +29,7 @@ class Evidence:
     n_jobs: int | None
     table: Table | None = None  # None for a dict, which is one empty row and gets one answer
     positions: Sequence[int] | None = None  # the table's columns, if it has not all in order
+    balance: Balance | None = None  # which draws are accepted, if not all
 
     @classmethod
     def read(cls, model: TableModel, given: Any, n_jobs: int | None) -> Evidence:

@@ -18,19 +18,29 @@ from skspn.circuit import (
     Forest,
     log_evidence,
     naming_rows,
+    pruned,
     require_possible,
     unmix,
 )
 from skspn.columns import Schema, Table
-from skspn.learn import N_FOLDS, Dataset, Folds, OutlyingRows, PairwiseMarginals, WeightClasses
+from skspn.learn import (
+    N_FOLDS,
+    Dataset,
+    Folds,
+    Moments,
+    OutlyingRows,
+    PairwiseMarginals,
+    WeightClasses,
+)
 from skspn.rules import NO_RULES, Blanks, Rules
 
 _CHUNK_CELLS = 2**18  # encoded at a time, so that memory does not grow with the table
 # Rows times nodes: about half a millisecond, below which a thread costs more than it saves.
 _THREAD_WORK = 2**19
-# A forest's draws come nearer to training rows than the other circuits' do, and with many rows
-# those flatten little. So past this many, realistic draws lower the forest's odds, down to a floor.
-_MANY_ROWS, _LEAST_ODDS_FACTOR = 8_000, 0.25
+# Draws from a forest's own leaves lie near the few rows of each. Once its nodes below so many rows
+# are merged, distances to a sample hardly tell who was in the table, whatever its size.
+_MERGED_ROWS = 130
+_FEW_MERGED = 8  # a forest of so few such nodes is coarser than the graphs, and its odds are halved
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +65,8 @@ class TableModel(Versioned):
         Where the heavy ones lay, if those were sampling weights.
     outlying : OutlyingRows or None
         Counts of the rows with wild values, which have a component of the circuit.
+    moments : Moments or None
+        The correlations that realistic samples are to have.
     """
 
     schema: Schema
@@ -67,6 +79,7 @@ class TableModel(Versioned):
     weighting: Weighting = COUNTS
     weight_classes: WeightClasses | None = None
     outlying: OutlyingRows | None = None
+    moments: Moments | None = None
 
     @classmethod
     def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> TableModel:
@@ -101,14 +114,14 @@ class TableModel(Versioned):
         return self.weight_classes.circuits(self.schema.columns) if self.weight_classes else None
 
     @cached_property
-    def realistic_circuit(self) -> Circuit:
-        """The circuit that realistic rows are drawn from."""
-        if self.n_rows <= _MANY_ROWS or math.isinf(self.n_rows):
-            return self.circuit
-        is_forest = [isinstance(component, Forest) for component in self.circuit.components]
-        odds = np.where(is_forest, max(_MANY_ROWS / self.n_rows, _LEAST_ODDS_FACTOR), 1)
-        odds *= self.circuit.weights
-        return Circuit(self.circuit.components, odds / odds.sum())
+    def guarded(self) -> TableModel:
+        """The model with its forest pruned, so that its draws give nobody away."""
+        tame, min_share = self.tame_circuit, _MERGED_ROWS / self.n_rows
+        graph, forest = tame.components[0], tame.components[-1]
+        if isinstance(forest, Forest) and forest is not graph and min_share:
+            odds = tame.weights / [1, 1 + _FEW_MERGED * min_share]
+            tame = Circuit([graph, pruned(forest, min_share)], odds / odds.sum())
+        return replace(self, folds=None).joined(tame, self.outlying)
 
     @cached_property
     def by_fold(self) -> list[TableModel]:

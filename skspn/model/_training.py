@@ -23,6 +23,7 @@ from skspn.learn import (
     EM,
     Dataset,
     Ensemble,
+    Moments,
     PairwiseMarginals,
     PartRows,
     Rows,
@@ -87,7 +88,8 @@ def learn_model(
         rules = NO_RULES
         if with_rules:
             rules = find_rules(sheet, data.weights, partial(trial_rows, model))
-        model = replace(model, rules=rules, blanks=find_blanks(sheet, data.weights))
+        blanks = find_blanks(sheet, data.weights)
+        model = replace(model, rules=rules, blanks=blanks, moments=Moments.of(data))
     if whole:
         model = replace(model, rules=checked_rules(model, whole, n_old=0))
     return model, ensemble

@@ -158,7 +158,8 @@ def _recounted(model: TableModel, rows: RowSource, old_factor: float) -> TableMo
         classes = WeightClasses.of(model.schema.columns, rows)
         if model.weight_classes:
             classes = classes.added_to(model.weight_classes, old_factor)
-    return replace(model, pairs=pairs, weight_classes=classes)
+    moments = model.moments and model.moments.recounted(model.schema.columns, rows, old_factor)
+    return replace(model, pairs=pairs, weight_classes=classes, moments=moments)
 
 
 def _joined(model: TableModel, tame: Circuit, rows: RowSource, old_factor: float) -> TableModel:

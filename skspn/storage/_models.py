@@ -9,7 +9,7 @@ from skspn._utils.codec import Form, attributes
 from skspn._utils.loaded import array, indices, instance, optional, positives, reals, require
 from skspn.circuit import Circuit, Forest, Tables
 from skspn.columns import Schema
-from skspn.learn import N_FOLDS, Folds, OutlyingRows, PairwiseMarginals, WeightClasses
+from skspn.learn import N_FOLDS, Folds, Moments, OutlyingRows, PairwiseMarginals, WeightClasses
 from skspn.model import TableModel
 from skspn.rules import Rules
 from skspn.storage._circuits import same_cells
@@ -27,6 +27,7 @@ def _read_model(
     weighting: Any = COUNTS,
     weight_classes: Any = None,
     outlying: Any = None,
+    moments: Any = None,
 ) -> TableModel:
     """Refuse a schema whose encoded rows the circuit could not read."""
     columns = instance("schema", schema, Schema).columns
@@ -41,6 +42,8 @@ def _read_model(
     n_cells = sum(len(column.grid or ()) + 1 for column in columns)
     if optional("weight_classes", weight_classes, WeightClasses):
         require(weight_classes.weights.shape[-1] == n_cells, "its classes are about other columns")
+    for j, scores in (moments.scores if optional("moments", moments, Moments) else {}).items():
+        reals("scores", scores, len(columns[j].grid), None)
     tame = circuit
     if optional("outlying", outlying, OutlyingRows):
         require(outlying.counts.shape[-1] == n_cells, "its outlying rows are about other columns")
@@ -54,7 +57,7 @@ def _read_model(
         indices("bin_of", own, len(own), len(columns[j].grid))
     rules, blanks = optional("rules", rules, Rules) or Rules(), blanks and tuple(blanks)
     check_columns(rules, blanks or (), n_columns)
-    counts = instance("weighting", weighting, Weighting), weight_classes, outlying
+    counts = instance("weighting", weighting, Weighting), weight_classes, outlying, moments
     return TableModel(schema, circuit, float(n_rows), pairs, rules, blanks, folds, *counts)
 
 
@@ -77,6 +80,16 @@ def _read_pairs(bin_of: Any, counts: Any) -> PairwiseMarginals:
     return pairs
 
 
+def _read_moments(scores: Any, products: Any, weights: Any) -> Moments:
+    widths = [
+        reals("scores", x, None, None).shape[1] for x in instance("scores", scores, dict).values()
+    ]
+    shape = (1 + sum(widths),) * 2
+    return Moments(
+        scores, reals("products", products, *shape), reals("weights", weights, *shape, least=0)
+    )
+
+
 def _read_weighting(type: Any, unit: Any) -> Weighting:
     require(type in ("counts", "sampling", "ambiguous") and unit > 0, "it must be a known type")
     return Weighting(type, float(unit))
@@ -95,7 +108,7 @@ def _read_outlying(columns: Any, limits: Any, signs: Any, counts: Any, alpha: An
 
 
 _MODEL = ("schema", "circuit", "n_rows", "pairs", "rules", "blanks", "folds")
-_COUNTS = ("weighting", "weight_classes", "outlying")
+_COUNTS = ("weighting", "weight_classes", "outlying", "moments")
 FORMS = [
     Form("weighting", Weighting, attributes("type", "unit"), _read_weighting),
     Form("weight_classes", WeightClasses, attributes("weights", "squares"), _read_weight_classes),
@@ -105,6 +118,7 @@ FORMS = [
         attributes("columns", "limits", "signs", "counts", "alpha"),
         _read_outlying,
     ),
+    Form("moments", Moments, attributes("scores", "products", "weights"), _read_moments),
     Form("folds", Folds, attributes("key", "centre", "scale"), _read_folds),
     Form("pairs", PairwiseMarginals, attributes("bin_of", "counts"), _read_pairs),
     Form(

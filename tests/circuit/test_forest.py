@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import skspn
-from skspn.circuit import Circuit, log_evidence, mix
+from skspn.circuit import Circuit, log_evidence, mix, pruned
+from skspn.columns import read_table
 from skspn.model import RowScorer
 
 TABLE = skspn.datasets.make_mixed_table(300, missing=0.1, random_state=0)
@@ -157,11 +158,20 @@ def test_votes_are_the_mean_of_each_trees_own_conditional():
     assert_allclose(forest.votes(rows, j), np.mean(own, axis=0), atol=1e-6)
 
 
-@pytest.mark.parametrize(("n_rows", "factor"), [(8_000, 1), (10_000, 0.8), (10**6, 0.25)])
-def test_realistic_rows_of_a_large_table_lean_less_on_the_forest(twins, n_rows, factor):
-    model = replace(twins[0]._model_, n_rows=n_rows)
-    scored, drawn = model.circuit.weights[-1], model.realistic_circuit.weights[-1]
-    assert drawn * (1 - scored) == pytest.approx(factor * scored * (1 - drawn))
+@pytest.mark.parametrize("min_share", [0, 0.2, 2])
+def test_pruning_merges_products_and_keeps_each_columns_distribution(twins, min_share):
+    forest = twins[0].circuit_.components[-1]
+    coarse = pruned(forest, min_share)
+    rows = twins[0]._model_.schema.encode(read_table(twins[0].sample(50, realistic=False)))[0]
+    alone = [np.where(np.arange(rows.shape[1]) == j, rows, np.nan) for j in range(rows.shape[1])]
+    marginals = [coarse.log_evidence(cells, {}) for cells in alone]
+    assert_allclose(marginals, [forest.log_evidence(cells, {}) for cells in alone], atol=1e-5)
+    assert_allclose(
+        coarse.log_evidence(rows, {}), coarse.written_out().log_evidence(rows, {}), 1e-5
+    )
+    n_products = len(coarse.trees.weights)
+    assert (n_products == len(forest.trees.weights)) == (min_share == 0)
+    assert (n_products == forest.n_trees) == (min_share > 1)
 
 
 def test_holes_alone_win_the_forest_no_weight():

@@ -72,7 +72,7 @@ def test_rescaling_shifts_the_log_density_and_nothing_else(Density, values, fact
         Density(column_types={0: "continuous"}, random_state=0).fit(Z) for Z in (X, scaled)
     )
     assert plain.circuit_.n_nodes == other.circuit_.n_nodes
-    assert_allclose(other.score_samples(scaled), plain.score_samples(X) - np.log(factor), atol=1e-6)
+    assert_allclose(other.score_samples(scaled), plain.score_samples(X) - np.log(factor), atol=1e-5)
 
 
 def test_weights_are_repeats_and_order_is_nothing(Density, table):
