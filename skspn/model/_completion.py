@@ -9,6 +9,7 @@ from skspn._utils import Array, Seed, as_generator, check_option, row_keys, subk
 from skspn._utils.limits import require_drawable
 from skspn.circuit import Marginal, most_probable, naming_rows, posteriors, sample_rows
 from skspn.columns import LabelColumn, Table
+from skspn.model._dummies import choose_dummies
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
 from skspn.rules import Sheet
@@ -85,7 +86,10 @@ def impute(
             draws = row_keys(keyed[holed], as_generator(seed))
             rows[holed] = draw_encoded(evidence, len(holed), draws, realistic=True)
         else:
-            sheet = Sheet(model.schema.columns, _estimate(evidence, strategy))
+            dummies = evidence.rows.copy()
+            choose_dummies(model, dummies, missing[holed], keys=None)
+            estimates = np.where(np.isnan(dummies), _estimate(evidence, strategy), dummies)
+            sheet = Sheet(model.schema.columns, estimates)
             model.rules.keep(sheet, missing[holed], keys=None)
             rows[holed] = sheet.rows
     return table.filled(model.schema.fills(rows, missing, keys))
@@ -137,7 +141,9 @@ def _attempt(evidence: Evidence, keys: Array, pin: bool) -> tuple[Array, Array]:
         is_open[:, j] &= len(allowed) > 1 or allowed.lo[0] < allowed.hi[0]
         is_free[:, j] &= is_open[:, j] & (not pin)
     sheet = Sheet(model.schema.columns, drawn.copy())
-    model.rules.keep(sheet, is_free, subkeys(keys, _RULES_STREAM))
+    rule_keys = subkeys(keys, _RULES_STREAM)
+    choose_dummies(model, sheet.rows, is_free, rule_keys)
+    model.rules.keep(sheet, is_free, rule_keys)
     n_unfamiliar = np.zeros(len(keys))
     for j in np.flatnonzero((sheet.rows != drawn).any(axis=0) & is_open.any(axis=0)).tolist():
         x = sheet.rows[:, j]
@@ -147,7 +153,8 @@ def _attempt(evidence: Evidence, keys: Array, pin: bool) -> tuple[Array, Array]:
         else:
             n_unfamiliar += is_open[:, j] & ~model.schema.seen[j].contains(x)
     # Where a row cannot have both, a rule counts for more than the training range.
-    return sheet.rows, model.rules.n_broken(sheet, is_open) + n_unfamiliar / (1 + drawn.shape[1])
+    n_broken = model.rules.n_broken(sheet, is_open, rule_keys)
+    return sheet.rows, n_broken + n_unfamiliar / (1 + drawn.shape[1])
 
 
 def _from_circuit(

@@ -12,7 +12,8 @@ import pandas as pd
 
 from skspn._utils import Array
 from skspn.columns import LabelColumn, TimeColumn
-from skspn.rules._formula import Formula, propose_formulas
+from skspn.rules._formula import Formula
+from skspn.rules._null_space import linear_relations, loose_formulas
 from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE, Rule
 from skspn.rules._sheet import Sheet
 
@@ -24,6 +25,7 @@ _BLURRED_NATS = 0.25  # where a circuit loses less, it knows more of the column 
 _MIN_EQUAL, _OVER_CHANCE = 0.03, 4  # the share of rows, and how many times chance it must be
 _MIN_LABELS = 12  # a circuit resolves pairs of fewer
 _MIN_CROSSED, _MAX_ORDERS = 0.01, 3  # the share of rows that chance would put out of order
+_ORDER_SLACK = 0.004  # of the tolerance: an unrounded mean must not cross by half a step
 _RATIO_ENDS = 0.025, 0.975  # one small divisor makes the extremes meaningless
 
 
@@ -47,7 +49,8 @@ class Difference(Rule):
 
     def holds(self, sheet: Sheet) -> Array:
         (low, high), y = self._limits(self.formula(sheet)), sheet[self.columns[0]]
-        slack = tolerance(sheet, self.columns[0], self.formula)
+        is_order = self.low < self.high and 0 in (self.low, self.high)
+        slack = tolerance(sheet, self.columns[0]) * (_ORDER_SLACK if is_order else 1)
         return (low - slack <= y) & (y <= high + slack)
 
     def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
@@ -71,6 +74,9 @@ class Difference(Rule):
             sheet.show(self.columns[0], end, True)
             for end in np.nan_to_num([self.low, self.high], posinf=0)
         )
+        if not self.formula.is_product and max(self.formula.factors) < 0:
+            total = Formula(self.columns, (1, *map(abs, self.formula.factors))).describe(sheet)
+            return f"{total} equals {low}" if low == high else f"{total} is from {low} to {high}"
         if self.kind == "order":
             return f"{y} is {'above' if self.low else 'at least'} {formula}"
         if self.kind == "ratio":
@@ -83,6 +89,8 @@ class Difference(Rule):
 
     def is_blurred(self, real: Sheet, drawn: Sheet) -> bool:
         """Say whether drawn rows stray clearly further from the formula than real ones."""
+        if self.kind == "sum" and self.is_strict:
+            return False  # it is computed, and there is nothing to draw
         if self.low == self.high:
             return bool(self.holds(drawn).mean() < self.share - _MIN_EQUAL)
         spreads = []
@@ -104,7 +112,7 @@ class Candidate(NamedTuple):
     rule: Rule
 
 
-def tolerance(sheet: Sheet, y: int, formula: Formula) -> float:
+def tolerance(sheet: Sheet, y: int) -> float:
     """Return how far a column may be from a formula that it equals, for the rounding of cells."""
     return 0.501 * sheet.step(y)
 
@@ -127,12 +135,20 @@ def _residuals(sheet: Sheet, y: int, formula: Formula) -> tuple[Array, Array]:
     return values, values - usual
 
 
+def linear_rules(sample: Sheet, sheet: Sheet, weights: Array, among: list[int]) -> list[Candidate]:
+    """Return the linear rules, which outrank all others. `sample` has rows without weights."""
+    found = {(y, f.columns, f.factors): (y, f) for y, f in linear_relations(sample, among)}
+    return [
+        Candidate(np.inf, _stated(*one, sheet, weights, STRICT_SHARE)) for one in found.values()
+    ]
+
+
 def tight_formulas(
     screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]
 ) -> Iterator[Candidate]:
     """Yield each column's tightest formulas. `screen` has a few of the rows, without weights."""
     found: dict[int, list[tuple[float, float, Formula]]] = defaultdict(list)
-    for y, formula in propose_formulas(screen, numbers):
+    for y, formula in loose_formulas(screen, numbers):
         (values, residuals), step = _residuals(screen, y, formula), screen.step(y)
         if len(values) < 2 * EVIDENCE_ROWS:
             continue
@@ -145,11 +161,11 @@ def tight_formulas(
             found[y].append((exact, nats - price + _TOTAL_NATS * is_total, formula))
     for y, own in found.items():
         for _, nats, formula in sorted(own, key=lambda one: one[:2], reverse=True)[:_MAX_ORDERS]:
-            yield Candidate(nats, _stated(y, formula, sheet, weights))
+            yield Candidate(nats, _stated(y, formula, sheet, weights, 0.5))
 
 
-def _stated(y: int, formula: Formula, sheet: Sheet, weights: Array) -> Difference:
-    """Return the exact rule if most rows keep it, and else the range of the remainder."""
+def _stated(y: int, formula: Formula, sheet: Sheet, weights: Array, least: float) -> Difference:
+    """Return the exact rule if that share of rows keeps it, and else the range of the remainder."""
     with np.errstate(all="ignore"):
         remainder = sheet[y] / formula(sheet) if formula.is_product else sheet[y] - formula(sheet)
     known = np.isfinite(remainder)
@@ -160,11 +176,11 @@ def _stated(y: int, formula: Formula, sheet: Sheet, weights: Array) -> Differenc
         loose = Difference.of("ratio", y, formula, ends[1], ends[3])
     else:
         ends = np.round(ends / sheet.step(y), 3) * sheet.step(y)
-        kind = "sum" if len(formula.columns) > 1 or ends[2] else "equality"
+        kind = "sum" if formula.factors != (1,) or ends[2] else "equality"
         exact = Difference.of(kind, y, formula, ends[2], ends[2])
         loose = Difference.of("difference", y, formula, ends[0], ends[4])
     exact = exact.measured(sheet, weights)
-    return exact if exact.share > 0.5 else loose.measured(sheet, weights)
+    return exact if exact.share >= least else loose.measured(sheet, weights)
 
 
 def equalities(

@@ -8,7 +8,14 @@ import numpy as np
 
 from skspn._utils import Array, checkpoint
 from skspn.columns import LabelColumn, LargeIntegerColumn, NumberColumn
-from skspn.rules._arithmetic import Candidate, Difference, equalities, orders, tight_formulas
+from skspn.rules._arithmetic import (
+    Candidate,
+    Difference,
+    equalities,
+    linear_rules,
+    orders,
+    tight_formulas,
+)
 from skspn.rules._calendar import find_calendar
 from skspn.rules._groups import functions, ranges
 from skspn.rules._heaping import find_heaping
@@ -32,8 +39,7 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
     `draw` returns a circuit's rows. The columns whose rules they blur are to be drawn anew.
     """
     columns = sheet.columns
-    # Between bits, a circuit resolves everything that a rule could say.
-    if weights.sum() < 2 * EVIDENCE_ROWS or all(len(c.grid or ()) <= 2 for c in columns):
+    if weights.sum() < 2 * EVIDENCE_ROWS:
         return NO_RULES
     sample = resampled(sheet, weights)
     screen = sample.evenly(int(np.clip(_SCREEN_COMPARISONS / len(columns) ** 2, *_SCREEN_ROWS)))
@@ -44,18 +50,16 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
         and c.extremes[0] < c.extremes[1]
         and not isinstance(c, LargeIntegerColumn)  # whose quantities have an origin of their own
     ]
-
-    candidates = [
-        *tight_formulas(screen, sheet, weights, numbers),
-        *equalities(screen, sheet, weights, numbers),
-    ]
-    checkpoint()
-    candidates += functions(screen, sheet, weights)
+    bits = [j for j, c in enumerate(columns) if isinstance(c, LabelColumn) and _is_bit(c)]
+    candidates = linear_rules(sample, sheet, weights, numbers + bits)
+    if len(bits) < len(columns):  # a circuit resolves all else that is true of bits
+        candidates += tight_formulas(screen, sheet, weights, numbers)
+        candidates += equalities(screen, sheet, weights, numbers)
+        checkpoint()
+        candidates += functions(screen, sheet, weights)
     defining = _choose([own for own in candidates if _has_its_inputs(sheet, own.rule)])
     rules = [rule for own in defining.values() for rule in own]
-    related = {
-        frozenset(rule.columns) for rule in rules if _is_exact(rule) or rule.kind == "difference"
-    }
+    related = {frozenset(rule.columns) for rule in rules if _is_exact(rule) or _is_ordered(rule)}
     checkpoint()
     for rule in *orders(screen, sheet, weights, numbers), *ranges(screen, sheet, weights, numbers):
         if frozenset(rule.columns) not in related:
@@ -77,11 +81,12 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
     formulas = {j: [r for r in own if isinstance(r, Difference)] for j, own in defining.items()}
     if draw is None:
         return Rules(tuple(rules), (), tuple(order))
-    drawn = draw() if any(formulas.values()) else screen
+    drawn = draw() if any(formulas.values()) or any(r.has_exceptions for r in rules) else None
     redrawn = [
         j
         for j in order
-        if j in periods or any(rule.is_blurred(screen, drawn) for rule in formulas.get(j, ()))
+        if j in periods
+        or any(drawn and rule.is_blurred(screen, drawn) for rule in formulas.get(j, ()))
     ]
     learner = TreeLearner(
         sample.evenly(max(_HELPER_CELLS // max(len(redrawn), 1), _LEAST_HELPER_ROWS))
@@ -93,7 +98,17 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
         redraws.append(
             fit_redraw(learner, j, formulas.get(j, []), periods.get(j, 0), heapings.get(j), context)
         )
-    return Rules(tuple(rules), tuple(own for own in redraws if own), tuple(order))
+    found = Rules(tuple(rules), tuple(own for own in redraws if own), tuple(order))
+    return found.calibrated(drawn) if drawn and any(r.has_exceptions for r in rules) else found
+
+
+def _is_bit(column: LabelColumn) -> bool:
+    return len(column.labels) == 2 and column.is_numeric and column.labels.tolist() == [0, 1]
+
+
+def _is_ordered(rule: Rule) -> bool:
+    """Say whether the rule is a difference that always has the same sign."""
+    return isinstance(rule, Difference) and rule.kind == "difference" and rule.low * rule.high >= 0
 
 
 def _has_its_inputs(sheet: Sheet, rule: Rule) -> bool:
@@ -142,6 +157,10 @@ def _order(sheet: Sheet, defining: dict[int, list[Rule]], periods: dict[int, int
     """Order the columns: each gives way to its inputs, to more complete ones, and to labels."""
     free = [j for j in range(len(sheet.columns)) if j not in defining]
     holes = [column.missing_share // _MORE_MISSING for column in sheet.columns]
+    # The finest term of a sum comes last, as only it can make up any remainder.
+    sums = [r.formula for r, *_ in defining.values() if isinstance(r, Difference) and _is_exact(r)]
+    steps = {j: abs(a) * sheet.step(j) for f in sums for j, a in zip(f.columns, f.factors)}
+    free.sort(key=lambda j: -steps.get(j, np.inf))
     free.sort(key=lambda j: (j in periods, holes[j], not isinstance(sheet.columns[j], LabelColumn)))
     inputs = {j: [k for rule in own for k in rule.columns[1:]] for j, own in defining.items()}
     return free + [j for j in TopologicalSorter(inputs).static_order() if j in defining]

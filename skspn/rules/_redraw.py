@@ -121,7 +121,7 @@ def fit_redraw(
         form[is_exact], value[is_exact] = _OWN, y[is_exact]
     for i, rule in reversed(list(enumerate(rules))):
         offset = rule.low if rule.low == rule.high and not rule.formula.is_product else 0.0
-        is_met = np.abs(y - bases[i] - offset) <= tolerance(sheet, j, rule.formula)
+        is_met = np.abs(y - bases[i] - offset) <= tolerance(sheet, j)
         form[is_met], value[is_met], is_exact[is_met] = 2 * i, offset, True
 
     with np.errstate(all="ignore"):

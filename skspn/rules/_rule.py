@@ -9,7 +9,7 @@ import numpy as np
 from skspn._utils import Array, Versioned
 from skspn.rules._sheet import Sheet
 
-# A rule that so many rows keep is kept in all new ones: the others are taken for errors.
+# A rule that so many rows keep is enforced in new ones, but for as many exceptions.
 STRICT_SHARE = 0.99
 # A rule needs so many rows that would have broken it by chance, and do not.
 EVIDENCE_ROWS = 25
@@ -23,16 +23,24 @@ class Rule(ABC, Versioned):
     ----------
     share : float
         Of the training rows that have those columns, the share in which it holds.
+    blur : float
+        If it has exceptions, the share of drawn rows that break it when it is not enforced.
     """
 
     kind: str
     columns: tuple[int, ...]
     share: float = 1.0
+    blur: float = 1.0
 
     @property
     def is_strict(self) -> bool:
-        """Whether every new row must keep it."""
+        """Whether new rows are made to keep it."""
         return self.share >= STRICT_SHARE
+
+    @property
+    def has_exceptions(self) -> bool:
+        """Whether it is strict, though some rows broke it."""
+        return self.is_strict and round(self.share, 12) < 1
 
     @abstractmethod
     def holds(self, sheet: Sheet) -> Array:

@@ -17,6 +17,7 @@ from skspn.rules._redraw import Redraw
 from skspn.rules._rule import Rule
 from skspn.rules._sheet import Sheet
 
+_N_SWEEPS = 2  # through the rules and back, which carries a bound along a chain
 _MAX_DRIFT = 0.2  # by which the share of a loose rule may change in new rows, and it still stand
 
 
@@ -66,16 +67,18 @@ class Rules(Versioned):
 
     def keep(self, sheet: Sheet, is_free: Array, keys: Array | None) -> None:
         """Change free cells until the rules hold: as draws with these keys, or else the least."""
-        is_settled = ~is_free
-        if keys is not None:
-            is_free = is_free.copy()
-            for redraw in reversed(self.redraws):
-                given = np.flatnonzero(
-                    ~is_free[:, redraw.column] & is_free[:, redraw.inputs].any(axis=1)
-                )
-                if len(given):
-                    redraw.solve(sheet, given, subkeys(keys[given], redraw.column), is_free)
-            is_settled = ~is_free
+        is_given, is_free = ~is_free, is_free.copy()
+        for redraw in reversed(self.redraws):
+            rows = np.flatnonzero(
+                ~is_free[:, redraw.column] & is_free[:, redraw.inputs].any(axis=1)
+            )
+            if len(rows) and keys is not None:
+                is_set = ~is_free
+                redraw.solve(sheet, rows, subkeys(keys[rows], redraw.column), is_free)
+                for j in set(redraw.inputs) & set(self._linked):
+                    solved = np.flatnonzero(~is_free[:, j] & ~is_set[:, j])
+                    self._leave_room(sheet, j, solved, is_set, reflect=True)
+        is_settled, is_tied = ~is_free, is_given[:, self._linked].any(axis=1)
         for j in self.order:
             rows, is_settled[:, j] = np.flatnonzero(is_free[:, j]), True
             if not len(rows):
@@ -88,19 +91,68 @@ class Rules(Versioned):
                 self._redraw_of[j].draw(sheet, rows, own[rows])
             elif j in self._heaping_of:
                 self._heaping_of[j].draw(sheet, rows, own[rows])
-            for i, rule in enumerate(self._strict_of.get(j, ())):
-                ready = rows[is_settled[np.ix_(rows, np.array(rule.columns))].all(axis=1)]
-                if len(ready) and len(broken := ready[self._breaks(rule, sheet)[ready]]):
-                    rule.repair(
-                        sheet, j, broken, None if own is None else uniforms(own[broken], 2 + i)
-                    )
+            if j in self._linked:
+                early = np.flatnonzero(
+                    is_tied & is_free[:, j] & ~is_settled[:, self._linked].all(1)
+                )
+                self._leave_room(sheet, j, early, is_settled, reflect=keys is not None)
+            self._repair(sheet, j, rows, is_settled, keys)
 
-    def n_broken(self, sheet: Sheet, is_free: Array) -> Array:
+    def _repair(self, sheet: Sheet, j: int, rows: Array, is_set: Array, keys: Array | None) -> None:
+        """Mend cells twice: a draw may cross another bound, and the least move crosses none."""
+        for is_drawn in keys is not None, False:
+            is_mended = np.zeros(len(sheet), bool)
+            for i, rule in enumerate(self._strict_of.get(j, ()) if len(rows) else ()):
+                is_ready = np.array(is_set[:, rule.columns].all(axis=1)) & self.binds(rule, keys)
+                ready = rows[is_ready[rows]]
+                if len(ready) and len(broken := ready[self._breaks(rule, sheet)[ready]]):
+                    u = None if keys is None else uniforms(subkeys(keys[broken], j), 2 + i)
+                    rule.repair(sheet, j, broken, u if is_drawn else None)
+                    is_mended[broken] = True
+            rows = np.flatnonzero(is_mended)
+
+    def binds(self, rule: Rule, keys: Array | None) -> Array | bool:
+        """Mark the draws that must keep a rule. The others break it as often as real rows do."""
+        if keys is None or not rule.has_exceptions:
+            return True
+        return uniforms(keys, self.found.index(rule)) * rule.blur >= 1 - rule.share
+
+    def calibrated(self, drawn: Sheet) -> Rules:
+        """Return the rules with the `blur` of each, as a circuit's rows show it. They change."""
+        found = [replace(r, blur=0.0) if r.has_exceptions else r for r in self.found]
+        keys = subkeys(np.arange(len(drawn), dtype=np.uint64), 0)
+        replace(self, found=tuple(found)).keep(drawn, ~np.isnan(drawn.rows), keys)
+        for i in np.flatnonzero([rule.has_exceptions for rule in found]):
+            n_broken = max(int(self._breaks(found[i], drawn).sum()), 1)
+            found[i] = replace(found[i], blur=n_broken / len(drawn))
+        return replace(self, found=tuple(found))
+
+    def n_broken(self, sheet: Sheet, is_free: Array, keys: Array | None = None) -> Array:
         """Count in each row the strict rules that it breaks, and that it has a free cell for."""
         total = np.zeros(len(sheet), int)
         for rule in (rule for rule in self.found if rule.is_strict):
-            total += self._breaks(rule, sheet) & is_free[:, rule.columns].any(axis=1)
+            is_bound = is_free[:, rule.columns].any(axis=1) & self.binds(rule, keys)
+            total += self._breaks(rule, sheet) & is_bound
         return total
+
+    def _leave_room(self, sheet: Sheet, j: int, rows: Array, is_set: Array, reflect: bool) -> None:
+        """Confine cells so that sums and orders can hold, with unset cells in their usual range."""
+        if not len(rows):
+            return
+        bounds = {}
+        for k in self._linked:
+            usual = sheet.quantities(k, np.array(getattr(sheet.columns[k], "extremes", (0.0, 1.0))))
+            bounds[k] = np.where(is_set[rows, k] & (k != j), sheet[k][rows], usual[:, None])
+        for rule in [*self._linear, *reversed(self._linear)] * _N_SWEEPS:
+            factors = np.array([1, *np.negative(rule.formula.factors)])[:, None, None]
+            terms = np.sort(factors * [bounds[k] for k in rule.columns], axis=1)
+            others = (terms.sum(axis=0) - terms)[:, ::-1]
+            ends = np.sort(([[rule.low], [rule.high]] - others) / factors, axis=1)
+            for k, (low, high) in zip(rule.columns, ends):
+                bounds[k] = np.array([np.fmax(bounds[k][0], low), np.fmin(bounds[k][1], high)])
+        low, high = bounds[j]
+        fits = low <= high
+        sheet.confine(j, rows[fits], low[fits], high[fits], reflect)
 
     @staticmethod
     def _breaks(rule: Rule, sheet: Sheet) -> Array:
@@ -115,10 +167,23 @@ class Rules(Versioned):
         return {rule.columns[0]: rule for rule in self.found if isinstance(rule, Heaping)}
 
     @cached_property
+    def formulas(self) -> list[Difference]:
+        """The strict sums, products, differences and orders."""
+        return [rule for rule in self.found if isinstance(rule, Difference) and rule.is_strict]
+
+    @cached_property
     def _terms(self) -> set[int]:
-        """The columns of the exact sums and products."""
-        exact = (r for r in self.found if isinstance(r, Difference) and r.low == r.high)
-        return {j for rule in exact if rule.is_strict for j in rule.columns}
+        """The columns of the sums and products."""
+        sums = (r for r in self.formulas if r.low == r.high or len(r.columns) > 2)
+        return {j for rule in sums for j in rule.columns}
+
+    @cached_property
+    def _linear(self) -> list[Difference]:
+        return [r for r in self.formulas if not r.formula.is_product and r.formula.codes is None]
+
+    @cached_property
+    def _linked(self) -> list[int]:
+        return sorted({j for rule in self._linear for j in rule.columns})
 
     @cached_property
     def _strict_of(self) -> dict[int, list[Rule]]:

@@ -123,7 +123,7 @@ class Sheet:
                 span = str(pd.Timedelta(round(quantity, 3), "s")).removesuffix(" 00:00:00")
                 return "1 day" if span == "1 days" else span.removeprefix("0 days ")
             return str(pd.Timestamp(round(quantity), unit="s")).removesuffix(" 00:00:00")
-        if isinstance(column, NumberColumn):
+        if isinstance(column, NumberColumn) or is_difference:
             return f"{quantity + 0.0:.8g}"
         return repr(column.decode(np.array([quantity])).tolist()[0])
 

@@ -101,7 +101,8 @@ def test_a_few_errors_do_not_hide_a_rule(rng):
     table.loc[:3, "total"] += 7
     model = fit(table)
     assert model.rules_.query("kind == 'sum'")["share"].item() == pytest.approx(1 - 4 / N)
-    assert adds_up(model.sample(500)).all()
+    assert 1 - adds_up(model.sample(10_000)).mean() == pytest.approx(4 / N, rel=0.5)
+    assert adds_up(model.impute(table.assign(total=np.nan))).all()
 
 
 def test_a_rule_is_found_among_holes_and_in_single_precision(rng):
@@ -137,6 +138,34 @@ def test_a_loose_order_is_kept(rng):
     model = fit(pd.DataFrame({"low": low, "high": high}))
     assert "high is at least low" in set(model.rules_["description"])
     assert model.sample(3000).eval("high >= low").all()
+
+
+def steps(rng):
+    times = np.c_[rng.normal(50, 20, N), rng.exponential(3, (N, 3))].cumsum(axis=1).round(1)
+    table = pd.DataFrame(times, columns=["ordered", "packed", "sent", "arrived"])
+    table.loc[:1, "arrived"] = -40.0
+    return table
+
+
+def is_in_order(rows):
+    return (np.diff(rows, axis=1) >= 0).all(axis=1)
+
+
+def test_a_chain_of_orders_holds_together(rng):
+    model = fit(steps(rng))
+    assert is_in_order(model.sample(3000)).mean() > 0.995
+    assert is_in_order(model.sample(300, given={"ordered": 50, "arrived": 50.5})).all()
+    ends = steps(rng)[2:].assign(packed=np.nan, sent=np.nan)
+    assert is_in_order(model.impute(ends)).all()
+
+
+def test_exceptions_keep_their_share_and_are_no_copies(rng):
+    paid = rng.lognormal(4, 0.5, 4500).round(2)
+    part = np.where(np.arange(4500) % 150, rng.random(4500), 1.3)
+    table = pd.DataFrame({"paid": paid, "refund": (paid * part).round(2)})
+    exceptions = fit(table).sample(20_000).query("refund > paid")
+    assert len(exceptions) / 20_000 == pytest.approx(1 / 150, rel=0.4)
+    assert exceptions.merge(table).empty
 
 
 def test_a_look_up_is_kept_in_both_directions(rng):
