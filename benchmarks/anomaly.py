@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from protocol import TABLES, cpu_timed, load_table, parser
+from protocol import cpu_timed, load_table, parser
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
@@ -12,6 +12,7 @@ from sklearn.model_selection import train_test_split
 from skspn import MSPNDensityEstimator, SPNOutlierDetector
 
 SEEDS = range(3)
+TABLES = ["titanic", "wine", "taxis", "adult", "diamonds"]
 MAX_ROWS = 2000  # of a mixed table's training rows, and of its test rows
 
 

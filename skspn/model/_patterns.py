@@ -55,7 +55,6 @@ class PatternQuantiles(Versioned):
         cls, cells: Array, is_seen: Array, scores: Array, rng: np.random.Generator
     ) -> PatternQuantiles:
         """Learn from the conditional log-densities of some `cells`, and from rows with holes."""
-        cells = np.where(np.isnan(cells).all(axis=0), 0, cells)
         medians = np.nanmedian(cells, axis=0)
         cells = np.clip(cells, medians - _CELL_REACH, medians + _CELL_REACH)
         variances = np.nanvar(cells, axis=0) + _MIN_VARIANCE

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skspn._utils import Array, Versioned, map_threads, single_threaded_blas, spawn
-from skspn.circuit import Circuit, cell_conditionals, log_evidence, naming_rows
+from skspn.circuit import Circuit, cell_conditionals, log_evidence, naming_rows, sample_rows
 from skspn.columns import Table
 from skspn.learn import Dataset, split_rows
 from skspn.model._patterns import PatternQuantiles
@@ -17,7 +17,7 @@ from skspn.model._student import StudentMixture, fit_mixtures
 from skspn.model._table_model import TableModel
 
 # Training rows are scored with holes so often in all, or for so many cells if that is less.
-_MAX_TRIALS, _MIN_TRIALS, _TRIAL_CELLS = 20_000, 4000, 1_000_000
+_MAX_TRIALS, _MIN_TRIALS, _TRIAL_CELLS = 20_000, 6000, 200_000
 _TRIALS_A_ROW = 40  # more would teach nothing new about a small table
 _EXPLAINED_ROWS = 500  # enough for the mean and the variance of each cell's log-density
 # Where columns move together, circuits give ordinary rows a long tail that would drown the
@@ -83,6 +83,12 @@ class RowScorer(Versioned):
             return np.concatenate(parts)
 
         possible = np.flatnonzero(np.isfinite(score(rows[:_EXPLAINED_ROWS])))
+        if not len(possible):
+            return self
+        # The model's draws stand in for a column that these rows lack, since later ones may not.
+        if (is_absent := np.isnan(rows[possible]).all(axis=0)).any():
+            known = np.where(np.isfinite(score(rows))[:, None], rows, np.nan)
+            rows[:, is_absent] = sample_rows(self.model.circuit, known, n_trials, rng)[:, is_absent]
         cells = self._cell_log_densities(rows[possible], folds[possible])
         rows[rng.random(rows.shape) < rng.beta(0.5, 0.5, (n_trials, 1))] = np.nan
         scores, is_seen = score(rows), ~np.isnan(rows)

@@ -63,6 +63,13 @@ def test_new_rows_are_flagged_alike_whatever_they_lack(kind):
         assert flagged(detector, rows) == pytest.approx(usual, abs=0.05), lost
 
 
+def test_a_frozen_model_may_regain_a_column_that_the_fit_lacked():
+    model = MSPNDensityEstimator(structure="learnspn", random_state=0).fit(machines(800, 2))
+    detector = SPNOutlierDetector(FrozenEstimator(model), random_state=0)
+    detector.fit(machines(800, 0).assign(gap=np.nan))
+    assert flagged(detector, machines(2000, 1)) == pytest.approx(0.1, abs=0.04)
+
+
 def test_units_change_no_verdict(detector):
     def rescaled(table):
         return table.assign(gap=table["gap"] * 1e6, power=table["power"] / 1e3 + 273)
