@@ -47,10 +47,12 @@ class Queries:
         """Return rows given None, a dict or one row, or one for each row of a table."""
         schema = self.schema
         if given is None or isinstance(given, Mapping | pd.Series):
-            conditions = schema.encode_conditions({} if given is None else dict(given), True)
+            given = {} if given is None else dict(given)
+            conditions = schema.encode_conditions(given, True)
             rows = self._draw_where(rng, n_samples, conditions, realistic)
-            made_up = [j for j in schema.identifiers if realistic and j not in conditions]
-            return schema.decode(rows, {j: row_keys(rows, rng) for j in made_up})
+            is_drawn = np.ones(rows.shape, bool)
+            keys = self._guarded(rng, rows, is_drawn, conditions) if realistic else {}
+            return schema.knowing(given).decode(rows, keys)
         if not hasattr(given, "columns") and np.ndim(given) < 2:
             raise ValueError(f"given must be a dict or a table with two dimensions; got {given!r}.")
         table = read_table(given)
@@ -66,9 +68,19 @@ class Queries:
                 f"n_samples is {n_samples} but given has {len(table)} rows, each of which gets one "
                 "draw. Repeat its rows for more."
             )
+        is_drawn = np.repeat(np.isnan(rows), counts, axis=0)
         rows = self._complete(rng, rows, counts, realistic)
-        keys = {j: row_keys(rows, rng) for j in schema.identifiers if realistic}
+        keys = self._guarded(rng, rows, is_drawn, {}) if realistic else {}
         return schema.complete(table, positions, rows, keys)
+
+    def _guarded(
+        self, rng: Generator, rows: Array, is_drawn: Array, conditions: dict[int, IntervalSet]
+    ) -> dict[int, Array]:
+        """Take the rare values out of a sample, and return the keys of its placeholders."""
+        guard, draws = self.schema.guard, rng.integers(2**64, size=len(rows), dtype=np.uint64)
+        guard.protect(rows, is_drawn, conditions, draws)
+        guard.release(rows, is_drawn, conditions, draws)
+        return {j: row_keys(rows, rng) for j in guard.made_up if j not in conditions}
 
     def impute(self, table: Table, strategy: str, rng: Generator) -> Any:
         """Return a copy of the table with its missing cells filled."""

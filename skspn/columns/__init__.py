@@ -4,6 +4,8 @@ from skspn.columns._advice import totals_advice
 from skspn.columns._clocks import CLOCKS, Clock
 from skspn.columns._column import COLUMN_TYPES, Column, refuse, tally
 from skspn.columns._gridding import SPIKE_HEIGHT, WILD_GAP, WILD_SHARE, find_spikes
+from skspn.columns._guard import Guard, are_rare_extremes
+from skspn.columns._holders import MIN_HOLDERS, Holders
 from skspn.columns._infer import fit_column, infer_type
 from skspn.columns._labels import UNSEEN_MASS, LabelColumn
 from skspn.columns._large_integers import LargeIntegerColumn
@@ -12,6 +14,6 @@ from skspn.columns._parts import Part, Parts, Slices, partitions
 from skspn.columns._precision import ObservedValues
 from skspn.columns._schema import STRAY_MASS, Schema, declared_types, position_of
 from skspn.columns._table import Table, Writer, is_dask, read_table, write_pandas
-from skspn.columns._tallies import take_census
+from skspn.columns._tallies import people_in, take_census
 from skspn.columns._times import TimeColumn, as_times, time_kind
 from skspn.columns._weighing import weigh

@@ -24,6 +24,7 @@ _SPELLED_DATE = rf"(?:\d\d?\.?[- /])?{_MONTH}[- /](?:\d\d?,? )?(?:\d{{4}}|\d\d)"
 _KEEP = 'or declare it "categorical" in column_types to keep it as labels.'
 _READ_LABELS = 1000  # evenly spaced among a column's
 _LEAST_MEASURES = 8  # fewer values such as "36 months" or "Mar 2018" may well be labels
+_MARKER_LENGTH = len("unknown")
 _IDENTIFIER_ROWS = 50  # fewer may be all different by chance
 _CODE_GAP = 2  # a code lies so many times the other values' range away from them
 _CHANCE = 0.01  # of an empty row, below which it is pointed out
@@ -113,10 +114,16 @@ def column_advice(
         return _number_advice(column, values, n_rows) if is_inferred else None
     is_text = not column.is_numeric and declared is None
     is_text &= not isinstance(column.dtype, pd.CategoricalDtype)
-    advice = _text_advice(column.labels) if is_text else None
+    advice = _text_advice(column.labels, column.identifies) if is_text else None
     if column.identifies:
-        advice = advice or f"has a label of its own in nearly every row. Drop it, {_KEEP}"
-        return f"{advice} As it is, samples and imputations get made-up placeholders."
+        advice = advice or (
+            "has a label of its own for nearly every row or person, as an identifier does. "
+            f"Drop it, {_KEEP}"
+        )
+        return (
+            f"{advice} As it is, the model keeps only hashes of it, and samples and imputations "
+            "get made-up placeholders."
+        )
     if advice:
         return advice
     if len(column.labels) >= MAX_LABEL_CELLS:
@@ -133,6 +140,7 @@ def new_labels_advice(column: LabelColumn, values: pd.Series) -> str | None:
         if (
             len(values) < 2
             or not len(column.labels)
+            or column.identifies  # new rows have new ones
             or (column.encode(part) < len(column.labels)).any()
         ):
             return None
@@ -142,20 +150,20 @@ def new_labels_advice(column: LabelColumn, values: pd.Series) -> str | None:
     )
 
 
-def _text_advice(labels: pd.Index) -> str | None:
+def _text_advice(labels: pd.Index, are_secret: bool) -> str | None:
     # Labels, not rows, so that one common marker such as "n/a" cannot outvote the numbers.
     texts = pd.Series(labels[:: 1 + len(labels) // _READ_LABELS].map(str), dtype=object)
     dates = f"{_DATE}|{_SPELLED_DATE}" if len(texts) >= _LEAST_MEASURES else _DATE
     if (dated := texts.str.fullmatch(rf"(?i)\s*(?:{dates})(?:,?[ T].*)?")).mean() > 0.5:
         return (
-            f"holds dates as text ({_examples(texts, dated)}), which count as labels unless all "
-            f"are valid ISO 8601. Use pandas.to_datetime, {_KEEP}"
+            f"holds dates as text ({_examples(texts, dated, are_secret)}), which count as labels "
+            f"unless all are valid ISO 8601. Use pandas.to_datetime, {_KEEP}"
         )
     if (numeric := texts.str.fullmatch(_NUMBER_AS_TEXT)).mean() > 0.5:
         return (
-            f"holds numbers as text ({_examples(texts, numeric)}), which count as labels. Use "
-            "pandas.to_numeric or the decimal, thousands and na_values options of read_csv, "
-            + _KEEP
+            f"holds numbers as text ({_examples(texts, numeric, are_secret)}), which count as "
+            "labels. Use pandas.to_numeric or the decimal, thousands and na_values options of "
+            f"read_csv, {_KEEP}"
         )
     units = texts.str.extract(f"^{_NUMBER_WITH_UNIT}$")[0].value_counts()
     if len(units) and units.iloc[0] >= max(_LEAST_MEASURES, len(texts) / 2):
@@ -166,8 +174,13 @@ def _text_advice(labels: pd.Index) -> str | None:
     return None
 
 
-def _examples(texts: pd.Series, matches: pd.Series) -> str:
-    return ", ".join(map(repr, [*texts[matches][:2], *texts[~matches][:2]]))
+def _examples(texts: pd.Series, matches: pd.Series, are_secret: bool) -> str:
+    examples = [*texts[matches][:2], *texts[~matches][:2]]
+    if are_secret:  # show their form, and any marker such as "n/a"
+        examples = [
+            re.sub(r"\w" if len(text) > _MARKER_LENGTH else r"\d", "#", text) for text in examples
+        ]
+    return ", ".join(map(repr, examples))
 
 
 def _spelling_advice(labels: pd.Index) -> str | None:

@@ -60,7 +60,7 @@ def fit_column(
             raise infinity_in(name)
     if advise and (advice := column_advice(column, values, weights, declared)):
         warn(f"Column {name!r} {advice}")
-    return column
+    return column.hashed() if isinstance(column, LabelColumn) and column.identifies else column
 
 
 def infer_type(name: Hashable, values: pd.Series) -> str:

@@ -18,13 +18,12 @@ from skspn._utils import Array
 from skspn.circuit import Grid, IntervalSet
 from skspn.columns._column import Column, refuse
 from skspn.columns._gridding import label_grid
+from skspn.columns._identifiers import are_identifiers, hashed, key_of
 from skspn.columns._numbers import as_floats
 
 # What every leaf of an open column keeps for all the labels that it has not seen.
 UNSEEN_MASS = 1e-7
 MAX_LABELS = 5_000_000
-# Text identifies rows if it has so many labels, and so many for each row. One label may be a blank.
-_IDENTIFIER_LABELS, _IDENTIFIER_SHARE = 20, 0.8
 _BITS = pd.Index([0, 1])
 
 
@@ -38,12 +37,15 @@ class LabelColumn(Column):
         What becomes of other values: an error; the code after the last label; or, among the
         numbers 0 and 1, the nearer of them at a negligible mass.
     identifies : bool
-        Whether nearly every row has a text of its own, which must then not be handed out.
+        Whether the labels stand for single people or rows, and so must not be handed out.
+    key : str or None
+        Set if `labels` holds their hashes under this key.
     """
 
     labels: pd.Index
     others: str
     identifies: bool = False
+    key: str | None = None
 
     @classmethod
     def fit(
@@ -66,7 +68,7 @@ class LabelColumn(Column):
         identifies = (
             inferred
             and type == "categorical"
-            and _identify(labels, totals * n_rows / weights.sum())
+            and are_identifiers(name, labels, totals * n_rows / weights.sum())
         )
         if not len(labels) or identifies:
             others = "reserved"
@@ -94,6 +96,23 @@ class LabelColumn(Column):
             labels=pd.Index(np.arange(n_codes)),
             others="stray" if n_codes == 2 else "refused",
         )
+
+    def hashed(self) -> LabelColumn:
+        """Return the column with the same codes, and without its labels' text."""
+        texts = self.labels.tolist()
+        key = key_of(texts)
+        return replace(self._relabelled([hashed(text, key) for text in texts]), key=key)
+
+    def knowing(self, texts: list[Any]) -> LabelColumn:
+        """Return a hashed column that decodes these of its labels as themselves."""
+        labels = self.labels.tolist()
+        for text, code in zip(texts, self._look_up(texts)):
+            labels[code] = str(text)
+        return self._relabelled(labels)
+
+    def _relabelled(self, labels: list[str]) -> LabelColumn:
+        dtype = pd.CategoricalDtype(labels) if self.dtype == "category" else self.dtype
+        return replace(self, labels=pd.Index(labels), dtype=dtype)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -129,9 +148,12 @@ class LabelColumn(Column):
         labels = labels.astype(self.dtype)
         return labels.reindex(pd.RangeIndex(len(x)))
 
-    def placeholders(self, keys: Array) -> pd.Series:
-        """Return a text for each key that is plainly no real label."""
+    def placeholders(self, x: Array, keys: Array, kept: IntervalSet) -> pd.Series:
+        """Decode the `kept` labels. For each other, make up a text that is plainly no real one."""
         texts = pd.Series([f"<made up {key:016x}>" for key in keys.tolist()], dtype=object)
+        is_kept = kept.contains(x)
+        texts[is_kept] = self.labels.take(x[is_kept].astype(np.intp))
+        texts = texts.mask(np.isnan(x))
         return texts.astype("category" if self.dtype == "category" else self.dtype)
 
     def express(self, x: Array) -> Any:
@@ -168,15 +190,22 @@ class LabelColumn(Column):
         """Return each label's code, or -1. Python's equality lets 1, 1.0 and True match."""
         if self.labels.dtype == np.float32:
             labels = [float(np.float32(v)) if isinstance(v, float) else v for v in labels]
-        code_of = self._code_of
-        return np.array([code_of.get(v, code_of.get(_respelled(v), -1)) for v in labels], np.intp)
+        code_of, key = self._code_of, self.key
+        if key is None:
+            spellings = [_respelled(v) for v in labels]
+        else:
+            texts = (v if isinstance(v, str) else str(_respelled(v)) for v in labels)
+            spellings = [hashed(text, key) for text in texts]
+        codes = [code_of.get(v, code_of.get(other, -1)) for v, other in zip(labels, spellings)]
+        return np.array(codes, np.intp)
 
     @cached_property
     def _code_of(self) -> dict[Any, int]:
         return {label: code for code, label in enumerate(self.labels.tolist())}
 
     def _unknown(self, label: Any) -> ValueError:
-        return self.refuse(f"has no label {label!r}. {suggest(label, self.labels.tolist())}")
+        hint = "" if self.key else f" {suggest(label, self.labels.tolist())}"
+        return self.refuse(f"has no label {label!r}.{hint}")
 
 
 def factorize(name: Hashable, values: pd.Series) -> tuple[Array, pd.Index]:
@@ -221,13 +250,6 @@ def holds_bits(values: pd.Series) -> bool:
     """Say whether a column is integers 0 and 1, which binary data has by the thousand."""
     is_integer = isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu"
     return is_integer and len(values) > 0 and np.bitwise_or.reduce(values.to_numpy()) in (0, 1)
-
-
-def _identify(labels: pd.Index, n_rows: Array) -> bool:
-    used = n_rows[n_rows > 0]
-    if len(used) < _IDENTIFIER_LABELS or infer_dtype(labels) != "string":
-        return False
-    return bool(len(used) - 1 >= _IDENTIFIER_SHARE * (used.sum() - used.max()))
 
 
 def _sorted_labels(name: Hashable, values: pd.Series) -> tuple[Array, pd.Index, str]:

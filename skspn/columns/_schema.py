@@ -16,6 +16,8 @@ from skspn._utils import Array, Versioned, warn
 from skspn.circuit import Circuit, IntervalSet, Tables
 from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice, totals_advice
 from skspn.columns._column import COLUMN_TYPES, Column
+from skspn.columns._guard import Guard
+from skspn.columns._holders import Holders
 from skspn.columns._infer import fit_column
 from skspn.columns._labels import LabelColumn, suggest
 from skspn.columns._numbers import NumberColumn, infinity_in
@@ -33,11 +35,18 @@ Keys: TypeAlias = Mapping[int, Array] | None
 
 @dataclass(frozen=True, eq=False)
 class Schema(Versioned):
-    """The training table's columns, and the way to write tables of its kind."""
+    """The training table's columns, and the way to write tables of its kind.
+
+    Attributes
+    ----------
+    holders : Holders or None
+        How many rows held the values that may be rare, if they were counted.
+    """
 
     columns: Sequence[Column]
     write: Writer
     has_names: bool
+    holders: Holders | None = None
 
     @classmethod
     def fit(cls, table: Table, weights: Array, column_types: Any = None) -> Schema:
@@ -138,6 +147,20 @@ class Schema(Versioned):
             warn(advice)
         return replace(self, columns=[c.widened(own) for c, own in zip(self.columns, values)])
 
+    def counting(self, cells: Iterable[tuple[pd.Series, Array]], are_new: bool = True) -> Schema:
+        """Return the schema having counted who holds these cells too; see `Holders.count`."""
+        return replace(self, holders=Holders.count(self.columns, cells, self.holders, are_new))
+
+    def knowing(self, given: Mapping[Any, Any]) -> Schema:
+        """Return the schema that decodes the identifiers in a dict of conditions as themselves."""
+        columns = list(self.columns)
+        for key, condition in given.items():
+            column = columns[j := self.position(key)]
+            if isinstance(column, LabelColumn) and column.key:
+                options = condition if is_list_like(condition) else [condition]
+                columns[j] = column.knowing([text for text in options if not pd.isna(text)])
+        return self if columns == list(self.columns) else replace(self, columns=columns)
+
     def with_missing_shares(self, shares: Array) -> Schema:
         """Return the schema of rows that lack these shares of each column."""
         columns = [replace(c, missing_share=share) for c, share in zip(self.columns, shares)]
@@ -172,11 +195,15 @@ class Schema(Versioned):
         series = [self._decode(j, x, keys) for j, x in enumerate(rows.T)]
         for source, j in enumerate(range(len(series)) if positions is None else positions):
             given = table.column(source).reset_index(drop=True)
+            is_hashed = getattr(self.columns[j], "key", None) is not None
+            if is_hashed and not given.hasnans:
+                series[j] = given
+                continue
             if given.dtype == series[j].dtype == self.columns[j].dtype:
                 series[j] = given.where(given.notna(), series[j]) if given.hasnans else given
                 continue
             kept = self.columns[j].encode(series[j]) == self.columns[j].encode(given)
-            is_lost = series[j].isna() | ~kept | (j in (keys or ()))
+            is_lost = series[j].isna() | ~kept | (is_hashed or j in (keys or ()))
             if (lost := given.notna() & is_lost).any():
                 whole = series[j].astype(object).mask(lost, given.astype(object))
                 series[j] = _in_dtype(whole, self.columns[j].dtype)
@@ -186,8 +213,13 @@ class Schema(Versioned):
     def _decode(self, j: int, x: Array, keys: Keys) -> pd.Series:
         column = self.columns[j]
         if keys and j in keys and isinstance(column, LabelColumn):
-            return column.placeholders(keys[j]).mask(np.isnan(x))
+            return column.placeholders(x, keys[j], self.guard.made_up[j])
         return column.decode(x)
+
+    @cached_property
+    def guard(self) -> Guard:
+        """What keeps rare values out of realistic samples."""
+        return Guard(self.columns, self.holders)
 
     @cached_property
     def identifiers(self) -> list[int]:

@@ -1,6 +1,6 @@
 """What a schema needs to know of a table's columns, in a form that merges across partitions."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from skspn._utils import Array
+from skspn._utils import Array, Weighting
 from skspn.columns._column import refuse
+from skspn.columns._holders import MIN_HOLDERS
 from skspn.columns._infer import infer_type
 from skspn.columns._labels import factorize, require_few_labels
-from skspn.columns._parts import Part, Parts
+from skspn.columns._parts import Part, Parts, Slices
 
 # Past twice this many distinct numbers, neighbours are pooled into this many quantiles.
 _QUANTILES = 2**15
@@ -35,6 +36,25 @@ class Census(NamedTuple):
 def take_census(parts: Parts, labels: Collection[Hashable]) -> Census:
     """Tally all columns. Those in `labels` keep every value, even if they hold numbers."""
     return parts.fold(partial(_of_part, labels), partial(_merged, labels))
+
+
+def people_in(
+    parts: Parts,
+    weighting: Weighting,
+    labels: Collection[Hashable] = (),
+    census: Census | None = None,
+) -> Iterable[Tally]:
+    """Return each column's cells, and how many people each stands for: a case of a survey is one.
+
+    A `census` that leaves out sampling weights, and only those, saves a pass over the parts.
+    """
+    are_counts = weighting.type == "counts"
+    if isinstance(parts, Slices):
+        repeats = parts.weights if are_counts else np.ones(len(parts.table))
+        return (Tally(parts.table.column(j), repeats) for j in range(len(parts.table.names)))
+    if census is None or weighting.type == "ambiguous":
+        census = take_census(parts if are_counts else parts.unweighted(), labels)
+    return census.tallies.values()
 
 
 def _of_part(labels: Collection[Hashable], part: Part) -> Census:
@@ -85,15 +105,15 @@ def _pooled(tally: Tally) -> Tally:
     """Let the middle value of each quantile stand for it.
 
     A common value fills a quantile of its own. The extremes, a missing value and one fraction
-    stand alone too, because the column's range and type depend on them.
+    stand alone too, because the column's range, its guard and its type depend on them.
     """
     values = tally.values.sort_values()
     weights, n_observed = tally.weights[values.index], values.count()
     middles = (np.cumsum(weights) - weights / 2) / weights[:n_observed].sum()
-    alone = [0, n_observed - 1]
+    alone = [*range(MIN_HOLDERS), *range(n_observed - MIN_HOLDERS, n_observed)]
     if values.dtype.kind == "f":
         x = values.to_numpy(float, na_value=np.nan)[:n_observed]
-        alone.append(np.argmax(x != np.round(x)))
+        alone.append(int(np.argmax(x != np.round(x))))
     cuts = np.flatnonzero(np.diff(np.floor(middles * _QUANTILES))) + 1
     edges = np.unique(np.r_[cuts, alone, np.add(alone, 1), len(values)])
     kept = values.iloc[(edges[:-1] + edges[1:]) // 2]

@@ -43,7 +43,7 @@ from skspn.belief import (
 )
 from skspn.columns import Schema, Table
 from skspn.estimators._base import Estimator
-from skspn.estimators._cibp_rows import WeightedRows, require_room, weigh
+from skspn.estimators._cibp_rows import WeightedRows, counted, require_room, weigh
 from skspn.estimators._validation import all_or_nothing, check_table
 from skspn.model import STRATEGIES
 
@@ -325,8 +325,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             A table, which may lack cells and whole named columns, gets one draw for each of its
             rows, under its own index; or `n_samples` draws if it has one row.
         realistic : bool, default=True
-            Keep to the training range and precision, except where `given` asks for something
-            outside them. False draws the distribution that is scored.
+            Keep to the training range and precision, and withhold the labels and extremes of a row
+            or two, except where `given` asks for them. False draws the distribution that is scored.
 
         Returns
         -------
@@ -483,7 +483,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     def _begin(self, X: Any, sample_weight: Any) -> tuple[list[Chain], WeightedRows]:
         """Learn the columns, and return new chains and their rows."""
         table, weights = self._weighted(check_table(self, X, reset=True), sample_weight)
-        self._schema = Schema.fit(table, weights, self.column_types)
+        self._schema = counted(Schema.fit(table, weights, self.column_types), table, weights)
         rows = WeightedRows.of(self._schema, table, weights)
         labels = rows.labels(self._schema)
         n_columns = len(table.names) + sum(int(c.rank.max()) - 1 for c in labels.values())
@@ -505,7 +505,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             raise ValueError("With warm_start=True, extended must stay True: edges jump layers.")
         if (n_hidden := max(sum(n.layer_sizes[1:]) for n in last)) > self.max_hidden_units:
             raise ValueError(f"With warm_start=True, max_hidden_units must be {n_hidden} or more.")
-        rows = WeightedRows.of(self._schema, *self._weighted(self._table(X), sample_weight))
+        table, weights = self._weighted(self._table(X), sample_weight)
+        rows = WeightedRows.of(self._schema, table, weights)
+        self._schema = counted(self._schema, table, weights)
         require_room(len(rows.chosen), last[0].layer_sizes[0], self.max_hidden_units, False)
         if rows.digest() == self._rows_digest:
             return self._chains, rows

@@ -21,6 +21,13 @@ def weigh(table: Table, sample_weight: Any, weight_type: str) -> tuple[Table, Ar
     return table, Weighting.of(weights, weight_type).scaled(weights)
 
 
+def counted(schema: Schema, table: Table, weights: Array) -> Schema:
+    """Return the schema having counted who holds each value. A case of a survey is one person."""
+    repeats = np.ones(len(table)) if (weights % 1).any() else weights
+    cells = ((table.column(j), repeats) for j in range(len(table.names)))
+    return schema.counting(cells, are_new=False)
+
+
 def require_room(n_rows: float, n_columns: int, max_hidden_units: int, weighted: bool) -> None:
     """Refuse more than the chains can hold."""
     if n_columns > _MAX_COLUMNS:

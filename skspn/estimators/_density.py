@@ -292,9 +292,10 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             rows, under its own index; or `n_samples` draws if it has one row.
         realistic : bool, default=True
             Keep to the training range, precision and labels and to ``rules_``, except where
-            `given` asks for something outside them, and put made-up placeholders in a text column
-            that identifies rows. False draws exactly the distribution that is scored: real
-            identifiers are then handed out, and a label that was never seen is a missing cell.
+            `given` asks for something outside them. Withhold the labels and extremes of a row or
+            two, and put made-up placeholders in a column of identifiers. False draws exactly the
+            distribution that is scored: rare values are then handed out, an identifier comes as
+            its hash, and a label that was never seen is a missing cell.
         missing : bool, default=False
             Leave drawn cells empty where, and as often as, the training rows did.
 

@@ -37,6 +37,7 @@ def draw_rows(
     if table is None:
         # In batches, as encoded rows take several times the memory of the user's dtypes.
         sizes = np.diff([*range(0, n_samples, _BATCH_ROWS), n_samples]).tolist()
+        schema = schema.knowing(evidence.asked or {})
         return schema.decode_batches(_batch(evidence, n, rng, realistic, missing) for n in sizes)
     if len(table) == 1:
         table = table[np.zeros(n_samples, np.intp)]
@@ -54,12 +55,24 @@ def _batch(
     evidence: Evidence, n: int, rng: np.random.Generator, realistic: bool, missing: bool
 ) -> tuple[Array, dict[int, Array]]:
     """Return encoded rows, and the keys of the identifiers that are to be made up."""
-    rows, identifiers = draw_encoded(evidence, n, rng, realistic), evidence.model.schema.identifiers
-    made_up = [j for j in identifiers if realistic and j not in evidence.conditions]
+    rows, guard = draw_encoded(evidence, n, rng, realistic), evidence.model.schema.guard
+    if realistic:
+        draws = rng.integers(2**64, size=n, dtype=np.uint64)
+        guard.release(rows, np.isnan(evidence.rows), evidence.conditions, draws, _implied(evidence))
+    made_up = [j for j in guard.made_up if realistic and j not in evidence.conditions]
     keys = {j: rng.integers(2**64, size=n, dtype=np.uint64) for j in made_up}
     if missing:
         _blank(evidence, rows, rng.integers(2**64, size=n, dtype=np.uint64))
     return rows, keys
+
+
+def _implied(evidence: Evidence) -> set[int]:
+    """Return the columns that rules tie to given ones, as a total is to a given term."""
+    tied = {*evidence.conditions, *np.flatnonzero(~np.isnan(evidence.rows).all(axis=0)).tolist()}
+    links = [set(rule.columns) for rule in evidence.model.rules.found]
+    while reached := [link for link in links if link & tied and link - tied]:
+        tied = tied.union(*reached)
+    return tied
 
 
 def impute(
@@ -152,6 +165,7 @@ def _attempt(evidence: Evidence, keys: Array, pin: bool) -> tuple[Array, Array]:
             sheet.write_encoded(j, outside, drawn[outside, j])
         else:
             n_unfamiliar += is_open[:, j] & ~model.schema.seen[j].contains(x)
+        n_unfamiliar += is_open[:, j] & model.schema.guard.withholds(j, x, conditions.get(j))
     # Where a row cannot have both, a rule counts for more than the training range.
     n_broken = model.rules.n_broken(sheet, is_open, rule_keys)
     return sheet.rows, n_broken + n_unfamiliar / (1 + drawn.shape[1])
@@ -162,7 +176,7 @@ def _from_circuit(
 ) -> Array:
     model, rows, conditions = evidence.model, evidence.rows, evidence.conditions
     seed = 0 if isinstance(rng, np.ndarray) else int(rng.integers(2**63))
-    preferred = model.schema.seen if realistic else {}
+    preferred = model.schema.seen | model.schema.guard.preferred(conditions) if realistic else {}
     drawn = np.empty((n, rows.shape[1]))
 
     def draw(part: slice) -> None:
@@ -177,6 +191,9 @@ def _from_circuit(
         drawn[:, j] = column.rounded(drawn[:, j], conditions.get(j), realistic)
         if column.is_empty and j not in conditions:
             drawn[:, j] = np.nan
+    if realistic:
+        keys = rng if isinstance(rng, np.ndarray) else rng.integers(2**64, size=n, dtype=np.uint64)
+        model.schema.guard.protect(drawn, np.isnan(rows), conditions, keys)
     return np.where(np.isnan(rows), drawn, rows)
 
 

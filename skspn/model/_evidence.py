@@ -30,14 +30,16 @@ class Evidence:
     table: Table | None = None  # None for a dict, which is one empty row and gets one answer
     positions: Sequence[int] | None = None  # the table's columns, if it has not all in order
     balance: Balance | None = None  # which draws are accepted, if not all
+    asked: Mapping[Any, Any] | None = None  # the dict that `conditions` were read from
 
     @classmethod
     def read(cls, model: TableModel, given: Any, n_jobs: int | None) -> Evidence:
         """Encode None, a dict or a table, and refuse a dict that no row can meet."""
         schema = model.schema
         if given is None or isinstance(given, Mapping | pd.Series):
-            conditions = schema.encode_conditions({} if given is None else dict(given), True)
-            evidence = cls(model, np.full((1, len(schema.names)), np.nan), conditions, n_jobs)
+            asked = {} if given is None else dict(given)
+            rows = np.full((1, len(schema.names)), np.nan)
+            evidence = cls(model, rows, schema.encode_conditions(asked, True), n_jobs, asked=asked)
             evidence._require_possible()
             return evidence
         if not hasattr(given, "columns") and np.ndim(given) < 2:

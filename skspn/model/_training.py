@@ -16,6 +16,7 @@ from skspn.columns import (
     Table,
     declared_types,
     fit_column,
+    people_in,
     take_census,
     totals_advice,
 )
@@ -112,6 +113,7 @@ def _from_table(
     """Read a table in memory. A sample depends on neither the rows' order nor their repetition."""
     table, whole = parts.table, None
     schema = fit_schema(table, parts.weights, weighting, column_types)
+    schema = schema.counting(people_in(parts, weighting))
     weights = weighting.scaled(parts.weights)
     total, importance = float(weights.sum()), weighting.importance(weights)
     if may_sample and len(table) > (size := _sample_size(table)):
@@ -139,7 +141,8 @@ def _from_parts(
     names = header.names
     declared = {names[j]: type for j, type in declared_types(column_types, names).items()}
     labels = {name for name, type in declared.items() if type in ("categorical", "ordinal")}
-    n_rows, tallies = take_census(parts.unweighted() if weighting.is_sampling else parts, labels)
+    census = take_census(parts.unweighted() if weighting.is_sampling else parts, labels)
+    n_rows, tallies = census
     columns = [
         fit_column(name, *tally, declared.get(name), n_rows=n_rows)
         for name, tally in tallies.items()
@@ -148,6 +151,7 @@ def _from_parts(
     if advice := totals_advice(columns, values.__getitem__, repeats):
         warn(advice)
     schema = Schema(columns, header.writer(), header.has_names)
+    schema = schema.counting(people_in(parts, weighting, labels, census))
     share = _sample_size(header) / n_rows
     seed = int(rng.integers(2**63)) if share < 1 else 0
     rows, weights, totals = parts.fold(partial(_sample_part, schema, share, seed), _stacked)

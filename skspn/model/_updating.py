@@ -9,7 +9,16 @@ import numpy as np
 
 from skspn._utils import Array, Weighting, merge_cases, single_threaded_blas
 from skspn.circuit import Circuit, Leaves, sample_rows
-from skspn.columns import LabelColumn, NumberColumn, Parts, Schema, Slices, take_census, weigh
+from skspn.columns import (
+    LabelColumn,
+    NumberColumn,
+    Parts,
+    Schema,
+    Slices,
+    people_in,
+    take_census,
+    weigh,
+)
 from skspn.learn import EM, HistogramModel, PartRows, Rows, RowSource, Settings, WeightClasses
 from skspn.model._out_of_range import tame_rows, warn_of_drift
 from skspn.model._table_model import TableModel
@@ -26,7 +35,7 @@ def add_rows(model: TableModel, parts: Parts, weight_type: str, alpha: float) ->
     weighting = _continued(model.weighting, before, parts, weight_type)
     rescaling = model.weighting.unit / weighting.unit
     before *= rescaling
-    rows, model = read_more(model, parts, weighting)
+    rows, model = read_more(model, parts, weighting, are_new=True)
     missing = np.nan_to_num([column.missing_share for column in model.schema.columns])
     with single_threaded_blas():
         circuit = _em(model, alpha, {}).step(tame_rows(model, rows, before), before, missing)
@@ -125,12 +134,13 @@ def _count_rules(rules: Rules, schema: Schema, rows: Rows) -> list[Array]:
 
 
 def read_more(
-    model: TableModel, parts: Parts, weighting: Weighting
+    model: TableModel, parts: Parts, weighting: Weighting, are_new: bool = False
 ) -> tuple[RowSource, TableModel]:
     """Return the rows, distinct if they are in memory, and the model that can read them too."""
     rows: RowSource
     if isinstance(parts, Slices):
         schema = model.schema.widened(map(parts.table.column, range(len(parts.table.names))))
+        people = people_in(parts, weighting)
         values = np.nan_to_num(schema.encode(parts.table)[0], nan=np.inf)  # NaN equals nothing
         values, group = np.unique(values, axis=0, return_inverse=True)
         values[np.isinf(values)] = np.nan
@@ -140,10 +150,13 @@ def read_more(
     else:
         columns = zip(parts.header.names, model.schema.columns)
         labels = {name for name, column in columns if isinstance(column, LabelColumn)}
-        tallies = take_census(parts, labels).tallies.values()
-        schema = model.schema.widened(tally.values for tally in tallies)
+        census = take_census(parts.unweighted() if weighting.is_sampling else parts, labels)
+        schema = model.schema.widened(tally.values for tally in census.tallies.values())
+        people = people_in(parts, weighting, labels, census)
         rows = PartRows(parts, schema, weighting)
     warn_of_drift(model, rows)
+    if schema.holders:  # or else the earlier rows' common labels would pass for rare ones
+        schema = schema.counting(people, are_new)
     return rows, replace(model, schema=schema, weighting=weighting)
 
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from skspn._utils.codec import Fields, Form, attributes
-from skspn._utils.loaded import instance, instances, optional, reals, require
+from skspn._utils.loaded import array, instance, instances, optional, range_starts, reals, require
 from skspn.circuit import Grid, IntervalSet, Lattice
 from skspn.columns import (
     CLOCKS,
     COLUMN_TYPES,
     Clock,
     Column,
+    Holders,
     LabelColumn,
     LargeIntegerColumn,
     NumberColumn,
@@ -50,6 +51,7 @@ def _read_labels(**fields: Any) -> LabelColumn:
     column = _check_column(LabelColumn(**fields))
     require(instance("labels", column.labels, pd.Index).is_unique, "labels must be distinct")
     require(column.others in ("refused", "reserved", "stray"), "others is not a known rule")
+    require(len((optional("key", column.key, str) or "").encode()) <= 64, "key is too long")
     cells = column.grid.cells
     require((cells.lo[0], cells.hi[-1]) == column.bounds, "the grid must cover the labels")
     return column
@@ -75,23 +77,38 @@ def _read_observed_values(values: Any, upto: Any) -> ObservedValues:
     return ObservedValues(values, reals("upto", upto, len(reals("values", values, None)) + 1))
 
 
+def _read_holders(n_rows: Any, start: Any, values: Any, counts: Any, is_whole: Any) -> Holders:
+    n_values = len(reals("values", values, None))
+    n_columns = len(array("is_whole", is_whole, bool, None))
+    return Holders(
+        instance("n_rows", n_rows, float),
+        range_starts("start", start, n_values, n_columns),
+        values,
+        reals("counts", counts, n_values, least=1),
+        is_whole,
+    )
+
+
 def _read_schema(
-    columns: Any, has_names: Any, library: Any, header: Any, packed: Any = None
+    columns: Any, has_names: Any, library: Any, header: Any, packed: Any = None, holders: Any = None
 ) -> Schema:
     require(len(instances("columns", columns, Column)), "it must have a column")
     instance("header", header, {"array": np.dtype, "pandas": pd.Index}.get(library, dict))
     if library != "array":
         require(len(header) == len(columns), "each column needs a name")
         library = nw.Implementation(library).value
+    if optional("holders", holders, Holders):
+        require(len(holders.is_whole) == len(columns), "holders must count every column")
     return Schema(
         columns,
         Writer(library, header, optional("packed", packed, dict)),
         instance("has_names", has_names, bool),
+        holders,
     )
 
 
 def _write_schema(schema: Schema) -> Fields:
-    fields = {"columns": list(schema.columns), "has_names": schema.has_names}
+    fields = {"columns": list(schema.columns), **attributes("has_names", "holders")(schema)}
     return fields | attributes("library", "header", "packed")(schema.write)
 
 
@@ -99,7 +116,7 @@ FORMS = [
     Form(
         "label_column",
         LabelColumn,
-        attributes(*_COLUMN, "labels", "others", "identifies"),
+        attributes(*_COLUMN, "labels", "others", "identifies", "key"),
         _read_labels,
     ),
     Form(
@@ -122,5 +139,11 @@ FORMS = [
     ),
     Form("clock", Clock, attributes("kind", "origin", "tick"), _read_clock),
     Form("observed_values", ObservedValues, attributes("values", "upto"), _read_observed_values),
+    Form(
+        "holders",
+        Holders,
+        attributes("n_rows", "start", "values", "counts", "is_whole"),
+        _read_holders,
+    ),
     Form("schema", Schema, _write_schema, _read_schema, shared=True),
 ]

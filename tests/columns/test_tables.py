@@ -239,7 +239,7 @@ def test_an_identifier_is_named_and_stays_small(Density):
         model = Density(n_estimators=1, n_latent_states=8, random_state=0).fit(X)
     assert sum(group.pack()[1].size for group in model.circuit_.as_graph.groups) < 100_000
     assert model.score(X) == pytest.approx(-np.log(700_000), abs=0.05)
-    assert model.sample(100, realistic=False)["id"].isin(X["id"]).all()
+    assert model.sample(100, realistic=False)["id"].isin(model.distribution("id").index).all()
     assert model.distribution("id").sum() == pytest.approx(1)
 
 

@@ -91,7 +91,7 @@ def test_what_is_not_plainly_a_time_stays_a_label(cells):
 
 def test_a_declared_type_overrules_iso_text():
     X = pd.DataFrame({"t": TIMES.dt.strftime("%Y-%m-%d")})
-    assert fit(X, column_types="categorical").sample(50)["t"].isin(X["t"]).all()
+    assert fit(X, column_types="categorical").sample(50, realistic=False)["t"].isin(X["t"]).all()
     dense = fit(X, column_types="continuous")
     assert dense.probability({"t": X["t"][0]}) == 0
     assert shapes(dense.sample(50)["t"]) == {"0000-00-00"}

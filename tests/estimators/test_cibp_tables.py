@@ -98,7 +98,7 @@ def test_rare_labels_share_one_unit_and_keep_their_frequencies():
     mass = np.exp(model.score_samples(pd.DataFrame({"code": counts.index})))
     assert mass.sum() == pytest.approx(1, abs=0.03)
     assert_allclose(mass[51:] / mass[31:51], 2)
-    drawn = model.sample(10_000).code
+    drawn = model.sample(10_000, realistic=False).code
     assert (drawn >= 51).mean() == pytest.approx(mass[51:].sum(), abs=0.02)
     assert model.impute(pd.DataFrame({"code": [np.nan]})).code.item() < 31
 

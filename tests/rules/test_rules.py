@@ -310,7 +310,8 @@ def test_identifiers_are_never_handed_out(rng, dtype):
 
 def test_a_declared_column_of_labels_is_no_identifier():
     table = pd.DataFrame({"code": [f"c{i}" for i in range(100)]})
-    assert fit(table, column_types="categorical").sample(50)["code"].isin(table["code"]).all()
+    model = fit(table[:99], column_types="categorical")
+    assert model.sample(50)["code"].isin(table["code"]).all()
 
 
 def test_rows_and_not_their_weights_make_an_identifier():
