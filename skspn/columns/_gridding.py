@@ -20,6 +20,8 @@ _ADJACENT_STEPS, _VOID_WIDTH, _MAX_VOIDS = 1.618, 3.14, 8
 _WILD_SCALES, _WILD_SPREAD = 100, 1e3  # from the centre; or the scale over the middle half's range
 # Wild values are so rare on each side, and beyond a gap of so many times the bulk's range.
 WILD_SHARE, WILD_GAP = 0.0499, 10
+_PLACEHOLDER_GAP = 5  # times the range of the middle 80% of the distinct dates; 2099 is one
+_LEAST_MIDDLE = 3  # fewer dates show no usual range
 
 
 def label_grid(weights: Array) -> Grid:
@@ -33,9 +35,19 @@ def label_grid(weights: Array) -> Grid:
 
 
 def number_grid(
-    values: Array, weights: Array, spikes: Array, discrete: bool, atoms: bool, floor: float
+    values: Array,
+    weights: Array,
+    spikes: Array,
+    discrete: bool,
+    atoms: bool,
+    floor: float,
+    ordinary: slice = slice(None),
 ) -> Grid:
-    """Return quantile cells, a cell for each much repeated value, and tails down to `floor`."""
+    """Return quantile cells, a cell for each much repeated value, and tails down to `floor`.
+
+    Only the `ordinary` values set the widths of cells and tails. The others must be spikes.
+    """
+    bulk, bulk_weights = values[ordinary], weights[ordinary]
     step = 1.0 if discrete else resolution(values)
     n_cells = int(np.clip(2 * np.sqrt(weights.sum()), 4, _MAX_CELLS))
     repeated = np.zeros(len(values), bool)
@@ -44,9 +56,14 @@ def number_grid(
         repeated &= spikes | (
             weights >= max(_LEAST_REPEATS, weights.sum() / (_REPEATS_A_CELL * n_cells))
         )
-    inner = np.concatenate(
-        [_isolating_edges(values, repeated, step), _spread_edges(values, weights, n_cells, step)]
-    )
+    inner = _spread_edges(bulk, bulk_weights, n_cells, step)
+    if len(bulk) < len(values):
+        repeated |= ~np.isin(values, bulk)
+        # The next dates after the last one get an empty cell that is narrower than the void.
+        reach = np.array([step, centre_and_scale(bulk, bulk_weights)[1]]) / 2
+        ends = np.r_[bulk[0] - reach, bulk[-1] + reach]
+        inner = np.r_[inner, ends[(values[0] < ends) & (ends < values[-1])]]
+    inner = np.r_[_isolating_edges(values, repeated, step), inner]
     first, last = values[0] - step / 2, values[-1] + step / 2
     if discrete:
         edges = np.unique(np.floor(np.r_[first, inner, last]))
@@ -59,9 +76,9 @@ def number_grid(
         edges = np.r_[edges, np.nextafter(points, -np.inf), points]
     cells = IntervalSet.between(floor, np.inf, discrete).split(edges)
     decay = np.zeros(len(cells))
-    decay[-1] = 1 / _tail_scale(values, weights, step)
+    decay[-1] = 1 / _tail_scale(bulk, bulk_weights, step)
     if cells.hi[0] < values[0]:
-        decay[0] = -1 / _tail_scale(-values[::-1], weights[::-1], step)
+        decay[0] = -1 / _tail_scale(-bulk[::-1], bulk_weights[::-1], step)
     return Grid(cells, decay, step)
 
 
@@ -77,6 +94,18 @@ def find_spikes(values: Array, weights: Array) -> Array:
         neighbours = np.r_[weights[max(i - 3, 0) : i], weights[i + 1 : i + 4]]
         spikes[i] = weights[i] >= SPIKE_HEIGHT * np.median(neighbours)
     return spikes
+
+
+def ordinary_dates(values: Array, weights: Array) -> slice:
+    """Return the sorted dates but for placeholders: far ones that recur, such as 9999-12-31."""
+    margin = max(len(values) // 10, 1)
+    if len(values) < 2 * margin + _LEAST_MIDDLE:
+        return slice(None)
+    is_void = np.diff(values) > _PLACEHOLDER_GAP * (values[-1 - margin] - values[margin])
+    recurs = weights >= _LEAST_REPEATS
+    below = np.flatnonzero((is_void & np.logical_and.accumulate(recurs)[:-1])[:margin])
+    above = np.flatnonzero((is_void[::-1] & np.logical_and.accumulate(recurs[::-1])[:-1])[:margin])
+    return slice(below.max(initial=-1) + 1, len(values) - 1 - above.max(initial=-1))
 
 
 def resolution(values: Array) -> float:

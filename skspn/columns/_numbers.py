@@ -20,6 +20,7 @@ from skspn.columns._gridding import (
     find_spikes,
     has_wild_values,
     number_grid,
+    ordinary_dates,
     tame_range,
 )
 from skspn.columns._precision import (
@@ -111,19 +112,24 @@ class NumberColumn(Column):
         if scale < 1 / MAX_MAGNITUDE:
             raise refuse(name, f"varies by less than {1 / MAX_MAGNITUDE:g}; rescale it.")
         spikes, tame = find_spikes(values, totals), tame_range(values, totals)
+        ordinary = ordinary_dates(values, totals) if type == "datetime" else slice(None)
+        placeholders = np.delete(values, ordinary)
+        spikes |= np.isin(values, placeholders)
         lattice = recorded_lattice(values, single and axis is None)
         floor = 0 if discrete and values[0] >= 0 and type != "datetime" else -np.inf
-        grid = replace(number_grid(values, totals, spikes, discrete, inferred, floor), axis=axis)
+        grid = number_grid(values, totals, spikes, discrete, inferred, floor, ordinary)
+        grid = replace(grid, axis=axis)
         # The extremes get their whole share of what rounds to them.
         step = lattice.spacing if lattice and len(values) > 1 else 0
         below, above = np.maximum(step, spikes[[0, -1]] * (not inferred) * grid.step) / 2.001
+        low, high = values[ordinary][[0, -1]]
         return cls(
             name=name,
             type=type,
             dtype=dtype,
             grid=grid,
             spikes=values[spikes],
-            seen=IntervalSet.between(values[0] - below, values[-1] + above, discrete),
+            seen=_range_and_points(low - below, high + above, placeholders, discrete),
             missing_share=missing_share,
             centre=centre,
             scale=scale,
@@ -163,6 +169,13 @@ class NumberColumn(Column):
     def atoms(self) -> Array:
         """The real numbers that have a mass."""
         return np.empty(0) if self.grid is None else self.grid.cells.lo[self.grid.is_atom]
+
+    @property
+    def placeholders(self) -> Array:
+        """Far dates that stand for "never" or "unknown". No date near one has been seen."""
+        if self.seen is None or len(self.seen) == 1:
+            return np.empty(0)
+        return self.seen.lo[self.seen.lo == self.seen.hi]
 
     def encode(self, values: pd.Series) -> Array:
         return self.from_numbers(self._read(values))
@@ -251,11 +264,10 @@ class NumberColumn(Column):
             return self
         known = self.observed_values and np.isin(x, self.observed_values.values).all()
         on_lattice = self.lattice and np.allclose(self.lattice.neighbours(x)[0], x, 1e-7, 0)
+        low, high = np.setdiff1d(np.r_[self.seen.lo, self.seen.hi, x], self.placeholders)[[0, -1]]
         return replace(
             self,
-            seen=IntervalSet.between(
-                min(self.seen.lo[0], x[0]), max(self.seen.hi[0], x[-1]), self.discrete
-            ),
+            seen=_range_and_points(low, high, self.placeholders, self.discrete),
             extremes=(min(self.extremes[0], x[0]), max(self.extremes[1], x[-1])),
             observed_values=self.observed_values if known else None,
             lattice=self.lattice if on_lattice else None,
@@ -315,6 +327,11 @@ class NumberColumn(Column):
             rounded = np.clip(x, -_MAX_SINGLE, _MAX_SINGLE).astype(np.float32)
             x = np.where(np.abs(x) < _MAX_SINGLE, rounded, x)
         return self.from_numbers(x)
+
+
+def _range_and_points(low: float, high: float, points: Array, discrete: bool) -> IntervalSet:
+    pieces = [IntervalSet.between(low, high, discrete), IntervalSet.of_values(points, discrete)]
+    return IntervalSet.union(pieces)
 
 
 def is_single_precision(dtype: Any) -> bool:

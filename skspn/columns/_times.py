@@ -86,6 +86,11 @@ class TimeColumn(NumberColumn):
         return self.kind in ("duration", "time")
 
     @property
+    def has_far_dates(self) -> bool:
+        """Whether a mean would be dragged into the void before a date such as 9999-12-31."""
+        return bool(len(self.placeholders)) or self.tame is not None
+
+    @property
     def is_plain(self) -> bool:
         return False
 

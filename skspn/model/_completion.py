@@ -8,7 +8,7 @@ import numpy as np
 from skspn._utils import Array, Seed, as_generator, check_option, row_keys, subkeys, uniforms
 from skspn._utils.limits import require_drawable
 from skspn.circuit import Marginal, most_probable, naming_rows, posteriors, sample_rows
-from skspn.columns import LabelColumn, Table
+from skspn.columns import LabelColumn, Table, TimeColumn
 from skspn.model._dummies import choose_dummies
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
@@ -216,7 +216,8 @@ def _estimate(evidence: Evidence, strategy: str) -> Array:
 
     def summary(marginal: Marginal, weights: Array) -> Array:
         column = model.schema.columns[marginal.column]
-        if strategy == "median" and column.type != "categorical":
+        is_far = isinstance(column, TimeColumn) and column.has_far_dates
+        if is_far or (strategy == "median" and column.type != "categorical"):
             return marginal.quantiles(weights, np.array([0.5]))[:, 0]
         is_label = isinstance(column, LabelColumn)
         return marginal.mode(weights) if is_label else marginal.mean(weights)

@@ -16,7 +16,7 @@ import numpy as np
 
 from skspn._utils import Array, Versioned
 from skspn.circuit import Circuit, Forest, Marginal, posteriors
-from skspn.columns import Column, LabelColumn
+from skspn.columns import Column, LabelColumn, TimeColumn
 from skspn.model._bins import bins_of
 from skspn.model._evidence import Evidence
 
@@ -49,9 +49,11 @@ class Prediction:
         return bins_of(self._column, self.marginal)[1]
 
     def mean(self) -> Any:
-        """Return each row's mean, in the user's units."""
+        """Return each row's mean, in the user's units; among placeholder dates, the median."""
         if isinstance(self._column, LabelColumn):
             return self.probabilities() @ self._column.labels.to_numpy(float)
+        if isinstance(self._column, TimeColumn) and self._column.has_far_dates:
+            return self._column.express(self.encoded_quantiles(np.array([[0.5]]))[:, 0])
         return self._column.express(self.summarise(self.marginal.mean))
 
     def quantiles(self, levels: Array) -> Array:

@@ -37,7 +37,8 @@ class Calendar(Rule):
     period: int
 
     def holds(self, sheet: Sheet) -> Array:
-        return self.is_open[_slot(np.nan_to_num(sheet[self.columns[0]]))]
+        j = self.columns[0]
+        return self.is_open[_slot(np.nan_to_num(sheet[j]))] | sheet.is_placeholder(j)
 
     def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
         times, n_slots = sheet[j][rows], len(self.is_open)
@@ -72,7 +73,7 @@ def find_calendar(sheet: Sheet, j: int) -> Calendar | None:
     column = sheet.columns[j]
     if not isinstance(column, TimeColumn) or column.is_duration or sheet.step(j) > DAY:
         return None
-    times = sheet[j][~np.isnan(sheet[j])]
+    times = sheet[j][~np.isnan(sheet[j]) & ~sheet.is_placeholder(j)]
     counts = np.bincount(_slot(times), minlength=7 * 24).reshape(7, 24)
     by_day, by_hour = counts.sum(axis=1), counts.sum(axis=0)
     # Rows of one day are no independent evidence about weekdays, unless there are some such days.

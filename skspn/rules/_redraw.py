@@ -62,6 +62,8 @@ class Redraw(Versioned):
         """Set the column in some rows."""
         j, seen = self.column, sheet.columns[self.column].seen
         assert seen is not None
+        if self.period:
+            rows, keys = (a[~sheet.is_placeholder(j)[rows]] for a in (rows, keys))
         part = sheet.take(rows)
         leaf, bases = self.tree.leaves(part.rows), _bases(part, j, self.formulas, self.period)
         x, left = part.rows[:, j].copy(), np.arange(len(rows))
@@ -108,6 +110,7 @@ def fit_redraw(
     bases, column = _bases(sheet, j, formulas, period), sheet.columns[j]
     inputs = sheet.rows[:, [j, *(formulas[0].columns if formulas else ())]]
     rows = np.flatnonzero(~np.isnan(inputs).any(axis=1))
+    rows = rows[~sheet.is_placeholder(j)[rows]] if period else rows
     if len(rows) < _LEAF_ROWS:
         return None
     y, bases, step = sheet[j][rows], bases[:, rows], sheet.step(j)

@@ -102,6 +102,10 @@ class Sheet:
         seconds[known] = column.wall_seconds(x[known])
         return seconds
 
+    def is_placeholder(self, j: int) -> Array:
+        """Mark the cells of a column of times that hold one such as 9999-12-31."""
+        return np.isin(self.rows[:, j], self.number_column(j).placeholders)
+
     def number_column(self, j: int) -> NumberColumn:
         """Return a column that is known to hold numbers or times."""
         return cast(NumberColumn, self.columns[j])
