@@ -10,7 +10,7 @@ from skspn._utils import Array
 
 N_FOLDS = 3
 _PAIR_BINS = 8  # with more, sampling error would hide the differences
-_JUDGED_ROWS, _JUDGED_LABELS = 10_000, 250  # boosting takes at most 255 labels
+JUDGED_ROWS, _JUDGED_LABELS = 10_000, 250  # boosting takes at most 255 labels
 # As many rows are held against all real ones as these comparisons of cells allow.
 _COMPARISONS, _COMPARED_ROWS, _BLOCK_DISTANCES = 2e9, (200, 2000), 2**22
 
@@ -45,10 +45,10 @@ def detection_auc(real: Array, other: Array, is_label: Array) -> float:
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-    n_rows, rng = min(len(real), len(other), _JUDGED_ROWS), np.random.default_rng(0)
-    rows = np.vstack([own[rng.choice(len(own), n_rows, replace=False)] for own in (real, other)])
-    rows = np.where(is_label, _bins(real, rows, is_label, _JUDGED_LABELS).T, rows)
-    rows[:, np.isnan(rows).all(axis=0)] = 0
+    n_rows = min(len(real), len(other), JUDGED_ROWS)
+    rng = np.random.default_rng(0)
+    rows = np.vstack([rng.choice(x, n_rows, replace=False) for x in (real, other)])
+    rows = features(real, rows, is_label)
     is_other = np.arange(len(rows)) >= n_rows
     judge = HistGradientBoostingClassifier(categorical_features=is_label, random_state=0)
     folds = StratifiedKFold(N_FOLDS, shuffle=True, random_state=0)
@@ -56,12 +56,12 @@ def detection_auc(real: Array, other: Array, is_label: Array) -> float:
     return float(roc_auc_score(is_other, verdicts[:, 1]))
 
 
-def copied_share(real: Array, other: Array) -> float:
-    """Return the share of rows that equal a real one. A real row does not count for itself."""
+def are_copies(real: Array, other: Array) -> Array:
+    """Mark the rows that equal a real one. A real row does not count for itself."""
     both = np.nan_to_num(np.vstack([real, other]), nan=np.inf)
     group = np.unique(both, axis=0, return_inverse=True)[1].ravel()
     n_real = np.bincount(group[: len(real)], minlength=len(both))
-    return float(np.mean(n_real[group[len(real) :]] > (other is real)))
+    return n_real[group[len(real) :]] > (other is real)
 
 
 def nearest_distances(real: Array, other: Array, is_label: Array) -> Array:
@@ -71,18 +71,30 @@ def nearest_distances(real: Array, other: Array, is_label: Array) -> Array:
     """
     n_rows = min(int(np.clip(_COMPARISONS / real.size, *_COMPARED_ROWS)), len(other))
     chosen = np.random.default_rng(0).choice(len(other), n_rows, replace=False)
-    (ranks, labels), (own_ranks, own_labels) = (
+    (real_ranks, labels), (other_ranks, other_labels) = (
         _ranks_and_labels(real, rows, is_label) for rows in (real, other[chosen])
     )
     nearest, size = np.empty(n_rows), max(_BLOCK_DISTANCES // len(real), 1)
     for first in range(0, n_rows, size):
         block = slice(first, first + size)
-        distances = cdist(own_ranks[block], ranks, "cityblock")
-        distances += cdist(own_labels[block], labels, "hamming") * labels.shape[1]
+        distances = cdist(other_ranks[block], real_ranks, "cityblock")
+        distances += cdist(other_labels[block], labels, "hamming") * labels.shape[1]
         if other is real:
             distances[np.arange(len(distances)), chosen[block]] = np.inf
         nearest[block] = distances.min(axis=1)
     return nearest / real.shape[1]
+
+
+def features(real: Array, rows: Array, is_label: Array) -> Array:
+    """Return rows as gradient boosting takes them: with few labels, and no empty column."""
+    rows = np.where(is_label, _bins(real, rows, is_label, _JUDGED_LABELS).T, rows)
+    rows[:, np.isnan(rows).all(axis=0)] = 0
+    return rows
+
+
+def some_rows(rows: Array) -> Array:
+    """Return as many rows as gradient boosting is given."""
+    return np.random.default_rng(0).choice(rows, min(len(rows), JUDGED_ROWS), replace=False)
 
 
 def _total_variation(x: Array, y: Array) -> float:
@@ -91,7 +103,7 @@ def _total_variation(x: Array, y: Array) -> float:
     return float(np.abs(np.bincount(codes, weights)).sum() / 2)
 
 
-def _ranks(real: Array, x: Array) -> Array:
+def ranks(real: Array, x: Array) -> Array:
     """Return the share of real values below each one, with ties counted half."""
     ordered = np.sort(real[~np.isnan(real)])
     below = np.searchsorted(ordered, x) + np.searchsorted(ordered, x, "right")
@@ -107,7 +119,7 @@ def _bins(real: Array, rows: Array, is_label: Array, n_bins: int) -> Array:
             counts = np.bincount(known[~np.isnan(known)].astype(np.intp), minlength=codes.max() + 1)
             place = np.argsort(np.argsort(-counts, kind="stable"))[codes]
         else:
-            place = _ranks(known, x) * n_bins
+            place = ranks(known, x) * n_bins
         bins[j] = np.where(np.isnan(x), n_bins, np.minimum(place, n_bins - 1))
     return bins
 
@@ -115,9 +127,9 @@ def _bins(real: Array, rows: Array, is_label: Array, n_bins: int) -> Array:
 def _ranks_and_labels(real: Array, rows: Array, is_label: Array) -> tuple[Array, Array]:
     """Split rows for Gower's distance. A missing number is half a label from a middling one."""
     is_missing, numbers = np.isnan(rows), np.flatnonzero(~is_label)
-    ranks = [np.where(is_missing[:, j], 0.5, _ranks(real[:, j], rows[:, j])) for j in numbers]
+    placed = [np.where(is_missing[:, j], 0.5, ranks(real[:, j], rows[:, j])) for j in numbers]
     constant = np.zeros(len(rows))  # cdist needs a column
     return (
-        np.column_stack([constant, *ranks, is_missing[:, numbers] / 2]),
+        np.column_stack([constant, *placed, is_missing[:, numbers] / 2]),
         np.column_stack([constant, np.nan_to_num(rows[:, is_label], nan=-1)]),
     )

@@ -1,8 +1,9 @@
-"""The report on synthetic rows: reading the tables, and laying out the measures."""
+"""The report on synthetic rows: its lines, and how it is shown."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -10,22 +11,25 @@ import numpy as np
 import pandas as pd
 
 from skspn._utils import Array
-from skspn.columns import Column, LabelColumn, Table, fit_column, read_table
-from skspn.estimators import densify
 from skspn.plot import SyntheticReportDisplay
+from skspn.report._disclosure import disclosure_lines, rare_values
+from skspn.report._findings import effects_kept, prediction
 from skspn.report._measures import (
-    copied_share,
+    JUDGED_ROWS,
     detection_auc,
     nearest_distances,
     pair_distances,
     shape_distances,
 )
+from skspn.report._tables import Tables
+from skspn.report._verdicts import Line, auc_error, noise
 from skspn.rules import Sheet, find_rules
 
-_LEAST_ROWS = 10
-_MAX_COLUMNS = 1000  # half a million pairs
-_NEAR = 0.05  # the share of unseen real rows that count as near a training row
+# The deviation of a distance between two samples of one population, in units of their `noise`:
+# sqrt(1 - 2 / pi) / 2 for total variation, and a little less for Kolmogorov and Smirnov's.
+_DISTANCE_DEVIATION = 0.3
 _WARNING = "None of this is a privacy guarantee."
+_ADVICE = "Pass holdout= to see whether the rows tell who was in the table."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +42,10 @@ class SyntheticReport:
     Attributes
     ----------
     summary : DataFrame
-        The rows of the printed table.
+        The figures of the printed table.
+    verdicts : Series
+        For each of its lines, "ok", "too high" or "too low". A line is ok unless it is three
+        standard errors worse than for unseen real rows.
     columns : DataFrame
         Each column's distance from the real one, from 0 to 1: the total variation distance for
         labels, and the Kolmogorov-Smirnov statistic for numbers and times. Missing is a value.
@@ -50,16 +57,32 @@ class SyntheticReport:
         For up to 2,000 rows of each table, the distance to the nearest real row: the mean over
         columns of 1 for another label, or of the difference in rank. Under "real", it is the
         distance to the nearest other real row.
+    rare : DataFrame
+        The labels and extremes that fewer than three real rows hold, and how many rows of each
+        table hold them.
     """
 
     summary: pd.DataFrame
+    verdicts: pd.Series
     columns: pd.DataFrame
     pairs: pd.DataFrame
     rules: pd.DataFrame
     nearness: dict[str, Array]
+    rare: pd.DataFrame
 
     def __repr__(self) -> str:
-        return f"{self.summary.to_string(float_format='{:.3f}'.format)}\n{_WARNING}"
+        return f"{self._shown.to_string(float_format='{:.3f}'.format)}\n{self._footer}"
+
+    def _repr_html_(self) -> str:
+        return f"{self._shown.to_html(float_format='{:.3f}'.format)}\n<p>{self._footer}</p>"
+
+    @property
+    def _shown(self) -> pd.DataFrame:
+        return self.summary.assign(verdict=self.verdicts)
+
+    @property
+    def _footer(self) -> str:
+        return _WARNING if "holdout" in self.summary else f"{_ADVICE}\n{_WARNING}"
 
     def plot(self, ax: Any = None) -> SyntheticReportDisplay:
         """Draw the worst columns, pairs and rules, and the nearness to real rows.
@@ -76,7 +99,9 @@ class SyntheticReport:
         return SyntheticReportDisplay(self).plot(ax)
 
 
-def synthetic_report(real: Any, synthetic: Any, holdout: Any = None) -> SyntheticReport:
+def synthetic_report(
+    real: Any, synthetic: Any, holdout: Any = None, target: Hashable | None = None
+) -> SyntheticReport:
     """Judge synthetic rows, from any generator, against the rows that it learned from.
 
     The report looks for what a reader of the rows would notice. It is no privacy guarantee: rows
@@ -91,6 +116,9 @@ def synthetic_report(real: Any, synthetic: Any, holdout: Any = None) -> Syntheti
     holdout : table, default=None
         Real rows that the generator has not seen. They are judged in the same way. Distances
         shrink with the number of rows, so compare tables of about the same size.
+    target : column name, default=None
+        Adds a line for gradient boosting that learns this column from the synthetic rows, beside
+        the same from the real rows. Both are scored on `holdout`, or else on the real rows.
 
     Returns
     -------
@@ -104,93 +132,68 @@ def synthetic_report(real: Any, synthetic: Any, holdout: Any = None) -> Syntheti
     >>> report.summary.loc["copies of a real row"].tolist()
     [1.0, 0.0]
     """
-    given = {"real": real, "synthetic": synthetic} | (
-        {} if holdout is None else {"holdout": holdout}
-    )
-    tables = {name: _read(name, own) for name, own in given.items()}
-    columns = _columns(tables["real"])
-    encoded = {name: _encode(name, own, tables["real"], columns) for name, own in tables.items()}
-    # An identifier has no shape to keep. What matters is that none of its values is handed out.
-    is_key = np.array([isinstance(c, LabelColumn) and c.identifies for c in columns])
-    if is_key.all():
-        raise ValueError("Every column of real identifies its rows, so there is nothing to judge.")
-    keys = {name: own[:, is_key] for name, own in encoded.items()}
-    n_keys = [len(c.labels) for c in columns if isinstance(c, LabelColumn) and c.identifies]
-    columns = [column for column, own in zip(columns, is_key) if not own]
-    rows = {name: own[:, ~is_key] for name, own in encoded.items()}
-    names, is_label = (
-        [c.name for c in columns],
-        np.array([isinstance(c, LabelColumn) for c in columns]),
-    )
-    judged = list(rows)[1:]
+    given = {"real": real, "synthetic": synthetic}
+    if holdout is not None:
+        given["holdout"] = holdout
+    tables = Tables.read(given)
+    position = None if target is None else tables.position_of_target(target)
 
-    def measured(measure: Any, among: Any = judged) -> dict[str, Any]:
-        return {name: measure(rows["real"], rows[name], is_label) for name in among}
+    def measured(measure: Any, among: dict[str, Array]) -> dict[str, Any]:
+        return {name: measure(tables.real, rows, tables.is_label) for name, rows in among.items()}
 
-    shapes = pd.DataFrame(measured(shape_distances), pd.Index(names, tupleize_cols=False))
+    names = pd.Index(tables.names, tupleize_cols=False)
+    shapes = pd.DataFrame(measured(shape_distances, tables.judged), names)
     both = pd.MultiIndex.from_tuples(combinations(names, 2), names=["first", "second"])
-    pairs = pd.DataFrame(measured(pair_distances), both)
-    rules, broken = _rules(columns, rows)
-    nearness = measured(nearest_distances, rows)
-    unseen = nearness.get("holdout", nearness["real"])
-    limit = np.quantile(unseen, _NEAR)
+    pairs = pd.DataFrame(measured(pair_distances, tables.judged), both)
+    rules, breaking = _rules(tables)
+    nearness = measured(nearest_distances, tables.rows)
+    rare = rare_values(tables)
     lines = {
-        "distance of a column, mean": shapes.mean(),
-        "distance of a pair, mean": pairs.mean(),
-        "detection AUC (0.5 is ideal)": measured(detection_auc),
-        "rows that break a rule": broken,
-        "copies of a real row": {name: copied_share(rows["real"], rows[name]) for name in judged},
-        f"near a real row ({np.mean(unseen <= limit):.2f} is ideal)": {
-            name: np.mean(nearness[name] <= limit) for name in judged
-        },
+        "distance of a column, mean": _distance(tables, shapes, shape_distances),
+        "distance of a pair, mean": _distance(tables, pairs, pair_distances),
+        "detection AUC (0.5 is ideal)": _detection(tables, measured(detection_auc, tables.judged)),
+        "rows that break a rule": breaking,
     }
-    if is_key.any():
-        lines["rows with a real identifier"] = {
-            name: (keys[name] < n_keys).any(axis=1).mean() for name in judged
-        }
-    return SyntheticReport(pd.DataFrame(lines, judged).T, shapes, pairs, rules, nearness)
+    if effects := effects_kept(tables):
+        lines["share of effects kept (1 is ideal)"] = effects
+    if position is not None:
+        score_name, line = prediction(tables, position)
+        lines[f"{score_name} for {target!r} ({line.holdout:.3f} from real rows)"] = line
+    lines |= disclosure_lines(tables, nearness, rare)
+    summary = pd.DataFrame(lines.values(), list(lines))[list(tables.judged)].astype(float)
+    verdicts = pd.Series({name: line.verdict for name, line in lines.items()}, name="verdict")
+    return SyntheticReport(summary, verdicts, shapes, pairs, rules, nearness, rare)
 
 
-def _read(name: str, X: Any) -> Table:
-    table = read_table(densify(X))
-    if len(table) < _LEAST_ROWS:
-        raise ValueError(f"{name} has {len(table)} rows, and needs at least {_LEAST_ROWS}.")
-    if len(table.names) > _MAX_COLUMNS:
-        raise ValueError(
-            f"{name} has {len(table.names):,} columns, past the limit of {_MAX_COLUMNS:,}."
-        )
-    return table
+def _distance(tables: Tables, distances: pd.DataFrame, measure: Any) -> Line:
+    """Judge a mean distance. Without a holdout, halves of the real rows show what chance does."""
+    means = distances.mean()
+    if "holdout" in tables.rows:
+        real, unseen = tables.real, tables.rows["holdout"]
+        usual = means["holdout"]
+    else:
+        real, unseen = np.array_split(np.random.default_rng(0).permutation(tables.real), 2)
+        usual = pd.Series(measure(real, unseen, tables.is_label)).mean()
+    chance = noise(len(tables.real), len(tables.rows["synthetic"]))
+    expected = usual * chance / noise(len(real), len(unseen))  # fewer rows are further by chance
+    error = _DISTANCE_DEVIATION * chance * np.sqrt(2 / len(tables.columns))
+    return Line(means["synthetic"], usual, error, high=expected)
 
 
-def _columns(real: Table) -> list[Column]:
-    """Return the real columns, open to the labels that another generator may invent."""
-    found = [
-        fit_column(name, real.column(j), np.ones(len(real)), None, advise=False)
-        for j, name in enumerate(real.names)
-    ]
-    return [replace(c, others="reserved") if isinstance(c, LabelColumn) else c for c in found]
+def _detection(tables: Tables, auc: dict[str, float]) -> Line:
+    n_rows = min(len(tables.real), len(tables.rows["synthetic"]), JUDGED_ROWS)
+    # In cross-validation each pair of rows counts twice, as either is learned and the other tested.
+    error = np.sqrt(2) * auc_error(n_rows, n_rows)
+    return Line(auc["synthetic"], auc.get("holdout", 0.5), error, 0.5, 0.5)
 
 
-def _encode(name: str, table: Table, real: Table, columns: list[Column]) -> Array:
-    by_name = table.has_names and real.has_names
-    if len(table.names) != len(columns) or (by_name and set(table.names) != set(real.names)):
-        raise ValueError(f"{name} must have the columns of real, {real.names}; got {table.names}.")
-    positions = map(table.names.index, real.names) if by_name else range(len(columns))
-    try:
-        rows = np.column_stack([c.encode(table.column(j)) for c, j in zip(columns, positions)])
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"In {name}: {error}") from error
-    if (is_infinite := np.isinf(rows).any(axis=0)).any():
-        raise ValueError(f"In {name}: Column {real.names[is_infinite.argmax()]!r} holds infinity.")
-    return rows
-
-
-def _rules(columns: list[Column], rows: dict[str, Array]) -> tuple[pd.DataFrame, dict[str, float]]:
-    """Return the share of each table's rows that keep each rule, and that break a strict one."""
-    sheets = {name: Sheet(columns, own) for name, own in rows.items()}
-    rules = find_rules(sheets["real"], np.ones(len(rows["real"])))
-    table, broken = rules.table(columns).drop(columns="share"), {}
+def _rules(tables: Tables) -> tuple[pd.DataFrame, Line]:
+    """Return the share of each table's rows that keep each rule, and judge those that break one."""
+    sheets = {name: Sheet(tables.columns, rows) for name, rows in tables.rows.items()}
+    rules = find_rules(sheets["real"], np.ones(len(tables.real)))
+    table = rules.table(tables.columns).drop(columns="share")
+    broken = {}
     for name, sheet in sheets.items():
         table[name] = [rule.measured(sheet, np.ones(len(sheet))).share for rule in rules.found]
-        broken[name] = float(np.mean(rules.n_broken(sheet, np.ones(sheet.rows.shape, bool)) > 0))
-    return table, broken
+        broken[name] = rules.n_broken(sheet, np.ones(sheet.rows.shape, bool)) > 0
+    return table, Line.of_rows(broken["synthetic"], broken[tables.unseen])
