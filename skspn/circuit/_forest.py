@@ -27,6 +27,7 @@ from skspn.circuit._views import GridsView, TreesView
 _FEW_KNOWN, _MAX_KNOWN, _MATRIX_ROWS = 1 / 3, 8, 64
 _DENSE_CELLS = 2**21  # masses that are written out at a time
 _MAX_WRITTEN_CELLS = 100_000_000  # and in all: 1.6 GB with their slopes
+_NEGLIGIBLE = -200  # the logarithm of a term beside the largest; `exp` is slow near underflow
 _N_SWEEPS = 20  # of the calibration
 # An update may teach a value that was all but impossible, and must leave none impossible.
 _MAX_UPDATE, _LEAST_CELL = 1e4, 1e-9
@@ -92,6 +93,31 @@ class Forest(Component):
             )
         heights = np.maximum(np.cumsum(steps[:, self.offset[j] : -1], axis=1), 0)
         return heights * self.marginals[j].mass / self.n_trees
+
+    def tree_means(self, rows: Array, j: int, values: Array) -> tuple[Array, Array]:
+        """Return each tree's log-term of each row, and its mean of the `values` of j's cells.
+
+        This beats routing where the rows have many holes and few distinct cells.
+        """
+        (cells, log_marginals), marks, ratios = self._read(rows, {}), [], []
+        for k, cell in enumerate(cells.T):
+            distinct = np.unique(cell[cell >= 0])
+            is_past = np.arange(len(self.marginals[k].grid) + 1)[:, None] > distinct
+            marks.append(cell == distinct[:, None])
+            ratios.append(self._sum_pieces(k, 1.0 * is_past))
+        has_factor = np.vstack([np.ones(len(rows)), *marks])
+        log_factors = np.log(np.column_stack([self.trees.weights, *ratios]) + np.finfo(float).tiny)
+        masses = self.marginals[j].mass.T * np.c_[np.ones(len(values)), values]
+        of_products = self._sum_pieces(j, np.cumsum(np.pad(masses, [(1, 0), (0, 0)]), axis=0))
+        peaks, sums = [], []
+        for is_in_tree in self._tree_of == np.arange(self.n_trees)[:, None]:
+            terms = log_factors[is_in_tree] @ has_factor
+            peaks.append(terms.max(axis=0))
+            terms -= peaks[-1]
+            np.exp(terms.clip(_NEGLIGIBLE, 0, out=terms), out=terms)
+            sums.append(terms.T @ of_products[is_in_tree])
+        totals, moments = np.split(np.array(sums), [1], axis=2)
+        return log_marginals + peaks + np.log(totals[..., 0]), moments / totals
 
     def draw(
         self, rows: Array, keys: Array, conditions: Conditions, preferred: Conditions

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
 
 from skspn._utils import Array, Seed
 from skspn.estimators._predicting import (
     check_target,
+    explain_target,
     fit_joint,
     predict_target,
     supervise_target,
@@ -137,6 +139,28 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
         """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """Share a class's probability among each row's cells; see :doc:`/explanations`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+        label : one of ``classes_``, default=None
+            By default each row's predicted class.
+
+        Returns
+        -------
+        contributions : DataFrame of shape (n_samples, n_features)
+            Conditional Shapley values, exact for rows of up to eight cells, and zero for a hole.
+            They add up to the class's probability, less that for a row with no cells.
+        """
+        if label is None:
+            return explain_target(self, X, self.predict_proba(X).argmax(axis=1))
+        check_is_fitted(self)
+        if np.ndim(label) or label not in (classes := self.classes_.tolist()):
+            raise ValueError(f"label must be one of {self.classes_.tolist()}; got {label!r}.")
+        return explain_target(self, X, classes.index(label))
 
     def _frozen_classes(self) -> Array:
         schema = self._model_.schema

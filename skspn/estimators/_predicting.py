@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from skspn._utils import Array, as_generator, check_weights
 from skspn.columns import Table, as_floats, declared_types, read_table
 from skspn.estimators._validation import check_table
-from skspn.model import Evidence, Prediction, supervise, telling_holes
+from skspn.model import Evidence, Prediction, contributions, supervise, telling_holes
 
 
 def check_target(predictor: Any, y: Any, table: Table, numeric: bool) -> Array:
@@ -106,6 +106,18 @@ def predict_target(predictor: Any, X: Any) -> Prediction:
     return Prediction(
         evidence, predictor._model_.schema.position(predictor.target_), predictor._voters_
     )
+
+
+def explain_target(predictor: Any, X: Any, chosen: Any = None) -> pd.DataFrame:
+    """Return each cell's contribution to its row's mean, or to its `chosen` one of `classes_`."""
+    target, table, classes, payoffs = predict_target(predictor, X), read_table(X), None, None
+    schema, positions = predictor._model_.schema, list(target.evidence.positions or ())
+    if chosen is not None:
+        classes = schema.columns[target.j].encode(pd.Series(predictor.classes_))
+        payoffs = np.broadcast_to(chosen, len(table))[:, None] == np.arange(len(classes))
+    indicated = [positions.index(j) for j in predictor._indicators_.values()]
+    found = contributions(target, indicated, classes, payoffs)
+    return pd.DataFrame(found, table.index, table.names)
 
 
 def _free_name(wanted: str, taken: set[Hashable], named: bool) -> Hashable:

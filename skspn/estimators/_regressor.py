@@ -4,12 +4,14 @@ from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import RegressorMixin
 
 from skspn._utils import Array, Seed, check_option, check_real, check_weights
 from skspn.columns import find_spikes, tally
 from skspn.estimators._predicting import (
     check_target,
+    explain_target,
     fit_joint,
     predict_target,
     supervise_target,
@@ -175,3 +177,18 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         """
         check_real("coverage", coverage, 0, 1 - 1e-9, strict=True)
         return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Share each row's prediction among its cells; see :doc:`/explanations`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        contributions : DataFrame of shape (n_samples, n_features)
+            Conditional Shapley values, exact for rows of up to eight cells, and zero for a hole.
+            They add up to :meth:`predict`, less its value for a row with no cells.
+        """
+        return explain_target(self, X)

@@ -19,6 +19,7 @@ from skspn.model._questions import (
 )
 from skspn.model._release import for_release
 from skspn.model._row_scores import RowScorer
+from skspn.model._shapley import contributions
 from skspn.model._student import StudentMixture
 from skspn.model._supervision import supervise
 from skspn.model._surprise import CellTest, Reference

@@ -72,7 +72,7 @@ class Prediction:
 
         def run(part: slice) -> Array:
             rows, found = evidence.rows[part], []
-            for block, flows in posteriors(self._circuit, rows, {}, [self.j]):
+            for block, flows in posteriors(self.circuit, rows, {}, [self.j]):
                 weights = flows(self.j)
                 if voters:  # the last leaves are the cells of the grid
                     votes = voters.forest.votes(rows[block], self.j)
@@ -86,10 +86,10 @@ class Prediction:
     @cached_property
     def marginal(self) -> Marginal:
         """The leaves of the column."""
-        return Marginal(self._circuit, self.j, {})
+        return Marginal(self.circuit, self.j, {})
 
     @cached_property
-    def _circuit(self) -> Circuit:
+    def circuit(self) -> Circuit:
         """The model's circuit. If it has no forest, a weightless one gives it leaves for cells."""
         circuit = self.evidence.model.circuit
         if not self.voters or isinstance(circuit.components[-1], Forest):

@@ -1,6 +1,7 @@
 """Pictures of fitted models, as scikit-learn displays. Drawing needs the ``plot`` extra."""
 
 from skspn.plot._circuit import CircuitDisplay
+from skspn.plot._contributions import ContributionDisplay
 from skspn.plot._distribution import DistributionDisplay
 from skspn.plot._filters import FilterDisplay
 from skspn.plot._information import MutualInformationDisplay
@@ -13,6 +14,7 @@ from skspn.plot._trace import TraceDisplay
 __all__ = [
     "BeliefNetworkDisplay",
     "CircuitDisplay",
+    "ContributionDisplay",
     "DistributionDisplay",
     "FilterDisplay",
     "MutualInformationDisplay",

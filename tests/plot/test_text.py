@@ -43,6 +43,7 @@ def rendered(display):
 
 def test_names_and_labels_are_drawn_as_they_are(X, frozen, belief_network):
     detector, spae = skspn.SPNOutlierDetector(frozen).fit(X), skspn.SPAETransformer(frozen).fit(X)
+    predictor = skspn.SPNClassifier(frozen, target=BAND).fit(X[[PRICE]])
     given, everything = {BAND: LABELS[0]}, [PRICE, BAND, *LABELS]
     for display, expected in [
         (plot.CircuitDisplay.from_estimator(frozen), everything),
@@ -52,6 +53,7 @@ def test_names_and_labels_are_drawn_as_they_are(X, frozen, belief_network):
         (plot.SyntheticDataDisplay.from_estimator(frozen, X, hue=PRICE), everything),
         (plot.SyntheticDataDisplay.from_estimator(frozen, X, y=PRICE, hue=BAND), everything),
         (plot.OutlierExplanationDisplay.from_estimator(detector, X, row=0), everything[:3]),
+        (plot.ContributionDisplay.from_estimator(predictor, X[[PRICE]]), [PRICE, LABELS[0]]),
         (plot.FilterDisplay.from_estimator(spae), everything),
         (plot.BeliefNetworkDisplay.from_estimator(belief_network), ["$x$", "$y$"]),
     ]:
@@ -79,7 +81,7 @@ def test_the_notebook_view_holds_no_markup(X, frozen, belief_network):
 @pytest.mark.parametrize("name", plot.__all__)
 def test_without_matplotlib_the_error_names_the_extra(name, monkeypatch, frozen, X):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    rows = [X] if name in ("OutlierExplanationDisplay", "SyntheticDataDisplay") else []
+    rows = [X] if name.startswith(("Contribution", "Drift", "Outlier", "SyntheticData")) else []
     if name == "SyntheticReportDisplay":
         draw = skspn.synthetic_report(X, X).plot
     else:
