@@ -19,10 +19,10 @@ _N_REPLICATES = 50  # of the bootstrap, which gives a standard error to a tenth
 def effects_kept(tables: Tables) -> Line | None:
     """Judge the slope of other rows' partial correlations on the weak but clear real ones."""
     real = tables.real
-    common = {j: _common_labels(real[:, j])[1:] for j in np.flatnonzero(tables.is_label)}
-    owner = np.repeat(
-        np.arange(real.shape[1]), [len(common.get(j, [0])) for j in range(real.shape[1])]
-    )
+    labels = np.flatnonzero(tables.is_label).tolist()
+    common = {j: _common_labels(real[:, j])[1:] for j in labels}
+    n_terms = [len(common[j]) if j in common else 1 for j in range(real.shape[1])]
+    owner = np.repeat(np.arange(real.shape[1]), n_terms)
 
     def effects(rows: Array) -> Array:
         terms = [
