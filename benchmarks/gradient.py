@@ -24,7 +24,7 @@ def compare(data, name, seed):
         for part in (train, valid)
     )
     models = leaf_models(rows, "parametric", tree.alpha)
-    learner = GradientStructure.sized(rows, tree._settings(), models)
+    learner = GradientStructure.sized(rows, models, None, tree.max_iter, "cpu")
     rng = np.random.default_rng(seed)
 
     def learn(regions=None):

@@ -28,7 +28,11 @@ def circles(package):
     for name, path in paths.items():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module in paths:
-                imports.loc[name, node.module] = True
+                for alias in node.names:
+                    module = f"{node.module}.{alias.name}"
+                    is_kernel = (paths[node.module].parent / f"{alias.name}.pyx").exists()
+                    if not is_kernel:
+                        imports.loc[name, module if module in paths else node.module] = True
     groups = imports.index.groupby(connected_components(imports.values, connection="strong")[1])
     return [group.tolist() for group in groups.values() if len(group) > 1]
 

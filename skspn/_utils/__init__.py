@@ -20,6 +20,7 @@ from skspn._utils._random import (
     subkeys,
     uniforms,
 )
+from skspn._utils._ranks import mid_ranks, systematic_sample
 from skspn._utils._runtime import View, aligned
 from skspn._utils._threads import (
     Jobs,

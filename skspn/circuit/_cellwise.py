@@ -1,22 +1,16 @@
 """The log-density of a row without each of its cells, from one pass up and down a graph."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from skspn._utils import Array
+from skspn.circuit._flat import FlatGraph
 from skspn.circuit._passes import Pass
-
-if TYPE_CHECKING:
-    from skspn.circuit._graph import GraphCircuit
 
 # A leaf this far below the best may have a flow too small for a double.
 _MAX_SPREAD = 500
 
 
-def log_rests(circuit: GraphCircuit, rows: Array) -> Array:
+def log_rests(circuit: FlatGraph, rows: Array) -> Array:
     """Return ``log p(rest of row)`` for each cell, and NaN for a missing one.
 
     Dividing a leaf's flow by its value takes the cell out of the evidence again, so
@@ -32,13 +26,12 @@ def log_rests(circuit: GraphCircuit, rows: Array) -> Array:
             peak = log_values.max(axis=0)
             with np.errstate(divide="ignore", invalid="ignore"):  # the caller refuses such a row
                 gaps = peak - log_values
-                quotients = circuit.leaf_flows(flows, j)[observed].T * np.exp(
-                    gaps.clip(0, _MAX_SPREAD)
-                )
+                of_leaves = circuit.leaf_flows(flows, j)[observed].T
+                quotients = of_leaves * np.exp(gaps.clip(0, _MAX_SPREAD))
                 result[part, j][observed] = sweep.root[observed] + np.log(quotients.sum(0)) - peak
             # The rare cell that far from some leaf is asked about directly.
             far = part.start + observed[gaps.max(axis=0) > _MAX_SPREAD]
             if len(far):
                 rest = np.where(np.arange(rows.shape[1]) == j, np.nan, rows[far])
-                result[far, j] = circuit.log_evidence(rest, {})
+                result[far, j] = Pass(circuit, root_only=True).roots(rest)
     return result

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,7 +102,7 @@ class Circuit(Versioned):
     @cached_property
     def as_graph(self) -> GraphCircuit:
         """What is drawn, embedded or trained node by node: the graph, or a lone forest in full."""
-        return self.components[0].written_out()
+        return cast(GraphCircuit, self.components[0].written_out())
 
     @cached_property
     def log_weights(self) -> Array:

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self, TypeAlias
 
 from skspn._utils import Array, Versioned
+from skspn.circuit._flat import FlatGraph
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet
 from skspn.circuit._leaves import Leaves
-
-if TYPE_CHECKING:
-    from skspn.circuit._graph import GraphCircuit
 
 # From a column to the posterior probability of each of its leaves, of shape (n_rows, n_leaves).
 LeafFlows: TypeAlias = Callable[[int], Array]
@@ -106,7 +104,7 @@ class Component(ABC, Versioned):
         """Undo the `join` of at most so many: return each with its weight."""
 
     @abstractmethod
-    def written_out(self) -> GraphCircuit:
+    def written_out(self) -> FlatGraph:
         """Return the same distribution, with every node in a graph."""
 
     @abstractmethod

@@ -88,9 +88,8 @@ class Forest(Component):
         cells, query, trees = self._read(rows, {})[0], self._query({}), frozen(self.trees)
         steps, wanted = np.zeros((len(rows), self.offset[j + 1])), np.array([j], np.int64)
         for t in range(self.n_trees):
-            route(
-                TreesView(trees._replace(roots=trees.roots[t : t + 1])), query, cells, wanted, steps
-            )
+            tree = TreesView(trees._replace(roots=trees.roots[t : t + 1]))
+            route(tree, query, cells, wanted, steps)
         heights = np.maximum(np.cumsum(steps[:, self.offset[j] : -1], axis=1), 0)
         return heights * self.marginals[j].mass / self.n_trees
 
@@ -122,7 +121,10 @@ class Forest(Component):
     def draw(
         self, rows: Array, keys: Array, conditions: Conditions, preferred: Conditions
     ) -> Array:
-        both = {j: conditions[j] & own if j in conditions else own for j, own in preferred.items()}
+        both = {
+            j: conditions[j] & values if j in conditions else values
+            for j, values in preferred.items()
+        }
         within = self._query({**conditions, **both}).allowed
         return draw_cells(
             self._view, self._query(conditions), within, self._read(rows, {})[0], keys
@@ -165,18 +167,17 @@ class Forest(Component):
     def refit(self, statistics: list[Array], alpha: float, update: LeafUpdate) -> Forest:
         prior = self._imagined(np.full(len(self.trees.weights), alpha), np.ones(self.n_columns))
         products, pieces, cells = map(np.add, statistics, prior)
-        before, now = (np.bincount(self._tree_of, own) for own in (self.trees.weights, products))
+        before, now = (np.bincount(self._tree_of, mass) for mass in (self.trees.weights, products))
         weights = products * (before / now)[self._tree_of]
         n_pieces = np.diff(self.trees.start[:: len(self.marginals)])
         share = np.maximum(pieces / np.repeat(products, n_pieces), np.finfo(np.float32).tiny)
         trees = self.trees._replace(weights=weights, share=share.astype(np.float32))
-        counts = (
-            np.maximum(own[:-1], np.minimum(marginal.mass[0], _LEAST_CELL) * own.sum())
-            for own, marginal in zip(np.split(cells, self.offset[1:-1]), self.marginals)
-        )
-        return replace(self, trees=trees).calibrated(
-            [own / own.sum() for own in counts], _MAX_UPDATE
-        )
+        targets = []
+        for counts, marginal in zip(np.split(cells, self.offset[1:-1]), self.marginals):
+            floor = np.minimum(marginal.mass[0], _LEAST_CELL) * counts.sum()
+            counts = np.maximum(counts[:-1], floor)
+            targets.append(counts / counts.sum())
+        return replace(self, trees=trees).calibrated(targets, _MAX_UPDATE)
 
     def calibrated(self, targets: Sequence[Array], most: float) -> Forest:
         """Reshape the pieces, so that each column's observed cells have the `targets` masses.
@@ -189,9 +190,8 @@ class Forest(Component):
         for j, (marginal, target) in enumerate(zip(self.marginals, targets)):
             shape, (first, last, mass) = target, self._ranges(j, observed)
             for _ in range(_N_SWEEPS):
-                shape = target / np.clip(
-                    _heights(shape, first, last, mass / mass.sum()), 1 / most, most
-                )
+                heights = _heights(shape, first, last, mass / mass.sum())
+                shape = target / np.clip(heights, 1 / most, most)
                 shape /= shape.sum()
             shapes.append(replace(marginal, mass=shape[None]))
         return replace(self, marginals=shapes)
@@ -266,10 +266,9 @@ class Forest(Component):
                 number[node] = units.product((), columns * len(trees.weights) + first)
                 weight[node] = trees.weights[first]
             else:
-                number[node] = units.sums(
-                    number[first : first + 2], weight[None, first : first + 2]
-                )[0]
-                weight[node] = weight[first : first + 2].sum()
+                children = slice(first, first + 2)
+                number[node] = units.sums(number[children], weight[None, children])[0]
+                weight[node] = weight[children].sum()
         if self.n_trees > 1:
             units.sums(number[trees.roots], weight[None, trees.roots])
         return GraphCircuit(units.graph(), [self._dense_leaves(j) for j in columns.tolist()])
@@ -347,8 +346,8 @@ class Forest(Component):
         """Return the statistics of so many of its own rows in each product."""
         pieces = self._shares * np.repeat(np.outer(products, observed), np.diff(self.trees.start))
         cells = [
-            np.append(own.mass[0] * _heights(own.mass[0], *self._ranges(j, pieces)), 0)
-            for j, own in enumerate(self.marginals)
+            np.append(marginal.mass[0] * _heights(marginal.mass[0], *self._ranges(j, pieces)), 0)
+            for j, marginal in enumerate(self.marginals)
         ]
         return [products, pieces, np.concatenate(cells) / self.n_trees]
 
@@ -365,18 +364,18 @@ class Forest(Component):
         block.load(np.asarray(rows, np.float64))
         log_density = (np.log(block.marginal) + block.log_shape).sum(axis=0)
         # A value off the grid has no density already, so any cell will do for it.
-        cells = np.where(
-            observed, np.minimum(np.transpose(block.cell), np.diff(self.offset) - 2), -1
-        )
-        cells = np.ascontiguousarray(cells)
+        nearest = np.minimum(np.transpose(block.cell), np.diff(self.offset) - 2)
+        cells = np.ascontiguousarray(np.where(observed, nearest, -1))
         for j, allowed in conditions.items():
             log_density[~observed[:, j]] += self.marginals[j].log_mass(allowed)[0]
         return cells, log_density
 
     def _query(self, conditions: Conditions) -> Query:
         allowed, is_confined = self._below.copy(), np.zeros(len(self.marginals), bool)
-        for j, own in conditions.items():
-            allowed[self.offset[j] + 1 : self.offset[j + 1]] = np.cumsum(self._cell_shares(j, own))
+        for j, condition in conditions.items():
+            allowed[self.offset[j] + 1 : self.offset[j + 1]] = np.cumsum(
+                self._cell_shares(j, condition)
+            )
             is_confined[j] = True
         return Query(self.offset, self._below, allowed, is_confined, np.empty((0, 0)))
 
@@ -413,7 +412,9 @@ class Forest(Component):
 
     @cached_property
     def _below(self) -> Array:
-        return np.concatenate([np.append(0, np.cumsum(own.mass)) for own in self.marginals])
+        return np.concatenate(
+            [np.append(0, np.cumsum(marginal.mass)) for marginal in self.marginals]
+        )
 
     @cached_property
     def _tree_of(self) -> Array:

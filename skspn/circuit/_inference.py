@@ -59,10 +59,9 @@ def cell_conditionals(circuit: Circuit, rows: Array) -> Array:
     """Return ``log p(cell | rest of row)``, and NaN for a missing cell."""
     require_possible(log_rows := log_evidence(circuit, rows))
     log_rests = np.array([component.log_rests(rows) for component in circuit.components])
+    log_rests += circuit.log_weights[:, None, None]
     with np.errstate(invalid="ignore"):
-        return log_rows[:, None] - np.logaddexp.reduce(
-            circuit.log_weights[:, None, None] + log_rests
-        )
+        return log_rows[:, None] - np.logaddexp.reduce(log_rests)
 
 
 def posteriors(
@@ -104,8 +103,10 @@ def sample_rows(
     conditions, preferred = conditions or {}, preferred or {}
     keys = rng if isinstance(rng, np.ndarray) else rng.integers(2**64, size=n_samples, dtype="u8")
 
-    def random(own: Array, stream: int) -> Array:
-        return uniforms(own, stream) if isinstance(rng, np.ndarray) else rng.random(len(own))
+    def random(of_paths: Array, stream: int) -> Array:
+        return (
+            uniforms(of_paths, stream) if isinstance(rng, np.ndarray) else rng.random(len(of_paths))
+        )
 
     drawn, source = np.array(np.broadcast_to(rows, (len(keys), rows.shape[1]))), np.zeros(len(keys))
     for upto in np.cumsum(_shares(_log_terms(circuit, rows, conditions)), axis=0)[:-1]:

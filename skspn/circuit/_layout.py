@@ -153,10 +153,8 @@ def make_graph(sizes: Array, children: Array, weights: Array, leaves: Array) -> 
 
 def joined(graphs: Sequence[Graph], leaf_numbers: Sequence[Array], weights: Array) -> Graph:
     """Return the graphs under one sum, with new numbers for their leaves."""
-    first_node, root = (
-        starts([len(g.unit) for g in graphs]),
-        [[1], [len(graphs)], [len(graphs)], [0]],
-    )
+    first_node = starts([len(graph.unit) for graph in graphs])
+    root = [[1], [len(graphs)], [len(graphs)], [0]]
     children = [graph.children + first for graph, first in zip(graphs, first_node)]
     return make_graph(
         np.hstack([*map(_sizes, graphs), root]),

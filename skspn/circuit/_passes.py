@@ -1,22 +1,17 @@
 """Runs the compiled passes over blocks of rows, in memory that does not grow with the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skspn._utils import Array, aligned, checkpoint
 from skspn.circuit._block import Block
 from skspn.circuit._downward import descend, downward
+from skspn.circuit._flat import FlatGraph
 from skspn.circuit._interval_set import IntervalSet
 from skspn.circuit._linear import upward_linear
 from skspn.circuit._upward import upward
 from skspn.circuit._views import LeavesView
-
-if TYPE_CHECKING:
-    from skspn.circuit._graph import GraphCircuit
 
 # Powers of two, so that a row lands in the same block however whole blocks are shared out.
 BLOCK_ROWS, _MIN_BLOCK_ROWS = 256, 32
@@ -46,7 +41,7 @@ class Pass:
 
     def __init__(
         self,
-        circuit: GraphCircuit,
+        circuit: FlatGraph,
         conditions: Mapping[int, IntervalSet] | None = None,
         maximise: bool = False,
         root_only: bool = False,
@@ -126,8 +121,8 @@ class Pass:
         circuit = self.circuit
         terms = np.zeros((len(circuit.graph.unit) if circuit.uncompiled else 0, x.shape[1]))
         for group, leaves in circuit.uncompiled:
-            own = np.where(np.isnan(x[group.column]), 0, group.log_density(x[group.column]))
-            terms[circuit.graph.owner[leaves]] += own
+            log_values = np.where(np.isnan(x[group.column]), 0, group.log_density(x[group.column]))
+            terms[circuit.graph.owner[leaves]] += log_values
         return terms
 
     def _allocate(self, n_rows: int) -> None:
@@ -139,7 +134,7 @@ class Pass:
 class LinearPass(Pass):
     """The quicker way to the `root` alone, which is NaN where this pass cannot vouch for it."""
 
-    def __init__(self, circuit: GraphCircuit, masses: LeavesView) -> None:
+    def __init__(self, circuit: FlatGraph, masses: LeavesView) -> None:
         super().__init__(circuit, root_only=True)
         self._masses = masses
 

@@ -3,24 +3,18 @@
 Its statistics are the flow along each sum's edges, and then an array for each group of leaves.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from skspn._utils import Array
 from skspn.circuit._component import LeafUpdate
+from skspn.circuit._flat import FlatGraph
 from skspn.circuit._layout import MIN_WEIGHT, Graph, starts
 from skspn.circuit._leaves import Leaves
 from skspn.circuit._passes import Pass
 from skspn.circuit._totals import add_leaf_statistics
 
-if TYPE_CHECKING:
-    from skspn.circuit._graph import GraphCircuit
 
-
-def of_rows(circuit: GraphCircuit, rows: Array, weights: Array, start: GraphCircuit) -> list[Array]:
+def of_rows(circuit: FlatGraph, rows: Array, weights: Array, start: FlatGraph) -> list[Array]:
     """Return the statistics of weighted rows, in the units of the leaves of `start`."""
     graph, sweep = circuit.graph, Pass(circuit)
     widths = [group[np.arange(1)].expected_statistics().shape[-1] for group in circuit.groups]
@@ -39,7 +33,7 @@ def of_rows(circuit: GraphCircuit, rows: Array, weights: Array, start: GraphCirc
     return [edges, *(now.in_units_of(then, t.reshape(len(now), -1)) for now, then, t in by_group)]
 
 
-def expected(circuit: GraphCircuit, n_rows: float, observed: Array) -> list[Array]:
+def expected(circuit: FlatGraph, n_rows: float, observed: Array) -> list[Array]:
     """Return the statistics of so many of its own rows, which have these shares of each column."""
     sweep = Pass(circuit)
     sweep.roots(np.full((1, circuit.n_columns), np.nan))
@@ -48,7 +42,7 @@ def expected(circuit: GraphCircuit, n_rows: float, observed: Array) -> list[Arra
 
 
 def maximised(
-    circuit: GraphCircuit, statistics: list[Array], alpha: float, update: LeafUpdate
+    circuit: FlatGraph, statistics: list[Array], alpha: float, update: LeafUpdate
 ) -> tuple[Graph, list[Leaves]]:
     """Return the new weights and leaves. The prior is `alpha` rows from each node."""
     prior = _imagined(circuit, np.full(len(circuit.graph.unit), alpha))
@@ -59,7 +53,7 @@ def maximised(
     return circuit.graph._replace(weights=np.maximum(edges, MIN_WEIGHT)), groups
 
 
-def _imagined(circuit: GraphCircuit, node_rows: Array) -> list[Array]:
+def _imagined(circuit: FlatGraph, node_rows: Array) -> list[Array]:
     """Return the statistics of each node drawing so many rows from its own distribution."""
     graph = circuit.graph
     totals = [graph.weights * np.repeat(node_rows, _count_edges(graph))]

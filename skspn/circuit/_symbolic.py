@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from skspn.circuit._circuit import Circuit
-from skspn.circuit._graph import GraphCircuit
+from skspn.circuit._flat import FlatGraph
 
 MAX_TERMS = 20_000
 
@@ -23,7 +23,7 @@ def to_expression(circuit: Circuit, variables: Sequence[Any]) -> Any:
     return sympy.Add(*(w * term for w, term in zip(circuit.weights.tolist(), terms)))
 
 
-def _density(circuit: GraphCircuit, variables: Sequence[Any]) -> Any:
+def _density(circuit: FlatGraph, variables: Sequence[Any]) -> Any:
     import sympy
 
     graph = circuit.graph

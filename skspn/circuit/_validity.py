@@ -1,24 +1,19 @@
 """Completeness, decomposability and selectivity. Each search describes the first fault."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import reduce
 from itertools import combinations, pairwise
 from operator import or_
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from skspn._utils import Array
+from skspn.circuit._flat import FlatGraph
 from skspn.circuit._leaves import Tables
 from skspn.circuit._passes import Pass
 
-if TYPE_CHECKING:
-    from skspn.circuit._graph import GraphCircuit
 
-
-def find_incomplete(circuit: GraphCircuit) -> str | None:
+def find_incomplete(circuit: FlatGraph) -> str | None:
     """Find a sum whose children cover different columns."""
     for u, scopes in _gather(circuit, _leaf_scopes(circuit)):
         if circuit.graph.is_sum[u] and len(set(scopes)) > 1:
@@ -30,7 +25,7 @@ def find_incomplete(circuit: GraphCircuit) -> str | None:
     return None
 
 
-def find_overlap(circuit: GraphCircuit) -> str | None:
+def find_overlap(circuit: FlatGraph) -> str | None:
     """Find a product with two children that share a column."""
     for u, scopes in _gather(circuit, _leaf_scopes(circuit)):
         covered = 0
@@ -44,7 +39,7 @@ def find_overlap(circuit: GraphCircuit) -> str | None:
     return None
 
 
-def find_unselective(circuit: GraphCircuit) -> str | None:
+def find_unselective(circuit: FlatGraph) -> str | None:
     """Find a sum with two children that are both positive on some row."""
     graph = circuit.graph
     states, leaf_supports = _states(circuit)
@@ -72,12 +67,12 @@ SEARCHES = {
 }
 
 
-def unit_scopes(circuit: GraphCircuit) -> list[int]:
+def unit_scopes(circuit: FlatGraph) -> list[int]:
     """Return the columns of each unit, as a bit set."""
     return [reduce(or_, scopes) for _, scopes in _gather(circuit, _leaf_scopes(circuit))]
 
 
-def _gather(circuit: GraphCircuit, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
+def _gather(circuit: FlatGraph, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
     """Yield each unit with a bit set for each child: the union of those of the child's leaves."""
     graph, unions = circuit.graph, list[int]()
     for u in range(len(graph.is_sum)):
@@ -87,11 +82,11 @@ def _gather(circuit: GraphCircuit, leaf_sets: list[int]) -> Iterator[tuple[int, 
         yield u, sets
 
 
-def _leaf_scopes(circuit: GraphCircuit) -> list[int]:
+def _leaf_scopes(circuit: FlatGraph) -> list[int]:
     return [scope for group in circuit.groups for scope in [1 << group.column] * len(group)]
 
 
-def _states(circuit: GraphCircuit) -> tuple[list[Array], list[int]]:
+def _states(circuit: FlatGraph) -> tuple[list[Array], list[int]]:
     """Return values that stand for all of each column, and each leaf's support among them."""
     states, supports, shift = [], [0] * len(circuit.graph.leaves), 0
     for groups in circuit.by_column:
@@ -109,7 +104,7 @@ def _states(circuit: GraphCircuit) -> tuple[list[Array], list[int]]:
     return states, supports
 
 
-def _meet(circuit: GraphCircuit, nodes: list[int], states: dict[int, Array]) -> bool:
+def _meet(circuit: FlatGraph, nodes: list[int], states: dict[int, Array]) -> bool:
     """Search depth first for a row under which both nodes are positive."""
     columns, sweep = list(states), Pass(circuit)
     pending = [(0, np.full(circuit.n_columns, np.nan))]
@@ -126,7 +121,7 @@ def _meet(circuit: GraphCircuit, nodes: list[int], states: dict[int, Array]) -> 
     return False
 
 
-def _name(circuit: GraphCircuit, unit: int) -> int:
+def _name(circuit: FlatGraph, unit: int) -> int:
     return int(circuit.names[circuit.graph.node_start[unit]])
 
 

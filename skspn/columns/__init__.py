@@ -9,8 +9,8 @@ from skspn.columns._holders import MIN_HOLDERS, Holders
 from skspn.columns._infer import fit_column, infer_type
 from skspn.columns._labels import UNSEEN_MASS, LabelColumn
 from skspn.columns._large_integers import LargeIntegerColumn
-from skspn.columns._numbers import NumberColumn, as_floats, infinity_in
-from skspn.columns._parts import Part, Parts, Slices, partitions
+from skspn.columns._numbers import NumberColumn, as_floats, infinity_in, is_single_precision
+from skspn.columns._parts import Part, Parts, Slices
 from skspn.columns._precision import ObservedValues
 from skspn.columns._schema import STRAY_MASS, Schema, declared_types, position_of
 from skspn.columns._table import Table, Writer, is_dask, read_table, write_pandas

@@ -136,13 +136,10 @@ def column_advice(
 
 def new_labels_advice(column: LabelColumn, values: pd.Series) -> str | None:
     """Recognise observed values of which the fit saw none."""
+    if len(values) < 2 or not len(column.labels) or column.identifies:  # new rows have new ones
+        return None
     for part in values[:1], values:  # the first is nearly always known
-        if (
-            len(values) < 2
-            or not len(column.labels)
-            or column.identifies  # new rows have new ones
-            or (column.encode(part) < len(column.labels)).any()
-        ):
+        if (column.encode(part) < len(column.labels)).any():
             return None
     return (
         f"holds only labels that the fit did not see, such as {values.iloc[0]!r}. "

@@ -71,8 +71,8 @@ def number_grid(
         points = values[spikes & atoms]
         edges = _thin(np.sort(np.r_[first, inner, last]), step / 4)
         # An atom replaces the cell that would have been cut out for it.
-        own = np.searchsorted(edges, points)
-        edges = np.delete(edges, np.r_[own - 1, np.minimum(own, len(edges) - 1)])
+        after = np.searchsorted(edges, points)
+        edges = np.delete(edges, np.r_[after - 1, np.minimum(after, len(edges) - 1)])
         edges = np.r_[edges, np.nextafter(points, -np.inf), points]
     cells = IntervalSet.between(floor, np.inf, discrete).split(edges)
     decay = np.zeros(len(cells))
@@ -147,9 +147,9 @@ def tame_range(values: Array, weights: Array) -> tuple[float, float] | None:
     down = np.flatnonzero(gaps[:low] > WILD_GAP * (values[high] - values[1 : low + 1]))
     if low == high or not (len(up) or len(down)):
         return None
-    return float(values[down[-1] + 1 if len(down) else 0]), float(
-        values[high + up[0] if len(up) else -1]
-    )
+    first = down[-1] + 1 if len(down) else 0
+    last = high + up[0] if len(up) else -1
+    return float(values[first]), float(values[last])
 
 
 def _isolating_edges(values: Array, repeated: Array, step: float) -> Array:

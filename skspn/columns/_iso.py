@@ -31,9 +31,8 @@ def spelling_of(values: pd.Series) -> str | None:
         read_times_of_day(text) if form == _TIME else read_times(text)
     except ValueError:
         return None
-    lengths = (
-        text.str.replace(f"{_OFFSET}$", "", regex=True) if form == _ZONED else text
-    ).str.len()
+    without_offsets = text.str.replace(f"{_OFFSET}$", "", regex=True) if form == _ZONED else text
+    lengths = without_offsets.str.len()
     length = lengths.max()
     example = text[lengths == length].max()
     epoch = MIDNIGHT if form == _TIME else _EPOCH.replace("T", example[10:11])

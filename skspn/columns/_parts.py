@@ -6,16 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skspn._utils import Array, Result, check_weights, map_threads
 from skspn.columns._table import Table
-
-if TYPE_CHECKING:
-    from skspn.columns._dask import Partitions
-
 
 _PART_CELLS = 2**18
 
@@ -95,10 +91,3 @@ class Slices(Parts):
             return measure(Part(self.table[rows], self.weights[rows], first))
 
         return reduce(merge, map_threads(run, range(0, len(self.table), size), self.n_jobs))
-
-
-def partitions(X: Any, sample_weight: Any = None) -> Partitions:
-    """Wrap a Dask collection. Dask is imported only when one comes."""
-    from skspn.columns._dask import Partitions
-
-    return Partitions(X, sample_weight)

@@ -74,7 +74,7 @@ class Schema(Versioned):
             name, groups = j if names is None else names[j], circuit.leaves_of(j)
             if not groups:
                 raise ValueError(f"circuit has no leaf for column {j}.")
-            grid = next((own.grid for own in groups if isinstance(own, Tables)), None)
+            grid = next((group.grid for group in groups if isinstance(group, Tables)), None)
             if grid is not None and grid.is_tail.any():
                 columns.append(NumberColumn.of_grid(name, grid, whole))
             elif grid is not None and all(isinstance(group, Tables) for group in groups):
@@ -145,7 +145,7 @@ class Schema(Versioned):
         values = list(values)
         if advice := totals_advice(self.columns, values.__getitem__):
             warn(advice)
-        return replace(self, columns=[c.widened(own) for c, own in zip(self.columns, values)])
+        return replace(self, columns=[c.widened(cells) for c, cells in zip(self.columns, values)])
 
     def counting(self, cells: Iterable[tuple[pd.Series, Array]], are_new: bool = True) -> Schema:
         """Return the schema having counted who holds these cells too; see `Holders.count`."""
@@ -184,7 +184,9 @@ class Schema(Versioned):
         for j in np.flatnonzero(missing.any(axis=0)).tolist():
             holes = np.flatnonzero(missing[:, j])
             x = np.zeros(len(holes)) if self.columns[j].is_empty else rows[holes, j]
-            values = self._decode(j, x, keys and {k: own[holes] for k, own in keys.items()})
+            values = self._decode(
+                j, x, keys and {k: column_keys[holes] for k, column_keys in keys.items()}
+            )
             fills[j] = holes, pd.Series(np.zeros(len(holes))) if values.isna().all() else values
         return fills
 
@@ -241,11 +243,8 @@ class Schema(Versioned):
                 raise column.refuse("is named twice, by its name and by its position.")
             if not all(isinstance(option, Hashable) for option in options):
                 raise column.refuse(f"takes values and intervals, not {condition!r}.")
-            if (
-                isinstance(column, NumberColumn)
-                and isinstance(condition, tuple)
-                and len(options) == 2
-            ):
+            is_pair = isinstance(condition, tuple) and len(options) == 2
+            if is_pair and isinstance(column, NumberColumn):
                 raise column.refuse(
                     "needs a pandas.Interval for a range, or a list for two values."
                 )

@@ -63,7 +63,7 @@ class Writer(Versioned):
         if self.library == "array":
             return _write_array(self.header, columns)
         if self.library == "pandas":
-            columns = [_stored_as(own, packed.get(j)) for j, own in enumerate(columns)]
+            columns = [_stored_as(values, packed.get(j)) for j, values in enumerate(columns)]
             return write_pandas(self.header, columns)
         return _with_arrow_types(_write_frame(self.library, self.header, columns), packed)
 
@@ -179,7 +179,7 @@ class _PandasTable(Table):
 
     def cells(self) -> list[list[Any]]:
         arrays = (values.array for _, values in self._frame.items())
-        return [[own[i] for i in range(len(own))] for own in arrays]
+        return [[cells[i] for i in range(len(cells))] for cells in arrays]
 
     def numbers(self) -> Array | None:
         if all(
@@ -332,9 +332,8 @@ def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Se
         naive = _new_series(name, values.dt.tz_convert(None), nw.Unknown(), backend)
         series = naive.dt.replace_time_zone("UTC").dt.convert_time_zone(str(values.dt.tz))
     elif isinstance(values.dtype, np.dtype) and values.dtype.kind in "mM":
-        values = (
-            values.dt.as_unit("ms") if values.dt.unit == "s" else values
-        )  # polars has no seconds
+        if values.dt.unit == "s":  # polars has no seconds
+            values = values.dt.as_unit("ms")
         series = nw.new_series(name, values.to_numpy(), backend=backend)
     elif isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf" and not values.hasnans:
         series = nw.new_series(name, values.to_numpy(), backend=backend)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from skspn._utils import Array, Weighting
+from skspn._utils import Array, Weighting, mid_ranks
 from skspn.columns._column import refuse
 from skspn.columns._holders import MIN_HOLDERS
 from skspn.columns._infer import infer_type
@@ -109,12 +109,11 @@ def _pooled(tally: Tally) -> Tally:
     """
     values = tally.values.sort_values()
     weights, n_observed = tally.weights[values.index], values.count()
-    middles = (np.cumsum(weights) - weights / 2) / weights[:n_observed].sum()
     alone = [*range(MIN_HOLDERS), *range(n_observed - MIN_HOLDERS, n_observed)]
     if values.dtype.kind == "f":
         x = values.to_numpy(float, na_value=np.nan)[:n_observed]
         alone.append(int(np.argmax(x != np.round(x))))
-    cuts = np.flatnonzero(np.diff(np.floor(middles * _QUANTILES))) + 1
+    cuts = np.flatnonzero(np.diff(np.floor(mid_ranks(weights[:n_observed]) * _QUANTILES))) + 1
     edges = np.unique(np.r_[cuts, alone, np.add(alone, 1), len(values)])
     kept = values.iloc[(edges[:-1] + edges[1:]) // 2]
     return Tally(kept.reset_index(drop=True), np.add.reduceat(weights, edges[:-1]))

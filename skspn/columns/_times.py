@@ -118,10 +118,10 @@ class TimeColumn(NumberColumn):
             cells = write_times(times, self.spelling)
         elif self.kind in ("date", "time"):
             cells = getattr(times, self.kind)
+        elif self.kind == "period":
+            cells = times.to_period(self.unit)
         else:
-            cells = (
-                times.to_period(self.unit) if self.kind == "period" else times.as_unit(self.unit)
-            )
+            cells = times.as_unit(self.unit)
         return pd.Series(cells).astype(self.dtype)
 
     def express(self, x: Array) -> pd.Index:

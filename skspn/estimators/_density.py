@@ -28,7 +28,7 @@ from skspn._utils import (
 from skspn._utils.limits import require_learnable
 from skspn.autoencoding import Activations
 from skspn.circuit import Circuit
-from skspn.columns import Part, Parts, Slices, Table, is_dask, partitions, weigh
+from skspn.columns import Part, Parts, Slices, Table, is_dask, weigh
 from skspn.estimators._base import Estimator
 from skspn.estimators._embedding import component_names, embed
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
@@ -556,11 +556,11 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             A default mixture can have tens of thousands. :class:`SPAETransformer` can bound them.
             A lazy Dask array if `X` is a Dask collection.
         """
-        own = partial(embed, self._fitted(), self._embedding_, n_jobs=self.n_jobs)
+        embed_table = partial(embed, self._fitted(), self._embedding_, n_jobs=self.n_jobs)
         if is_dask(X):
             require_lazy_output(self)
-            return self._partitions(X).matrix(own, self._embedding_.width)
-        return own(self._table(X))
+            return self._partitions(X).matrix(embed_table, self._embedding_.width)
+        return embed_table(self._table(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the embedding's columns after their nodes.
@@ -613,7 +613,9 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         return table if reset else self._model_.schema.check_columns(table)
 
     def _partitions(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Any:
-        parts = partitions(X, sample_weight)
+        from skspn.columns.partitions import Partitions  # Dask is imported only when it is used
+
+        parts = Partitions(X, sample_weight)
         self._table(parts.header.native, reset)
         return parts
 

@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skspn._utils import Array, Seed, as_generator, check_integer, check_option, check_weights
@@ -15,6 +16,14 @@ from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing, output_kind, require_lazy_output
 from skspn.model import STRATEGIES, TableModel, bootstrap, impute
+
+
+def _has_indicators(imputer: Any) -> bool:
+    if not imputer.add_indicator:
+        raise AttributeError(
+            "It needs add_indicator=True: nothing else says which cells were filled."
+        )
+    return True
 
 
 class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
@@ -112,6 +121,7 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
             return read_table(filled).to_pandas()  # scikit-learn would force one dtype on it
         return filled
 
+    @available_if(_has_indicators)
     def inverse_transform(self, X: Any) -> Any:
         """Empty the cells that the indicators mark, and drop the indicators.
 
@@ -129,11 +139,6 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
             A copy with the same kind and index.
         """
         check_is_fitted(self)
-        if not self.add_indicator:
-            raise ValueError(
-                "'inverse_transform' works only when 'SPNImputer' is instantiated with "
-                "'add_indicator=True': nothing else says which cells were filled."
-            )
         table, n_features = read_table(X), self.n_features_in_
         if len(table.names) != (width := n_features + len(self._indicated_)):
             raise ValueError(f"X has {len(table.names)} columns, but transform returns {width}.")
@@ -217,7 +222,9 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
         if isinstance(filled, pd.DataFrame):
             return pd.concat([filled, pd.DataFrame(holes, filled.index, list(names))], axis=1)
         frame = nw.from_native(filled, eager_only=True)
-        marks = [nw.new_series(*own, backend=frame.implementation) for own in zip(names, holes.T)]
+        marks = [
+            nw.new_series(*named, backend=frame.implementation) for named in zip(names, holes.T)
+        ]
         return frame.with_columns(marks).to_native()
 
     @staticmethod

@@ -42,7 +42,7 @@ def reconstruction_score(estimator: Any, X: Any, y: Any = None) -> float:
         observed = table.column(j).notna().to_numpy()
         if not observed.any():
             continue
-        x, guess = (column.encode(own.column(j)[observed]) for own in (table, decoded))
+        x, guess = (column.encode(rows.column(j)[observed]) for rows in (table, decoded))
         spread = np.ptp(x) if isinstance(column, NumberColumn) or column.is_plain else 0
         errors.append(np.minimum(np.abs(guess - x) / spread, 1) if spread else guess != x)
     if not errors:

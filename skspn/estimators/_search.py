@@ -86,7 +86,7 @@ def _own_space(estimator: Any) -> dict[str, _Range]:
     if isinstance(estimator, TaskEstimator) and estimator.estimator is None:
         default = estimator._default_estimator()
         space["estimator"] = _either(default)
-        space |= {f"estimator__{name}": own for name, own in _density_space(default).items()}
+        space |= {f"estimator__{name}": values for name, values in _density_space(default).items()}
     return space
 
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, check_option, silenced
 from skspn._utils.limits import require_learnable
-from skspn.columns import Table, partitions
+from skspn.columns import Table
 from skspn.estimators._base import Estimator
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._mspn import MSPNDensityEstimator
@@ -56,7 +56,9 @@ class TaskEstimator(Estimator):
         return self._model_.schema.check_columns(table)
 
     def _partitions(self, X: Any) -> Any:
-        parts = partitions(X)
+        from skspn.columns.partitions import Partitions  # Dask is imported only when it is used
+
+        parts = Partitions(X)
         self._table(parts.header.native)
         return parts
 

@@ -62,8 +62,8 @@ def check_nested(estimator: BaseEstimator, params: dict[str, Any], part: str, ex
 
 def output_kind(transformer: BaseEstimator) -> str:
     """Return "default", "pandas" or "polars", as ``set_output`` or ``set_config`` has asked."""
-    own = getattr(transformer, "_sklearn_output_config", {})  # there is no public getter
-    return own.get("transform", get_config()["transform_output"])
+    config = getattr(transformer, "_sklearn_output_config", {})  # there is no public getter
+    return config.get("transform", get_config()["transform_output"])
 
 
 def require_lazy_output(transformer: BaseEstimator) -> None:

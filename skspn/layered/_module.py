@@ -3,6 +3,7 @@
 import math
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,12 +17,13 @@ from skspn._utils import Seed, as_generator, check_integer, check_real
 from skspn.circuit import MIN_WEIGHT, Circuit, GraphCircuit
 from skspn.columns import STRAY_MASS, Slices, infinity_in, weigh
 from skspn.estimators import DensityEstimator, SPNDensityEstimator
+from skspn.layered._fixed import fixed_log_density
 from skspn.layered._layering import arrange
 from skspn.layered._layers import ProductLayer, SumBlocks, SumLayer
 from skspn.layered._leaves import LeafLayer, leaf_layer
 from skspn.layered._training import Ascent
 from skspn.learn import Rows
-from skspn.learn.gradient import as_array, check_device, constants, exact, indices
+from skspn.learn.gradient import check_device, constants, exact, indices
 from skspn.model import read_more, retrained
 
 _MAX_BLOCK_VALUES, _MIN_BLOCK_ROWS = 2**23, 256
@@ -151,9 +153,7 @@ class LayeredCircuit(nn.Module):
         if target is not None:
             is_target = torch.tensor(self._is_target(target), device=rows.device)
             given = rows.masked_fill(is_target, math.nan)
-            joint, evidence = self._log_density(torch.cat([rows, given]), None).unflatten(
-                0, (2, -1)
-            )
+            joint, evidence = self._log_density(torch.cat([rows, given]), None).tensor_split(2)
             return joint - evidence
         # In blocks, so that without gradients memory does not grow with the rows.
         size = max(_MAX_BLOCK_VALUES // sum(self._n_products), _MIN_BLOCK_ROWS)
@@ -209,7 +209,8 @@ class LayeredCircuit(nn.Module):
         rows, model = read_more(estimator._model_, parts, weigh(parts, estimator.weight_type)[0])
         assert isinstance(rows, Rows)
         train, judge = self._informative(rows, target).hold_out(validation_fraction, rng)
-        ascent = Ascent(target, estimator.alpha, max_iter, batch_size, learning_rate)
+        log_density = partial(self._log_density, target=target)
+        ascent = Ascent(log_density, estimator.alpha, max_iter, batch_size, learning_rate)
         with torch.enable_grad():
             self.validation_score_ = np.array(ascent.run(self, train, judge or train, rng))
         estimator._adopt(retrained(model, rows))
@@ -265,14 +266,16 @@ class LayeredCircuit(nn.Module):
         for leaves, owners in zip(self.leaves, self.owners.split(self._n_leaves)):
             assert isinstance(leaves, LeafLayer)
             totals.index_add_(0, owners, leaves(columns[leaves.column]))
-        values, own = totals[:0], iter(totals.split(self._n_products))
+        values, of_leaves = totals[:0], iter(totals.split(self._n_products))
         for layer in self.layers:
-            values = layer(values, next(own)) if isinstance(layer, ProductLayer) else layer(values)
+            values = (
+                layer(values, next(of_leaves)) if isinstance(layer, ProductLayer) else layer(values)
+            )
         circuit = self._estimator.circuit_
         root = values[self._root] + circuit.log_weights[0]
         for fixed, log_weight in zip(circuit.components[1:], circuit.log_weights[1:]):
-            log_density = fixed.log_evidence(as_array(torch.stack(columns, dim=1)), {})
-            root = torch.logaddexp(root, root.new_tensor(log_weight + log_density))
+            term = log_weight + fixed_log_density(fixed, torch.stack(columns, dim=1))
+            root = torch.logaddexp(root, term.to(root.dtype))
         return root + price.to(values.dtype)
 
     @property

@@ -77,6 +77,10 @@ class Dataset(Versioned):
         values, cells = self.values.take(kept, axis=1), self.cells.take(kept, axis=1)
         return Dataset(self.columns, values, cells, weights[kept], self.importance[kept])
 
+    def counts(self, j: int) -> Array:
+        """Return the weight in each cell of a column's grid."""
+        return np.bincount(self.cells[j], self.weights, self.n_cells[j] + 1)[:-1]
+
     def effective_weights(self, group: Array) -> Array:
         """Return weights that add up, within each group of rows, to its effective number."""
         if not self.is_weighted:

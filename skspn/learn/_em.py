@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 
 from skspn._utils import Array
-from skspn.circuit import Circuit, Grid, Leaves, Tables, mix, unmix
+from skspn.circuit import Circuit, Component, Grid, Leaves, Tables, mix, unmix
 from skspn.learn._folds import N_FOLDS, Folds
 from skspn.learn._rows import Rows, RowSource, Totals, add
 from skspn.learn.leaves import LeafModel
@@ -102,16 +102,11 @@ class EM:
     def _maximise(self, statistics: Totals) -> list[Circuit]:
         arrays = iter(statistics)
         of_components = (list(islice(arrays, n)) for n in self._n_arrays)
-        return [
-            Circuit(
-                [
-                    c.refit(next(of_components), self._alpha, self._update)
-                    for c in circuit.components
-                ],
-                circuit.weights,
-            )
-            for circuit in self._by_fold
-        ]
+
+        def refit(component: Component) -> Component:
+            return component.refit(next(of_components), self._alpha, self._update)
+
+        return [Circuit(list(map(refit, c.components)), c.weights) for c in self._by_fold]
 
     def _update(self, group: Leaves, statistics: Array, prior: Array) -> Leaves:
         if isinstance(group, Tables) and group.column in self._smoothers:

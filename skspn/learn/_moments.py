@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from skspn._utils import Array, Versioned
+from skspn._utils import Array, Versioned, mid_ranks
 from skspn.columns import Column
 from skspn.learn._data import Dataset, grid_of, locate
 from skspn.learn._rows import Rows, RowSource, Totals
@@ -79,10 +79,10 @@ class Moments(Versioned):
 
 def _scores(data: Dataset, j: int) -> Array:
     """Return a column's terms, centred, so that holes in others disturb their products least."""
-    counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
+    counts = data.counts(j)
     shares = counts / (counts.sum() or 1)
     if data.is_ordered[j]:
-        scores = (np.cumsum(shares) - shares / 2)[:, None]
+        scores = mid_ranks(counts)[:, None]
     else:
         common = np.argsort(-counts, kind="stable")[1:_N_LABELS]  # the first is what is left
         scores = 1.0 * (np.arange(len(counts))[:, None] == common[shares[common] >= _MIN_SHARE])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skspn._utils import Array, Versioned, single_threaded_blas
+from skspn._utils import Array, Versioned, mid_ranks, single_threaded_blas
 from skspn.circuit import MIN_WEIGHT, Binning, Circuit, starts
 from skspn.columns import Column
 from skspn.learn._data import Dataset, grid_of, locate
@@ -44,10 +44,9 @@ class PairwiseMarginals(Versioned):
         typical = np.minimum(data.n_cells, np.where(data.is_ordered, _N_QUANTILES, _N_LABELS))
         bin_of = {}
         for j in range(0, len(typical), math.ceil(typical.sum() / _MAX_BINS)):
-            counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
+            counts = data.counts(j)
             if data.is_ordered[j]:
-                ranks = (np.cumsum(counts) - counts / 2) / (counts.sum() or 1)
-                groups = np.minimum(np.floor(ranks * _N_QUANTILES), _N_QUANTILES - 1)
+                groups = np.minimum(np.floor(mid_ranks(counts) * _N_QUANTILES), _N_QUANTILES - 1)
             else:
                 ranks = np.argsort(np.argsort(-counts, kind="stable"))
                 groups = np.where(ranks < _N_LABELS - 1, np.arange(len(counts)), len(counts))
@@ -75,7 +74,7 @@ class PairwiseMarginals(Versioned):
     @cached_property
     def start(self) -> Array:
         """Where each column's bins begin."""
-        return starts([own.max() + 1 for own in self.bin_of.values()])
+        return starts([bins.max() + 1 for bins in self.bin_of.values()])
 
     @cached_property
     def across(self) -> Array:
@@ -120,7 +119,9 @@ class PairwiseMarginals(Versioned):
 
     def of_circuit(self, circuit: Circuit, columns: Sequence[Column]) -> Array:
         """Return the same tables as a circuit's probabilities, with its margins on the diagonal."""
-        tables = [own.pair_probabilities(self.binning(columns)) for own in circuit.components]
+        tables = [
+            component.pair_probabilities(self.binning(columns)) for component in circuit.components
+        ]
         return np.tensordot(circuit.weights, tables, 1)
 
     def misfit(self, circuit: Circuit, columns: Sequence[Column], importance: Array) -> float:
@@ -134,15 +135,11 @@ class PairwiseMarginals(Versioned):
         margins = np.maximum(tables.diagonal(), MIN_WEIGHT)
         n_given = margins * self.totals / importance
         asked = self.across & (n_given >= _LEAST_GIVEN)
-        ours, counted = (
-            2 * np.arcsin(np.sqrt(np.clip(own / margins, 0, 1)[asked]))
-            for own in (tables, self.shares(margins))
-        )
-        return (
-            float(max(np.mean((ours - counted) ** 2 - 1 / n_given[asked]), 0))
-            if asked.any()
-            else 0.0
-        )
+        if not asked.any():
+            return 0.0
+        conditionals = np.clip(np.array([tables, self.shares(margins)]) / margins, 0, 1)
+        ours, counted = 2 * np.arcsin(np.sqrt(conditionals[:, asked]))
+        return float(max(np.mean((ours - counted) ** 2 - 1 / n_given[asked]), 0))
 
     def _by_column(self, table: Array) -> Array:
         """Add up each column's rows of `table`, and repeat the sum for each of them."""

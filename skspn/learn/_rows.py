@@ -155,9 +155,8 @@ def count_by_group(
 
 def split_by_column(counts: Array, columns: Sequence[Column]) -> list[Array]:
     """Return each column's part of what `count_by_group` gives."""
-    return np.split(
-        counts, np.cumsum([len(grid_of(column)) + 1 for column in columns[:-1]], dtype=int), axis=1
-    )
+    ends = np.cumsum([len(grid_of(column)) + 1 for column in columns])
+    return np.split(counts, ends[:-1], axis=1)
 
 
 def _count(rows: Rows) -> Totals:

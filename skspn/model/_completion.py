@@ -126,14 +126,14 @@ def draw_encoded(
     best, least = np.empty((n, evidence.rows.shape[1])), np.full(n, np.inf)
     left = np.arange(n)
     for attempt in range(_N_ATTEMPTS):
-        own = evidence if len(evidence.rows) == 1 else replace(evidence, rows=evidence.rows[left])
+        pending = (
+            evidence if len(evidence.rows) == 1 else replace(evidence, rows=evidence.rows[left])
+        )
         with naming_rows(left):
-            rows, faults = _attempt(own, subkeys(keys[left], attempt), bool(attempt % 2))
+            rows, faults = _attempt(pending, subkeys(keys[left], attempt), bool(attempt % 2))
         if evidence.balance:
-            is_rejected = uniforms(
-                keys[left], _BALANCE_STREAM + attempt
-            ) > evidence.balance.chances(rows)
-            faults = faults + _REJECTION * is_rejected
+            luck = uniforms(keys[left], _BALANCE_STREAM + attempt)
+            faults = faults + _REJECTION * (luck > evidence.balance.chances(rows))
         is_better = faults < least[left]
         best[left[is_better]], least[left[is_better]] = rows[is_better], faults[is_better]
         if not len(left := left[faults > 0]):
@@ -181,10 +181,10 @@ def _from_circuit(
 
     def draw(part: slice) -> None:
         given, size = rows if len(rows) == 1 else rows[part], part.stop - part.start
-        own = (
+        source = (
             rng[part] if isinstance(rng, np.ndarray) else np.random.default_rng([seed, part.start])
         )
-        drawn[part] = sample_rows(model.circuit, given, size, own, conditions, preferred)
+        drawn[part] = sample_rows(model.circuit, given, size, source, conditions, preferred)
 
     model.for_chunks(draw, n, evidence.n_jobs, _SAMPLE_ROWS)
     for j, column in enumerate(model.schema.columns):
@@ -200,7 +200,7 @@ def _from_circuit(
 def _blank(evidence: Evidence, rows: Array, keys: Array) -> None:
     """Empty some drawn cells. Where the fit kept no pattern, a column's blanks fall at random."""
     model = evidence.model
-    patterns = {own.column: own for own in model.blanks or ()}
+    patterns = {pattern.column: pattern for pattern in model.blanks or ()}
     for j in [*patterns, *(j for j in range(rows.shape[1]) if j not in patterns)]:
         share = np.nan_to_num(model.schema.columns[j].missing_share)
         if share and j not in evidence.conditions:

@@ -63,9 +63,8 @@ def _name_family(circuit: Circuit, j: int, column: NumberColumn, n_rows: float) 
     points = np.unique(x)
     below = points - 1 if column.discrete else np.nextafter(points, -np.inf)
     points = np.union1d(below, points)
-    cdf = np.cumsum(marginal.bin_probabilities(IntervalSet.bins(points, column.discrete))(weights))[
-        :-1
-    ]
+    bins = IntervalSet.bins(points, column.discrete)
+    cdf = np.cumsum(marginal.bin_probabilities(bins)(weights))[:-1]
 
     fits = []
     is_count = column.type == "count" and column.axis is None

@@ -100,34 +100,27 @@ class Evidence:
 
         Groups of one value each are the rows of one batch. A band is a condition, so it is a batch.
         """
-        numbers = np.arange(math.prod(map(len, groups.values()))).reshape(
-            [len(own) for own in groups.values()]
-        )
-        is_band = {
-            j: any(own.width[0] > 1 or not own.discrete for own in sets)
-            for j, sets in groups.items()
-        }
-        for chosen in product(
-            *(range(len(sets)) if is_band[j] else [None] for j, sets in groups.items())
-        ):
-            batch = numbers[tuple(slice(None) if i is None else i for i in chosen)].ravel()
-            rows, conditions = np.repeat(self.rows, len(batch), axis=0), dict(self.conditions)
+        shape = [len(sets) for sets in groups.values()]
+        numbers = np.arange(math.prod(shape)).reshape(shape)
+        options = [range(len(sets)) if _are_bands(sets) else [None] for sets in groups.values()]
+        for bands in product(*options):
+            batch = numbers[tuple(slice(None) if i is None else i for i in bands)].ravel()
+            rows = np.repeat(self.rows, len(batch), axis=0)
+            conditions = dict(self.conditions)
             possible = np.ones(len(batch), bool)
-            for (j, sets), i, own in zip(
-                groups.items(), chosen, np.unravel_index(batch, numbers.shape)
-            ):
+            for (j, sets), i, group in zip(groups.items(), bands, np.unravel_index(batch, shape)):
                 if i is not None:
                     conditions[j] = conditions[j] & sets[i] if j in conditions else sets[i]
                     continue
-                rows[:, j] = np.array([one.lo[0] for one in sets])[own]
-                possible &= conditions.pop(j).contains(rows[:, j]) if j in conditions else True
+                rows[:, j] = np.array([value.lo[0] for value in sets])[group]
+                if j in conditions:
+                    possible &= conditions.pop(j).contains(rows[:, j])
             batched = Evidence(self.model, rows, conditions, self.n_jobs)
             possible &= np.isfinite(batched.log_given)
-            if possible.any():
-                yield (
-                    batch[possible],
-                    batched if possible.all() else replace(batched, rows=rows[possible]),
-                )
+            if possible.all():
+                yield batch, batched
+            elif possible.any():
+                yield batch[possible], replace(batched, rows=rows[possible])
 
     def shaped(self, answers: Any) -> Any:
         """Return the answers of a table's rows as they are, and that of a dict by itself."""
@@ -143,3 +136,7 @@ class Evidence:
             ]
             names = ", ".join(repr(self.model.schema.names[j]) for j in alone or conditions)
             raise ValueError(f"given has zero density: no row can meet the condition on {names}.")
+
+
+def _are_bands(groups: list[IntervalSet]) -> bool:
+    return any(group.width[0] > 1 or not group.discrete for group in groups)

@@ -30,9 +30,8 @@ def groups_of(
             f"{parameter} makes {size:,} groups, past the limit of {_MAX_GROUPS:,}. Name fewer "
             "columns, or those with fewer labels."
         )
-    return names[0] if len(names) == 1 and parameter == "by" else pd.MultiIndex.from_product(
-        names
-    ), dict(zip(positions, groups))
+    index = names[0] if len(names) == 1 and parameter == "by" else pd.MultiIndex.from_product(names)
+    return index, dict(zip(positions, groups))
 
 
 def _groups(model: TableModel, j: int) -> tuple[pd.Index, list[IntervalSet]]:
@@ -46,24 +45,21 @@ def _groups(model: TableModel, j: int) -> tuple[pd.Index, list[IntervalSet]]:
             return _bands(model, column, j)
         x = np.arange(low, high + 1)
         names = pd.Index(column.decode(x))
-    return names.rename(column.name), [IntervalSet.of_values([own], discrete=True) for own in x]
+    return names.rename(column.name), [IntervalSet.of_values([value], discrete=True) for value in x]
 
 
 def _bands(model: TableModel, column: NumberColumn, j: int) -> tuple[pd.Index, list[IntervalSet]]:
     """Cut at the model's quantiles, rounded to the column's precision. The outer bands are open."""
     nothing = Evidence.read(model, None, n_jobs=None)
-    edges = nothing.quantiles(
-        Marginal(model.circuit, j, {}), np.arange(1, _N_BANDS)[None] / _N_BANDS
-    )[0]
+    levels = np.arange(1, _N_BANDS) / _N_BANDS
+    edges = nothing.quantiles(Marginal(model.circuit, j, {}), levels[None])[0]
     edges = np.unique(column.rounded(edges, None, realistic=True))
     edges = np.unique(column.encode(pd.Series(column.express(edges))))
     bands = IntervalSet.bins(edges, column.discrete)
     ends = np.r_[-np.inf, edges, np.inf]
     if isinstance(column, TimeColumn | LargeIntegerColumn):
         # These have no infinity, so their names end at the training range.
-        ends[[0, -1]] = (
-            min(column.extremes[0], edges[0]) - 1,
-            max(column.extremes[1], edges[-1] + 1),
-        )
+        ends[0] = min(column.extremes[0], edges[0]) - 1
+        ends[-1] = max(column.extremes[1], edges[-1] + 1)
     names = pd.IntervalIndex.from_breaks(column.express(ends), name=column.name)
     return names, [bands[i : i + 1] for i in range(len(bands))]

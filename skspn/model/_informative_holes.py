@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2
 
-from skspn._utils import Array, Weighting
+from skspn._utils import Array, Weighting, mid_ranks
 
 _N_BANDS = 4  # of a number; enough to show a change of its level or of its spread
 # A needless indicator costs the model a little, and a missed one leaves predictions biased.
@@ -42,6 +42,4 @@ def _bands(target: pd.Series, weights: Array) -> Array:
     if isinstance(target.dtype, pd.CategoricalDtype):
         return target.cat.codes.to_numpy()
     group = np.unique(target, return_inverse=True)[1]
-    totals = np.bincount(group, weights)
-    mid_ranks = (np.cumsum(totals) - totals / 2) / totals.sum()
-    return (mid_ranks * _N_BANDS).astype(np.intp)[group]
+    return (mid_ranks(np.bincount(group, weights)) * _N_BANDS).astype(np.intp)[group]

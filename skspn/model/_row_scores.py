@@ -8,7 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skspn._utils import Array, Versioned, map_threads, single_threaded_blas, spawn
+from skspn._utils import (
+    Array,
+    Versioned,
+    map_threads,
+    single_threaded_blas,
+    spawn,
+    systematic_sample,
+)
 from skspn.circuit import Circuit, cell_conditionals, log_evidence, naming_rows, sample_rows
 from skspn.columns import Table
 from skspn.learn import Dataset, split_rows
@@ -188,9 +195,8 @@ def _numbers(rows: Array, mixtures: tuple[StudentMixture, ...]) -> Array:
 def _draw(rows: Array, weights: Array, size: int, rng: np.random.Generator) -> Array:
     """Draw rows systematically, and the same whatever their order and however they repeat."""
     order = np.lexsort(rows.T)
-    upto = np.cumsum(weights[order])
-    positions = (rng.permutation(size) + rng.random()) / size * upto[-1]
-    return rows[order[np.searchsorted(upto, positions)]]
+    shuffled = rng.permutation(size)
+    return rows[order[systematic_sample(weights[order], size, rng.random())[shuffled]]]
 
 
 def _depth(scores: Array, share: float) -> float:

@@ -54,8 +54,11 @@ def supervise(
         for split in split_rows(data, model.folds, rng)
     ]
     trials = [
-        (Prediction(Evidence(own, without_columns(rows, [*unknown, j]), {}, n_jobs), j, None), rows)
-        for own, rows in zip(model.by_fold, (split.held_out for split in splits))
+        (
+            Prediction(Evidence(judge, without_columns(rows, [*unknown, j]), {}, n_jobs), j, None),
+            rows,
+        )
+        for judge, rows in zip(model.by_fold, (split.held_out for split in splits))
         if rows
     ]
     voters = None

@@ -82,7 +82,7 @@ class CellTest(Versioned):
             ]
             rows, weights = [fold.values.T for fold in folds], [fold.weights for fold in folds]
         else:
-            nothings = (Evidence.read(own, None, n_jobs) for own in model.by_fold)
+            nothings = (Evidence.read(judge, None, n_jobs) for judge in model.by_fold)
             size = _REFERENCE_ROWS // len(model.by_fold)
             drawn = (read_table(draw_rows(nothing, size, rng, True)) for nothing in nothings)
             rows = [model.schema.encode(table)[0] for table in drawn]
@@ -100,7 +100,9 @@ class CellTest(Versioned):
             scores[:, mine] = _scores(judge, rows[mine], n_jobs)
         given_rest += 0 if adjustment is None else adjustment
         columns = zip(self.references, given_rest.T, alone.T)
-        return np.column_stack([reference.p_values(*own) for reference, *own in columns])
+        return np.column_stack(
+            [reference.p_values(*of_column) for reference, *of_column in columns]
+        )
 
     def expected(self, table: Table, columns: Array, n_jobs: int | None) -> list[Any]:
         """Return the median, or the likeliest label, of one cell in each row given the rest."""

@@ -35,7 +35,7 @@ def panels(ax: Any, n: int, n_cols: int, size: tuple[float, float]) -> Array:
         grid = figure.add_gridspec(n_rows, n_cols)
     else:
         axes = np.ravel(np.asarray(ax, object))
-        are_axes = all(isinstance(own, plt.Axes) for own in axes)
+        are_axes = all(isinstance(axis, plt.Axes) for axis in axes)
         if are_axes and len(axes) == n:
             return axes
         if not are_axes or len(axes) != 1 or axes[0].get_subplotspec() is None:

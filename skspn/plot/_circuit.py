@@ -130,9 +130,9 @@ class CircuitDisplay:
         self.figure_ = ax.figure
         self._draw_edges()
         for kind, (marker, size, colour, sign) in _MARKS.items():
-            own = at[(self.nodes["kind"] == kind).to_numpy()]
-            ax.scatter(*own.T, size**2, colour, marker=marker, edgecolors="0.3", zorder=3)
-            for x, y in own if sign else ():
+            points = at[(self.nodes["kind"] == kind).to_numpy()]
+            ax.scatter(*points.T, size**2, colour, marker=marker, edgecolors="0.3", zorder=3)
+            for x, y in points if sign else ():
                 ax.text(x, y, sign, ha="center", va="center_baseline", zorder=4)
         for point, node in zip(at, self.nodes.itertuples()):
             if node.kind not in ("sum", "product"):
@@ -166,8 +166,8 @@ def _lay_out(n_marks: int, edges: pd.DataFrame) -> Array:
     children = edges.groupby("parent")["child"].agg(list).to_dict()
     at = np.zeros((n_marks, 2))
     for mark in reversed(list(TopologicalSorter(children).static_order())):
-        own = children.get(mark, [])
-        at[own, 0] = np.maximum(at[own, 0], at[mark, 0] + 1)
+        below = children.get(mark, [])
+        at[below, 0] = np.maximum(at[below, 0], at[mark, 0] + 1)
     # Every mark comes after its first parent, so these edges form a tree.
     tree = edges.drop_duplicates("child").groupby("parent")["child"].agg(list).to_dict()
     stack, n_rows = [0], 0

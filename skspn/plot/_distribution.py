@@ -113,14 +113,14 @@ class DistributionDisplay:
         check_integer("bins", bins, 1, most=1000)
         if columns is None:
             fixed = named_columns(model, list(given)) if given else []
-            columns = [own for own in model._model_.schema.names if own not in fixed] or fixed
+            columns = [name for name in model._model_.schema.names if name not in fixed] or fixed
         names = named_columns(model, columns)
         if len(names) > _MAX_PANELS:
             raise ValueError(f"Choose at most {_MAX_PANELS} columns; there are {len(names)}.")
         cells = [np.empty(0)] * len(names) if X is None else matching_cells(model, X, names, given)
         binned, spikes = {}, {}
-        for own, x in zip(names, cells):
-            binned[own], spikes[own] = tabulate(model, own, given, x, bins)
+        for shown, x in zip(names, cells):
+            binned[shown], spikes[shown] = tabulate(model, shown, given, x, bins)
         name = (in_words(given) or None) if name is None else name
         return cls(binned, spikes=spikes, name=name).plot(ax, n_cols=n_cols, color=color)
 
@@ -143,19 +143,19 @@ class DistributionDisplay:
         check_integer("n_cols", n_cols, 1)
         self.axes_ = panels(ax, len(self.distributions), n_cols, (3.4, 2.7))
         self.figure_ = self.axes_[0].figure
-        for own, (column, table) in zip(self.axes_, self.distributions.items()):
+        for panel, (column, table) in zip(self.axes_, self.distributions.items()):
             draw = _draw_bins if isinstance(table.index, pd.IntervalIndex) else _draw_labels
-            line, shade = draw(own, column, table, color)
-            if own is self.axes_[0]:
+            line, shade = draw(panel, column, table, color)
+            if panel is self.axes_[0]:
                 line.set_label(literal(self.name or "model"))
                 if shade is not None and not self.name:
                     shade.set_label("data")
             if self.spikes and column in self.spikes:
-                _draw_spikes(own, self.spikes[column], line.get_color())
+                _draw_spikes(panel, self.spikes[column], line.get_color())
             # A display may be drawn over another, whose limits must not hold this one in.
-            own.autoscale(axis="y")
-            own.set_ylim(0, auto=None)
-            _add_legend(own)
+            panel.autoscale(axis="y")
+            panel.set_ylim(0, auto=None)
+            _add_legend(panel)
         return self
 
 
@@ -212,7 +212,9 @@ def _draw_spikes(ax: Any, spikes: pd.DataFrame, color: Any) -> None:
 def _add_legend(ax: Any) -> None:
     # Left to itself, a legend skips a name that starts with an underscore.
     lines = [line for line in ax.lines if not line.get_label().startswith("_child")]
-    handles = lines + [own for own in ax.get_legend_handles_labels()[0] if own not in lines]
+    handles = lines + [
+        handle for handle in ax.get_legend_handles_labels()[0] if handle not in lines
+    ]
     if handles:
         legend = ax.legend(handles, ["-"] * len(handles), fontsize="small")
         for text, handle in zip(legend.get_texts(), handles):

@@ -40,15 +40,15 @@ class Outline:
         while queue:
             *_, share, node = heapq.heappop(queue)
             children = self._children(node)
-            if len(self.marks) + sum(own not in self.marks for own, _ in children) > max_nodes:
+            if len(self.marks) + sum(mark not in self.marks for mark, _ in children) > max_nodes:
                 continue
             for members, weight in children:
                 if members not in self.marks:
                     self.marks[members] = len(self.marks)
                     if len(members) == 1:
-                        own = share if np.isnan(weight) else share * weight
-                        priority = -own * self._sizes[members[0]]
-                        heapq.heappush(queue, (priority, next(tie), own, members[0]))
+                        child_share = share if np.isnan(weight) else share * weight
+                        priority = -child_share * self._sizes[members[0]]
+                        heapq.heappush(queue, (priority, next(tie), child_share, members[0]))
                 self.links.append((self.marks[node,], self.marks[members], weight))
 
     def tables(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,14 +73,14 @@ class Outline:
             weights = np.bincount(position, graph.weights[first : first + len(position)])
             order = np.argsort(-weights, kind="stable")
             groups = self._grouped(order)
-            return [(tuple(children[own].tolist()), weights[own].sum()) for own in groups]
+            return [(tuple(children[group].tolist()), weights[group].sum()) for group in groups]
         folded = self.nodes.n_inner + graph.leaves[graph.leaf_start[u] : graph.leaf_start[u + 1]]
         children = np.append(children, folded)
         children = children[np.lexsort([self.nodes.scope[children], -self._sizes[children]])]
         inner, leaves = (children[self.nodes.is_leaf[children] == k] for k in (False, True))
         groups = self._grouped(inner)
         groups += list(leaves[:, None]) if self.is_whole or len(leaves) <= _MAX_LEAVES else [leaves]
-        return [(tuple(own.tolist()), np.nan) for own in groups]
+        return [(tuple(group.tolist()), np.nan) for group in groups]
 
     def _grouped(self, items: Array) -> list[Array]:
         """Return the first few items singly, and the rest together."""

@@ -50,9 +50,9 @@ class SyntheticReportDisplay:
         self.figure_ = self.axes_[0].figure
         columns, pairs, rules, nearness = self.axes_
         paired = report.pairs.set_axis([f"{one}, {other}" for one, other in report.pairs.index])
-        for own, table, title in (columns, report.columns, "columns"), (pairs, paired, "pairs"):
-            _bars(own, table, table["synthetic"], f"the least faithful {title}")
-            own.set_xlabel("distance from the real rows")
+        for panel, table, title in (columns, report.columns, "columns"), (pairs, paired, "pairs"):
+            _bars(panel, table, table["synthetic"], f"the least faithful {title}")
+            panel.set_xlabel("distance from the real rows")
         shares = report.rules.set_index("description")[list(report.nearness)]
         _bars(rules, shares, (shares["synthetic"] - shares["real"]).abs(), "the least kept rules")
         rules.set(xlabel="share of rows that keep it", xlim=(0, 1))

@@ -142,10 +142,12 @@ class SyntheticDataDisplay:
         -------
         display : SyntheticDataDisplay
         """
-        tables = [read_table(densify(own)) for own in (real, synthetic)]
-        names = next((own.names for own in tables if own.has_names), tables[0].names)
-        for own in tables:
-            if set(own.names) != set(names) and (own.has_names or len(own.names) != len(names)):
+        tables = [read_table(densify(rows)) for rows in (real, synthetic)]
+        names = next((table.names for table in tables if table.has_names), tables[0].names)
+        for table in tables:
+            if set(table.names) != set(names) and (
+                table.has_names or len(table.names) != len(names)
+            ):
                 raise ValueError(
                     f"real and synthetic must have the same columns; got {tables[0].names} and "
                     f"{tables[1].names}."
@@ -153,8 +155,8 @@ class SyntheticDataDisplay:
         if len(names) < 2 and y is None:
             raise ValueError("The rows have one column. DistributionDisplay shows a single one.")
         real, synthetic = (
-            own.to_pandas().set_axis(own.names if own.has_names else names, axis=1)
-            for own in tables
+            table.to_pandas().set_axis(table.names if table.has_names else names, axis=1)
+            for table in tables
         )
         x, y, hue = (
             default if key is None else names[position_of(key, names)]
@@ -190,17 +192,17 @@ class SyntheticDataDisplay:
         x, y = _coordinates(across, rng), _coordinates(up, rng)
         is_shown = across.notna() & up.notna()
         style = {"s": 9, "alpha": 0.6, "linewidths": 0} | scatter_kw
-        for own, title, rows in (left, "real", is_real), (right, "synthetic", ~is_real):
+        for panel, title, rows in (left, "real", is_real), (right, "synthetic", ~is_real):
             for members, colouring in _colourings(hue, len(x)):
                 points = rows & is_shown & members
                 if "c" in colouring:
                     colouring = colouring | {"c": colouring["c"][points]}
-                own.scatter(x[points], y[points], **(colouring | style))
-            own.set_title(title)
-            _mark(own.xaxis, self.x, across)
-            _mark(own.yaxis, self.y, up)
+                panel.scatter(x[points], y[points], **(colouring | style))
+            panel.set_title(title)
+            _mark(panel.xaxis, self.x, across)
+            _mark(panel.yaxis, self.y, up)
             if isinstance(across, pd.CategoricalIndex):
-                tilt_crowded_labels(own)
+                tilt_crowded_labels(panel)
         self._add_key(hue)
         return self
 

@@ -76,16 +76,16 @@ class TraceDisplay:
         quantities = self.trace.columns.drop(["chain", "sweep"])
         self.axes_ = panels(ax, len(quantities), n_cols, (4.2, 2.4))
         self.figure_ = self.axes_[0].figure
-        for own, quantity in zip(self.axes_, quantities):
+        for panel, quantity in zip(self.axes_, quantities):
             for chain, sweeps in self.trace.groupby("chain"):
-                own.plot(sweeps["sweep"], sweeps[quantity], linewidth=0.8, label=f"chain {chain}")
+                panel.plot(sweeps["sweep"], sweeps[quantity], linewidth=0.8, label=f"chain {chain}")
             if self.burn_in:
-                own.axvspan(0, self.burn_in, color="0.92", zorder=0, label="burn-in")
+                panel.axvspan(0, self.burn_in, color="0.92", zorder=0, label="burn-in")
             if self.trace[quantity].dtype.kind == "i":
-                own.yaxis.set_major_locator(pyplot().MaxNLocator(5, integer=True, min_n_ticks=1))
+                panel.yaxis.set_major_locator(pyplot().MaxNLocator(5, integer=True, min_n_ticks=1))
             if self.diagnostics is not None:
                 r_hat, size = self.diagnostics.loc[quantity, ["r_hat", "ess"]]
-                own.set_title(f"R-hat {r_hat:.2f}, effective size {size:.0f}", fontsize="medium")
-            own.set(xlabel="sweep", ylabel=quantity, xmargin=0)
+                panel.set_title(f"R-hat {r_hat:.2f}, effective size {size:.0f}", fontsize="medium")
+            panel.set(xlabel="sweep", ylabel=quantity, xmargin=0)
         self.axes_[0].legend(fontsize="x-small", ncols=2)
         return self

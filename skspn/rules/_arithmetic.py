@@ -62,7 +62,7 @@ class Difference(Rule):
             wanted = [
                 y / end if self.formula.is_product else y - end for end in (self.low, self.high)
             ]
-            ends = np.sort([self.formula.solve(part, j, own) for own in wanted], axis=0)
+            ends = np.sort([self.formula.solve(part, j, value) for value in wanted], axis=0)
         if self.low == self.high:
             sheet.write(j, rows, ends[0])
         else:
@@ -83,9 +83,9 @@ class Difference(Rule):
             return f"{y} is from {self.low:.3g} to {self.high:.3g} times {formula}"
         if self.kind == "difference":
             return f"{y} exceeds {formula} by {low} to {high}"
-        return f"{y} equals {formula}" + (
-            f" plus {low}" if self.low and self.kind != "product" else ""
-        )
+        if self.low and self.kind != "product":
+            return f"{y} equals {formula} plus {low}"
+        return f"{y} equals {formula}"
 
     def is_blurred(self, real: Sheet, drawn: Sheet) -> bool:
         """Say whether drawn rows stray clearly further from the formula than real ones."""
@@ -129,10 +129,9 @@ def _residuals(sheet: Sheet, y: int, formula: Formula) -> tuple[Array, Array]:
     values, base = sheet[y][known], base[known]
     if not len(values):
         return values, values
-    usual = (
-        base * np.median(values / base) if formula.is_product else base + np.median(values - base)
-    )
-    return values, values - usual
+    if formula.is_product:
+        return values, values - base * np.median(values / base)
+    return values, values - (base + np.median(values - base))
 
 
 def linear_rules(sample: Sheet, sheet: Sheet, weights: Array, among: list[int]) -> list[Candidate]:
@@ -159,8 +158,10 @@ def tight_formulas(
         if nats >= _TIGHT_NATS + price * (not exact):
             is_total = bool(exact) and min(formula.factors) > 0
             found[y].append((exact, nats - price + _TOTAL_NATS * is_total, formula))
-    for y, own in found.items():
-        for _, nats, formula in sorted(own, key=lambda one: one[:2], reverse=True)[:_MAX_ORDERS]:
+    for y, formulas in found.items():
+        for _, nats, formula in sorted(formulas, key=lambda one: one[:2], reverse=True)[
+            :_MAX_ORDERS
+        ]:
             yield Candidate(nats, _stated(y, formula, sheet, weights, 0.5))
 
 
@@ -199,18 +200,17 @@ def equalities(
             if len(distinct) < _MIN_LABELS:
                 continue
             # The commonest value, such as zero, is equal for a reason of its own.
-            own = np.where(values[k] == distinct[counts.argmax()], np.nan, values[k])
-            n_equal, step = (values == own).sum(axis=1), screen.step(y)
+            uncommon = np.where(values[k] == distinct[counts.argmax()], np.nan, values[k])
+            n_equal, step = (values == uncommon).sum(axis=1), screen.step(y)
             for i in np.flatnonzero(n_equal >= max(EVIDENCE_ROWS, _MIN_EQUAL * counts.sum())):
-                near = (np.abs(np.abs(values[i] - own) - step) < step / 2).sum() / 2
-                chance = np.isin(values[i], own).mean() * (counts**2).sum() / counts.sum()
-                if i != k and n_equal[i] >= _OVER_CHANCE * max(
-                    near, min(chance, _shuffled(values[i], own))
-                ):
+                near = (np.abs(np.abs(values[i] - uncommon) - step) < step / 2).sum() / 2
+                chance = np.isin(values[i], uncommon).mean() * (counts**2).sum() / counts.sum()
+                chance = min(chance, _shuffled(values[i], uncommon))
+                if i != k and n_equal[i] >= _OVER_CHANCE * max(near, chance):
                     formula = Formula((among[i],), codes=_translation(sheet, among[i], y))
                     rule = Difference.of("equality", y, formula).measured(sheet, weights)
                     # Of two columns, the one with more small values is the one that is part paid.
-                    is_less = np.mean(own < values[i]) > np.mean(own > values[i])
+                    is_less = np.mean(uncommon < values[i]) > np.mean(uncommon > values[i])
                     yield Candidate(rule.share * np.log(len(distinct)) / 2 + 0.1 * is_less, rule)
 
 
@@ -244,15 +244,13 @@ def orders(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> I
     is_time = np.array([isinstance(sheet.columns[j], TimeColumn) for j in numbers], bool)
     is_below = np.zeros((len(numbers),) * 2, bool)
     crossed = np.zeros(is_below.shape)
-    for k, own in enumerate(values):
-        n_broken = (own < values).sum(axis=1)
-        for i in np.flatnonzero(
-            (n_broken <= (1 - STRICT_SHARE) * len(own)) & (is_time == is_time[k])
-        ):
-            both = ~np.isnan(own + values[i])
-            by_chance = np.searchsorted(np.sort(own[both]), values[i, both]).sum() / max(
-                both.sum(), 1
-            )
+    for k, upper in enumerate(values):
+        n_broken = (upper < values).sum(axis=1)
+        is_nearly_kept = n_broken <= (1 - STRICT_SHARE) * len(upper)
+        for i in np.flatnonzero(is_nearly_kept & (is_time == is_time[k])):
+            both = ~np.isnan(upper + values[i])
+            n_below = np.searchsorted(np.sort(upper[both]), values[i, both])
+            by_chance = n_below.sum() / max(both.sum(), 1)
             least = max(EVIDENCE_ROWS * (1 + n_broken[i]), _MIN_CROSSED * both.sum())
             is_below[k, i], crossed[k, i] = i != k and by_chance >= least, by_chance
     strictly = (is_below & ~is_below.T).astype(np.float32)
@@ -260,13 +258,9 @@ def orders(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> I
     for k, y in enumerate(numbers):
         found = np.flatnonzero(direct[k])
         for i in found[np.argsort(-crossed[k, found], kind="stable")[:_MAX_ORDERS]]:
-            rule = Difference.of("order", y, Formula((numbers[i],)), 0, np.inf).measured(
-                sheet, weights
-            )
-            step = max(sheet.step(y), sheet.step(numbers[i]))
+            x = numbers[i]
+            rule = Difference.of("order", y, Formula((x,)), 0, np.inf).measured(sheet, weights)
             above = replace(rule, low=sheet.step(y)).measured(sheet, weights)
-            is_apart = (
-                above.share == rule.share and step == sheet.step(y) and sheet.columns[y].discrete
-            )
+            is_coarser = sheet.step(y) >= sheet.step(x) and sheet.columns[y].discrete
             if rule.is_strict:
-                yield above if is_apart else rule
+                yield above if is_coarser and above.share == rule.share else rule

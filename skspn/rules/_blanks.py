@@ -10,7 +10,7 @@ from skspn._utils import Array, Versioned, subkeys
 from skspn.rules._sheet import Sheet, resampled
 from skspn.rules._tree import Tree, TreeLearner
 
-_LEAF_ROWS = 5
+_MIN_SAMPLES_LEAF = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +47,12 @@ def find_blanks(sheet: Sheet, weights: Array) -> tuple[Blanks, ...]:
     learner, found = TreeLearner(Sheet(sheet.columns, filled)), []
     for j in holed[np.argsort(is_missing[:, holed].sum(axis=0), kind="stable")].tolist():
         others = [k for k in range(filled.shape[1]) if k != j]
-        tree = learner.grow(everyone, is_missing[:, j].astype(int), others, _LEAF_ROWS, prune=True)
+        tree = learner.grow(
+            everyone, is_missing[:, j].astype(int), others, _MIN_SAMPLES_LEAF, prune=True
+        )
         leaf = tree.leaves(filled)
         sizes = np.maximum(np.bincount(leaf, minlength=len(tree)), 1)
-        found.append(
-            Blanks(
-                j,
-                tree,
-                np.bincount(leaf, is_missing[:, j], len(tree)) / sizes,
-                float(is_missing[:, j].mean()),
-            )
-        )
+        chance = np.bincount(leaf, is_missing[:, j], len(tree)) / sizes
+        found.append(Blanks(j, tree, chance, float(is_missing[:, j].mean())))
         learner.blank(j, is_missing[:, j])
     return tuple(found)

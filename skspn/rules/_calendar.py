@@ -45,9 +45,8 @@ class Calendar(Rule):
         stride = max(round(min(sheet.step(j), DAY) / HOUR), 1)  # a day stays a day
         shifts = stride * np.arange(-(n_slots // stride), n_slots // stride + 1)
         shifts = shifts[np.argsort(np.abs(shifts), kind="stable")]
-        nearest = shifts[
-            self.is_open[(np.arange(n_slots)[:, None] + shifts) % n_slots].argmax(axis=1)
-        ]
+        reached = (np.arange(n_slots)[:, None] + shifts) % n_slots
+        nearest = shifts[self.is_open[reached].argmax(axis=1)]
         sheet.write(j, rows, times + HOUR * nearest[_slot(times)])
 
     def describe(self, sheet: Sheet) -> str:
@@ -77,7 +76,7 @@ def find_calendar(sheet: Sheet, j: int) -> Calendar | None:
     counts = np.bincount(_slot(times), minlength=7 * 24).reshape(7, 24)
     by_day, by_hour = counts.sum(axis=1), counts.sum(axis=0)
     # Rows of one day are no independent evidence about weekdays, unless there are some such days.
-    n_days, n_weeks = (len(np.unique(period_start(times, own))) for own in (DAY, WEEK))
+    n_days, n_weeks = (len(np.unique(period_start(times, length))) for length in (DAY, WEEK))
     has_days = n_weeks >= _MIN_CYCLES and _is_uneven(by_day)
     has_hours = n_days >= _MIN_CYCLES and sheet.step(j) <= HOUR and _is_uneven(by_hour)
     if not (has_days or has_hours):

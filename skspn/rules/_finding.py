@@ -57,16 +57,18 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
         candidates += equalities(screen, sheet, weights, numbers)
         checkpoint()
         candidates += functions(screen, sheet, weights)
-    defining = _choose([own for own in candidates if _has_its_inputs(sheet, own.rule)])
-    rules = [rule for own in defining.values() for rule in own]
+    defining = _choose([one for one in candidates if _has_its_inputs(sheet, one.rule)])
+    rules = [rule for of_y in defining.values() for rule in of_y]
     related = {frozenset(rule.columns) for rule in rules if _is_exact(rule) or _is_ordered(rule)}
     checkpoint()
     for rule in *orders(screen, sheet, weights, numbers), *ranges(screen, sheet, weights, numbers):
         if frozenset(rule.columns) not in related:
             related.add(frozenset(rule.columns))
             rules.append(rule)
-    computed = {j for j, own in defining.items() if _is_exact(own[0])}
-    calendars = {j: own for j in numbers if j not in computed and (own := find_calendar(sample, j))}
+    computed = {j for j, of_j in defining.items() if _is_exact(of_j[0])}
+    calendars = {
+        j: calendar for j in numbers if j not in computed and (calendar := find_calendar(sample, j))
+    }
     heapings = {
         j: heaping
         for j in numbers
@@ -76,29 +78,30 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
     if not rules:
         return NO_RULES
 
-    periods = {j: own.period for j, own in calendars.items() if own.period and j not in defining}
+    periods = {
+        j: calendar.period
+        for j, calendar in calendars.items()
+        if calendar.period and j not in defining
+    }
     order = _order(sheet, defining, periods)
-    formulas = {j: [r for r in own if isinstance(r, Difference)] for j, own in defining.items()}
+    formulas = {j: [r for r in of_j if isinstance(r, Difference)] for j, of_j in defining.items()}
     if draw is None:
         return Rules(tuple(rules), (), tuple(order))
     drawn = draw() if any(formulas.values()) or any(r.has_exceptions for r in rules) else None
-    redrawn = [
-        j
-        for j in order
-        if j in periods
-        or any(drawn and rule.is_blurred(screen, drawn) for rule in formulas.get(j, ()))
+    blurred = [
+        j for j in formulas if any(drawn and r.is_blurred(screen, drawn) for r in formulas[j])
     ]
-    learner = TreeLearner(
-        sample.evenly(max(_HELPER_CELLS // max(len(redrawn), 1), _LEAST_HELPER_ROWS))
-    )
+    redrawn = [j for j in order if j in periods or j in blurred]
+    n_rows = max(_HELPER_CELLS // max(len(redrawn), 1), _LEAST_HELPER_ROWS)
+    learner = TreeLearner(sample.evenly(n_rows))
     redraws = []
     for j in redrawn:
         checkpoint()
         context = order[: order.index(j)]
-        redraws.append(
-            fit_redraw(learner, j, formulas.get(j, []), periods.get(j, 0), heapings.get(j), context)
-        )
-    found = Rules(tuple(rules), tuple(own for own in redraws if own), tuple(order))
+        period = periods.get(j, 0)
+        if redraw := fit_redraw(learner, j, formulas.get(j, []), period, heapings.get(j), context):
+            redraws.append(redraw)
+    found = Rules(tuple(rules), tuple(redraws), tuple(order))
     return found.calibrated(drawn) if drawn and any(r.has_exceptions for r in rules) else found
 
 
@@ -113,8 +116,8 @@ def _is_ordered(rule: Rule) -> bool:
 
 def _has_its_inputs(sheet: Sheet, rule: Rule) -> bool:
     """Say whether a column's inputs are about as complete as it is. Others may not exist at all."""
-    own, *inputs = (sheet.columns[j].missing_share for j in rule.columns)
-    return max(inputs) <= own + _MORE_MISSING
+    missing_share, *inputs = (sheet.columns[j].missing_share for j in rule.columns)
+    return max(inputs) <= missing_share + _MORE_MISSING
 
 
 def _is_exact(rule: Rule) -> bool:
@@ -129,9 +132,8 @@ def _choose(candidates: list[Candidate]) -> dict[int, list[Rule]]:
     def depends(j: int, on: int) -> bool:
         reached, new = {j}, {j}
         while new:
-            new = {
-                k for one in new for rule in defining.get(one, ()) for k in rule.columns
-            } - reached
+            rules = [rule for k in new for rule in defining.get(k, ())]
+            new = {k for rule in rules for k in rule.columns} - reached
             reached |= new
         return on in reached
 
@@ -141,12 +143,12 @@ def _choose(candidates: list[Candidate]) -> dict[int, list[Rule]]:
 
     for _, rule in sorted(candidates, key=priority, reverse=True):
         y, *inputs = rule.columns
-        own = defining.get(y, [])
-        is_further = rule.kind == "equality" and len(own) < _MAX_FORMULAS
-        if own and (_is_exact(own[0]) or not is_further):
+        earlier = defining.get(y, [])
+        is_further = rule.kind == "equality" and len(earlier) < _MAX_FORMULAS
+        if earlier and (_is_exact(earlier[0]) or not is_further):
             continue
         # A tight difference may also be zero in a share of the rows.
-        is_new = frozenset(rule.columns) not in used or (bool(own) and is_further)
+        is_new = frozenset(rule.columns) not in used or (bool(earlier) and is_further)
         if is_new and not any(depends(j, y) for j in inputs):
             used.add(frozenset(rule.columns))
             defining[y].append(rule)
@@ -162,5 +164,5 @@ def _order(sheet: Sheet, defining: dict[int, list[Rule]], periods: dict[int, int
     steps = {j: abs(a) * sheet.step(j) for f in sums for j, a in zip(f.columns, f.factors)}
     free.sort(key=lambda j: -steps.get(j, np.inf))
     free.sort(key=lambda j: (j in periods, holes[j], not isinstance(sheet.columns[j], LabelColumn)))
-    inputs = {j: [k for rule in own for k in rule.columns[1:]] for j, own in defining.items()}
+    inputs = {j: [k for rule in of_j for k in rule.columns[1:]] for j, of_j in defining.items()}
     return free + [j for j in TopologicalSorter(inputs).static_order() if j in defining]

@@ -35,9 +35,7 @@ class Formula(Versioned):
         if self.codes is not None:
             return np.append(self.codes, np.nan)[np.fmin(terms[0], len(self.codes)).astype(np.intp)]
         with np.errstate(all="ignore"):
-            return (
-                (terms**factors).prod(axis=0) if self.is_product else (factors * terms).sum(axis=0)
-            )
+            return np.prod(terms**factors, 0) if self.is_product else np.sum(factors * terms, 0)
 
     def solve(self, sheet: Sheet, j: int, wanted: Array) -> Array:
         """Return what column `j` must be, for the formula to have the `wanted` values."""

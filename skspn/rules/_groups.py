@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
+from scipy.stats import rankdata
 
 from skspn._utils import Array
 from skspn.columns import LabelColumn, NumberColumn, tally
@@ -49,17 +50,17 @@ class GroupRange(Rule):
         return (low - slack <= y) & (y <= high + slack)
 
     def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
-        y, keys = (sheet[own][rows] for own in self.columns)
+        y, keys = (sheet[k][rows] for k in self.columns)
         if j == self.columns[0]:
             sheet.confine(j, rows, *self._limits(keys), reflect=u is not None)
             return
         for value in np.unique(y):
-            sizes, own = self.sizes * ((self.low <= value) & (value <= self.high)), y == value
-            if sizes.any():
+            sizes = self.sizes * ((self.low <= value) & (value <= self.high))
+            if sizes.any() and u is None:
+                keys[y == value] = self.keys[sizes.argmax()]
+            elif sizes.any() and u is not None:
                 upto = np.cumsum(sizes) / sizes.sum()
-                keys[own] = self.keys[
-                    sizes.argmax() if u is None else np.searchsorted(upto[:-1], u[own], "right")
-                ]
+                keys[y == value] = self.keys[np.searchsorted(upto[:-1], u[y == value], "right")]
         sheet.write(j, rows, keys)
 
     def describe(self, sheet: Sheet) -> str:
@@ -99,30 +100,25 @@ class Curve(Rule):
         return ~(np.abs(y - _interpolate(self.x, self.y, x)) > slack)
 
     def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
-        y, x = (sheet[own][rows] for own in self.columns)
+        y, x = (sheet[k][rows] for k in self.columns)
         if j == self.columns[0]:
             sheet.write(j, rows, _interpolate(self.x, self.y, x))
             return
         levels, first = np.unique(self.y, return_index=True)
         last = len(self.y) - 1 - np.unique(self.y[::-1], return_index=True)[1]
-        low, high = (_interpolate(levels, self.x[own], y) for own in (first, last))
+        low, high = (_interpolate(levels, self.x[end], y) for end in (first, last))
         sheet.write(j, rows, low + (high - low) * (0.5 if u is None else u))
 
     def describe(self, sheet: Sheet) -> str:
         trend = "rising" if self.y[-1] > self.y[0] else "falling"
-        return (
-            f"{sheet.name(self.columns[0])} is a {trend} function of {sheet.name(self.columns[1])}"
-        )
+        y, x = map(sheet.name, self.columns)
+        return f"{y} is a {trend} function of {x}"
 
     @property
     def _error(self) -> float:
         """What interpolation may miss by, as judged from every other knot."""
-        return float(
-            np.quantile(
-                np.abs(_interpolate(self.x[::2], self.y[::2], self.x[1:-1:2]) - self.y[1:-1:2]),
-                0.999,
-            )
-        )
+        guessed = _interpolate(self.x[::2], self.y[::2], self.x[1:-1:2])
+        return float(np.quantile(np.abs(guessed - self.y[1:-1:2]), 0.999))
 
 
 def _interpolate(x: Array, y: Array, at: Array) -> Array:
@@ -136,7 +132,7 @@ def functions(screen: Sheet, sheet: Sheet, weights: Array) -> Iterator[Candidate
     values = screen.matrix(everything)
     is_number = np.array([isinstance(column, NumberColumn) for column in sheet.columns])
     # Of two rows, how often chance makes the cells differ.
-    differ = np.array([_diversity(own) for own in values])
+    differ = np.array([_diversity(column) for column in values])
     for x in everything:
         order = np.argsort(values[x], kind="stable")[: np.count_nonzero(~np.isnan(values[x]))]
         steps = np.diff(values[:, order], axis=1)
@@ -144,12 +140,8 @@ def functions(screen: Sheet, sheet: Sheet, weights: Array) -> Iterator[Candidate
         tied = steps[:, is_tied]
         n_changed, n_pairs = (np.abs(tied) > 0).sum(axis=1), (~np.isnan(tied)).sum(axis=1)
         up, down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
-        is_curve = (
-            is_number
-            & is_number[x]
-            & (n_changed + np.minimum(up, down) == 0)
-            & (up + down >= _MIN_LEVELS)
-        )
+        is_monotone = n_changed + np.minimum(up, down) == 0
+        is_curve = is_number & is_number[x] & is_monotone & (up + down >= _MIN_LEVELS)
         is_function = n_pairs * differ >= EVIDENCE_ROWS * (1 + n_changed)
         for y in np.flatnonzero(is_curve | is_function).tolist():
             rule: Rule | None = None
@@ -184,7 +176,9 @@ def _look_up(y: int, x: int, sheet: Sheet, weights: Array) -> GroupRange | None:
     """Return each group's commonest value, unless the groups are nearly single rows."""
     points = sheet.matrix([x, y])
     known = ~np.isnan(points).any(axis=0)
-    (xs, x_codes), (ys, y_codes) = (np.unique(own[known], return_inverse=True) for own in points)
+    (xs, x_codes), (ys, y_codes) = (
+        np.unique(cells[known], return_inverse=True) for cells in points
+    )
     pairs, pair_of = np.unique(x_codes * len(ys) + y_codes, return_inverse=True)
     group, value = np.divmod(pairs, len(ys))
     totals, sizes = np.bincount(pair_of, weights[known]), np.bincount(x_codes, weights[known])
@@ -208,28 +202,20 @@ def ranges(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> I
     if not numbers:
         return
     values = screen.matrix(numbers)
-    ordered = np.sort(values, axis=1)
     n_known = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
-    below, above = (
-        np.where(
-            np.isnan(values), np.nan, [np.searchsorted(o, v, side) for o, v in zip(ordered, values)]
-        )
-        / n_known
-        for side in ("left", "right")
-    )
+    below = (rankdata(values, "min", axis=1, nan_policy="omit") - 1) / n_known
+    above = rankdata(values, "max", axis=1, nan_policy="omit") / n_known
     excluded = np.zeros((len(numbers), len(sheet.columns)))
     for x in range(len(sheet.columns)):
         keys = _group_keys(screen, x)
         order = np.argsort(keys, kind="stable")[: np.count_nonzero(~np.isnan(keys))]
         _, first, sizes = np.unique(keys[order], return_index=True, return_counts=True)
         if (sizes >= EVIDENCE_ROWS).any():
-            beyond = (
-                np.fmin.reduceat(below[:, order], first, axis=1),
-                1 - np.fmax.reduceat(above[:, order], first, axis=1),
-            )
-            excluded[:, x] = sum(
-                np.where(own * sizes >= EVIDENCE_ROWS / 2, own, 0) @ sizes for own in beyond
-            ) / len(keys)
+            under = np.fmin.reduceat(below[:, order], first, axis=1)
+            over = 1 - np.fmax.reduceat(above[:, order], first, axis=1)
+            for share in under, over:
+                is_evident = share * sizes >= EVIDENCE_ROWS / 2
+                excluded[:, x] += np.where(is_evident, share, 0) @ sizes / len(keys)
     for k, y in enumerate(numbers):
         excluded[k, y] = 0
         for x in np.argsort(-excluded[k], kind="stable")[:_MAX_GROUP_COLUMNS].tolist():
@@ -258,15 +244,10 @@ def _range(y: int, x: int, sheet: Sheet, weights: Array) -> GroupRange | None:
     at = np.searchsorted(upto, np.cumsum(sizes) - (1 - levels) * sizes)
     least, low, high, most = np.searchsorted(values, sheet[y][order[at]])
     reach = 2 * _EDGE_SHARE * (below[most + 1] - below[least])
-    has_low, has_high = (
-        (sizes >= _GROUP_ROWS)
-        & (edge <= reach)
-        & (beyond >= np.maximum(_MIN_EXCLUDED, EVIDENCE_ROWS / sizes))
-        for edge, beyond in (
-            (below[low] - below[least], below[least]),
-            (below[most + 1] - below[high + 1], 1 - below[most + 1]),
-        )
-    )
+    edges = np.array([below[low] - below[least], below[most + 1] - below[high + 1]])
+    beyond = np.array([below[least], 1 - below[most + 1]])
+    is_evident = beyond >= np.maximum(_MIN_EXCLUDED, EVIDENCE_ROWS / sizes)
+    has_low, has_high = (sizes >= _GROUP_ROWS) & (edges <= reach) & is_evident
     if not (has_low | has_high).any():
         return None
     low, high = np.where(has_low, values[least], -np.inf), np.where(has_high, values[most], np.inf)

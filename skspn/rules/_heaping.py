@@ -25,7 +25,7 @@ _BY_CHOICE = 0.5  # where chance makes a smaller share of multiples, they were m
 _N_SHOWN = 3
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Heaping(Rule):
     """A share of the column's numbers are `favourites`, or multiples of ``units[0]``.
 
@@ -73,20 +73,18 @@ class Heaping(Rule):
         if len(self.units):
             return f"{sheet.name(j)} is a multiple of {sheet.show(j, self.units[0], True)}"
         top = np.sort(self.favourites[np.argsort(-self.within_cell, kind="stable")[:_N_SHOWN]])
-        examples = ", ".join(sheet.show(j, own) for own in sheet.quantities(j, top))
+        examples = ", ".join(sheet.show(j, value) for value in sheet.quantities(j, top))
         return f"{sheet.name(j)} is one of {len(self.favourites)} values, such as {examples}"
 
     def draw(self, sheet: Sheet, rows: Array, keys: Array) -> None:
         """Move some cells to a favourite in their cell of the grid, and round some others."""
         j = self.columns[0]
-        rows, keys = (own[_is_spread(sheet, j)[rows]] for own in (rows, keys))
+        rows, keys = (array[_is_spread(sheet, j)[rows]] for array in (rows, keys))
         cells, upto = sheet.grid(j).cells, np.append(0, np.cumsum(self.within_cell))
-        own, theirs = cells.locate(sheet.rows[rows, j]), cells.locate(self.favourites)
-        chosen = (
-            np.searchsorted(upto, upto[np.searchsorted(theirs, own)] + uniforms(keys, 0), "right")
-            - 1
-        )
-        is_favourite = np.append(theirs, -1)[chosen] == own
+        cell, theirs = cells.locate(sheet.rows[rows, j]), cells.locate(self.favourites)
+        luck = upto[np.searchsorted(theirs, cell)] + uniforms(keys, 0)
+        chosen = np.searchsorted(upto, luck, "right") - 1
+        is_favourite = np.append(theirs, -1)[chosen] == cell
         sheet.write_encoded(j, rows[is_favourite], self.favourites[chosen[is_favourite]])
 
         rows, u = rows[~is_favourite], uniforms(keys[~is_favourite], 1)
@@ -126,30 +124,22 @@ def find_heaping(sheet: Sheet, j: int) -> Heaping | None:
     within_cell = counts / np.bincount(cells.locate(encoded))[cells.locate(favourites)]
 
     x, step = sheet[j][is_spread][~is_favourite], sheet.step(j)
-    units = _units(
-        x, step, _TIME_UNITS if isinstance(sheet.columns[j], TimeColumn) else _NUMBER_UNITS
-    )
+    is_time = isinstance(sheet.columns[j], TimeColumn)
+    units = _units(x, step, _TIME_UNITS if is_time else _NUMBER_UNITS)
     if not (len(units) or len(favourites)):
         return None
     n_bands = np.clip(len(x) // _BAND_ROWS, 1, _MAX_BANDS)
     edges = np.unique(np.quantile(x, np.arange(1, n_bands) / n_bands)) if len(units) else x[:0]
     band, every = np.searchsorted(edges, x), np.append(step, units)
     multiples = [
-        np.bincount(band, _is_multiple(x, own, step) | (own == step), len(edges) + 1)
-        for own in every
+        np.bincount(band, _is_multiple(x, unit, step) | (unit == step), len(edges) + 1)
+        for unit in every
     ]
     # Rounding to a unit also gives multiples of each larger one, by chance.
     shares = np.maximum(np.linalg.solve(np.minimum(every / every[:, None], 1), multiples), 0)
     rounded = np.cumsum(shares[::-1], axis=0)[::-1][1:] / np.maximum(shares.sum(axis=0), 1)
-    return Heaping(
-        kind="heaping",
-        columns=(j,),
-        favourites=favourites,
-        within_cell=within_cell,
-        units=units,
-        edges=edges,
-        rounded=rounded.T.copy(),
-    )
+    heaps = favourites, within_cell, units, edges, rounded.T.copy()
+    return Heaping(*heaps, kind="heaping", columns=(j,))
 
 
 def _units(x: Array, step: float, units: Array) -> Array:

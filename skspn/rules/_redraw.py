@@ -24,7 +24,7 @@ from skspn.rules._tree import Tree, TreeLearner
 
 # A helper's form: its own value, or else 2 * i for a remainder of formula i, 2 * i + 1 for a ratio.
 _OWN = -1
-_LEAF_ROWS, _N_CLASSES = 15, 12
+_MIN_SAMPLES_LEAF, _N_CLASSES = 15, 12
 _LONE_REACH = 0.05
 _N_TRIES = 4  # for a value within the training range
 
@@ -85,11 +85,15 @@ class Redraw(Versioned):
         for i, formula in enumerate(self.formulas):
             is_left = form // 2 == i
             for j in formula.columns:
-                own = is_left & is_free[rows, j]
-                sheet.write(j, rows[own], formula.solve(sheet.take(rows[own]), j, wanted[own]))
-                is_free[rows[own], j], is_left = False, is_left & ~own
+                is_solved = is_left & is_free[rows, j]
+                sheet.write(
+                    j,
+                    rows[is_solved],
+                    formula.solve(sheet.take(rows[is_solved]), j, wanted[is_solved]),
+                )
+                is_free[rows[is_solved], j], is_left = False, is_left & ~is_solved
                 # What it was solved from must stay as well.
-                is_free[np.ix_(rows[own], formula.columns)] = False
+                is_free[np.ix_(rows[is_solved], formula.columns)] = False
 
     def _helpers(self, leaf: Array, keys: Array) -> tuple[Array, Array]:
         first, size = self.start[leaf], np.diff(self.start)[leaf]
@@ -111,7 +115,7 @@ def fit_redraw(
     inputs = sheet.rows[:, [j, *(formulas[0].columns if formulas else ())]]
     rows = np.flatnonzero(~np.isnan(inputs).any(axis=1))
     rows = rows[~sheet.is_placeholder(j)[rows]] if period else rows
-    if len(rows) < _LEAF_ROWS:
+    if len(rows) < _MIN_SAMPLES_LEAF:
         return None
     y, bases, step = sheet[j][rows], bases[:, rows], sheet.step(j)
 
@@ -131,25 +135,19 @@ def fit_redraw(
         loose = {0: y - bases[0]} | ({_OWN: y, 1: y / bases[0]} if formulas else {})
     whole = _tightest(loose, ~is_exact, bases[0], step)
     ranked = np.nan_to_num(loose[whole])
-    edges = (
-        np.quantile(ranked[~is_exact], np.arange(1, _N_CLASSES) / _N_CLASSES)
-        if not is_exact.all()
-        else []
-    )
     is_own = is_exact & (form == _OWN)
-    classes = np.where(is_exact, -2 - form, np.searchsorted(edges, ranked))
-    classes[is_own] = _N_CLASSES + np.searchsorted(
-        np.quantile(y[is_own], [0.25, 0.5, 0.75]) if is_own.any() else [], y[is_own]
-    )
-    tree = learner.grow(rows, classes, context, _LEAF_ROWS)
+    classes = -2 - form
+    classes[~is_exact] = _quantile_bins(ranked[~is_exact], _N_CLASSES)
+    classes[is_own] = _N_CLASSES + _quantile_bins(y[is_own], 4)
+    tree = learner.grow(rows, classes, context, _MIN_SAMPLES_LEAF)
 
     leaf = tree.leaves(sheet.rows[rows])
     order = np.argsort(leaf, kind="stable")
     start = starts(np.bincount(leaf, minlength=len(tree)))
-    for own in np.split(order, start[1:-1]) if len(loose) > 1 else ():
-        if len(own := own[~is_exact[own]]):
-            best = _tightest(loose, own, bases[0], step) if len(own) > 2 else _OWN
-            form[own], value[own] = best, loose[best][own]
+    for in_leaf in np.split(order, start[1:-1]) if len(loose) > 1 else ():
+        if len(in_leaf := in_leaf[~is_exact[in_leaf]]):
+            best = _tightest(loose, in_leaf, bases[0], step) if len(in_leaf) > 2 else _OWN
+            form[in_leaf], value[in_leaf] = best, loose[best][in_leaf]
     order = np.lexsort([value, form, is_exact, leaf])
     form, value = form[order], value[order]
     reach = _reach(np.column_stack([leaf[order], is_exact[order], form]), value) * ~is_exact[order]
@@ -158,21 +156,24 @@ def fit_redraw(
     return Redraw(j, formulas, period, tree, start, form, value, reach)
 
 
+def _quantile_bins(x: Array, n_bins: int) -> Array:
+    return np.searchsorted(np.quantile(x, np.arange(1, n_bins) / n_bins) if len(x) else [], x)
+
+
 def _reach(kinds: Array, value: Array) -> Array:
     """Return the gap to the next helper of the same kind, or to the one before; zero for ties."""
     gaps = np.where((kinds[1:] == kinds[:-1]).all(axis=1), np.diff(value), np.nan)
     after, before = np.append(gaps, np.nan), np.append(np.nan, -gaps)
     # The ends reach inward, and one that stands alone toward zero, so that none is a plain copy.
-    reach = np.where(
-        np.isnan(after), np.where(np.isnan(before), -_LONE_REACH * value, before), after
-    )
+    inward = np.where(np.isnan(before), -_LONE_REACH * value, before)
+    reach = np.where(np.isnan(after), inward, after)
     return np.where((after == 0) | (before == 0), 0, reach)
 
 
 def _bases(sheet: Sheet, j: int, formulas: Sequence[Formula], period: int) -> Array:
-    return np.array(
-        [period_start(sheet[j], period)] if period else [own(sheet) for own in formulas]
-    )
+    if period:
+        return period_start(sheet[j], period)[None]
+    return np.array([formula(sheet) for formula in formulas])
 
 
 def _tightest(helpers: dict[int, Array], rows: Array, base: Array, step: float) -> int:

@@ -36,17 +36,11 @@ class Rules(Versioned):
         """Return a row for each rule."""
         sheet = Sheet(columns, np.empty((0, len(columns))))
         rows = [
-            (
-                rule.kind,
-                tuple(columns[j].name for j in rule.columns),
-                rule.describe(sheet),
-                rule.share,
-            )
+            (rule.kind, tuple(columns[j].name for j in rule.columns), rule.describe(sheet))
             for rule in self.found
         ]
-        return pd.DataFrame(rows, columns=["kind", "columns", "description", "share"]).astype(
-            {"share": float}
-        )
+        table = pd.DataFrame(rows, columns=["kind", "columns", "description"])
+        return table.assign(share=np.array([rule.share for rule in self.found], float))
 
     def counts(self, sheet: Sheet, weights: Array) -> Array:
         """Return `Rule.count` of each rule, of shape (n_rules, 2)."""
@@ -62,16 +56,15 @@ class Rules(Versioned):
                 found.append(new if new.is_strict == rule.is_strict else rule)
         standing = {rule.columns for rule in found}
         fallen = {rule.columns[0] for rule in self.found if rule.columns not in standing}
-        redraws = tuple(own for own in self.redraws if own.column not in fallen)
+        redraws = tuple(redraw for redraw in self.redraws if redraw.column not in fallen)
         return Rules(tuple(found), redraws, self.order)
 
     def keep(self, sheet: Sheet, is_free: Array, keys: Array | None) -> None:
         """Change free cells until the rules hold: as draws with these keys, or else the least."""
         is_given, is_free = ~is_free, is_free.copy()
         for redraw in reversed(self.redraws):
-            rows = np.flatnonzero(
-                ~is_free[:, redraw.column] & is_free[:, redraw.inputs].any(axis=1)
-            )
+            has_free_input = is_free[:, redraw.inputs].any(axis=1)
+            rows = np.flatnonzero(~is_free[:, redraw.column] & has_free_input)
             if len(rows) and keys is not None:
                 is_set = ~is_free
                 redraw.solve(sheet, rows, subkeys(keys[rows], redraw.column), is_free)
@@ -83,18 +76,17 @@ class Rules(Versioned):
             rows, is_settled[:, j] = np.flatnonzero(is_free[:, j]), True
             if not len(rows):
                 continue
-            own = None if keys is None else subkeys(keys, j)
-            if own is None:
+            column_keys = None if keys is None else subkeys(keys, j)
+            if column_keys is None:
                 if j in self._terms:  # a mean has more digits than the sum could show
                     sheet.write(j, rows, sheet[j][rows])
             elif j in self._redraw_of:
-                self._redraw_of[j].draw(sheet, rows, own[rows])
+                self._redraw_of[j].draw(sheet, rows, column_keys[rows])
             elif j in self._heaping_of:
-                self._heaping_of[j].draw(sheet, rows, own[rows])
+                self._heaping_of[j].draw(sheet, rows, column_keys[rows])
             if j in self._linked:
-                early = np.flatnonzero(
-                    is_tied & is_free[:, j] & ~is_settled[:, self._linked].all(1)
-                )
+                has_more = ~is_settled[:, self._linked].all(axis=1)
+                early = np.flatnonzero(is_tied & is_free[:, j] & has_more)
                 self._leave_room(sheet, j, early, is_settled, reflect=keys is not None)
             self._repair(sheet, j, rows, is_settled, keys)
 
@@ -160,7 +152,7 @@ class Rules(Versioned):
 
     @cached_property
     def _redraw_of(self) -> dict[int, Redraw]:
-        return {own.column: own for own in self.redraws}
+        return {redraw.column: redraw for redraw in self.redraws}
 
     @cached_property
     def _heaping_of(self) -> dict[int, Heaping]:

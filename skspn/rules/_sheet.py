@@ -8,9 +8,9 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from skspn._utils import Array
+from skspn._utils import Array, systematic_sample
 from skspn.circuit import Grid, Lattice
-from skspn.columns import Column, NumberColumn, TimeColumn
+from skspn.columns import Column, NumberColumn, TimeColumn, is_single_precision
 
 _SLACK = 1e-3  # of a step, for the error of arithmetic
 _RELATIVE_NOISE, _NOISE_ULPS = 1e-9, 8
@@ -35,7 +35,7 @@ class Sheet:
     def take(self, rows: Array) -> Sheet:
         """Return a copy of some rows."""
         part = Sheet(self.columns, self.rows[rows])
-        part._quantities = {j: own[rows] for j, own in self._quantities.items()}
+        part._quantities = {j: values[rows] for j, values in self._quantities.items()}
         return part
 
     def evenly(self, n_rows: int) -> Sheet:
@@ -65,10 +65,9 @@ class Sheet:
         moved = np.clip(x, low, high)
         if reflect and isinstance(column, NumberColumn):
             mirrored = _on_points(column, 2 * moved - x - column.discrete * np.sign(moved - x))
-            fits = (np.maximum(low, column.extremes[0]) <= mirrored) & (
-                mirrored <= np.minimum(high, column.extremes[1])
-            )
-            moved = np.where(fits, mirrored, moved)
+            least = np.maximum(low, column.extremes[0])
+            most = np.minimum(high, column.extremes[1])
+            moved = np.where((least <= mirrored) & (mirrored <= most), mirrored, moved)
         self.write_encoded(j, rows, moved)
 
     def encoded(self, j: int, quantities: Array, rounding: Callable[[Array], Array]) -> Array:
@@ -88,10 +87,8 @@ class Sheet:
         points = _points(column)
         least = column.spacing * (points.spacing if points else _RELATIVE_NOISE * column.scale)
         largest = np.abs(self.quantities(j, np.array(column.extremes))).max()
-        is_single = getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32
-        return float(
-            max(least, _NOISE_ULPS * np.spacing((np.float32 if is_single else float)(largest)))
-        )
+        precision = np.float32 if is_single_precision(column.dtype) else float
+        return float(max(least, _NOISE_ULPS * np.spacing(precision(largest))))
 
     def quantities(self, j: int, x: Array) -> Array:
         """Return a new array of the quantities that encoded values stand for."""
@@ -144,5 +141,4 @@ def _on_points(column: Column, x: Array, rounding: Callable[[Array], Array] = np
 def resampled(sheet: Sheet, weights: Array) -> Sheet:
     """Return rows without weights: each as often as it weighs, or thinned if that is many."""
     n_rows = int(np.clip(round(weights.sum()), 1, _MAX_ROWS))
-    marks = (np.arange(n_rows) + 0.5) * weights.sum() / n_rows
-    return sheet.take(np.searchsorted(np.cumsum(weights)[:-1], marks))
+    return sheet.take(systematic_sample(weights, n_rows, 0.5))

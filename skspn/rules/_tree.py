@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from skspn._utils import Array, Versioned
+from skspn._utils import Array, Versioned, mid_ranks
 from skspn.rules._sheet import Sheet
 
 _MAX_FEATURES, _SIGNIFICANCE = 20, 1e-4
@@ -55,7 +55,7 @@ class TreeLearner:
         rows: Array,
         classes: Array,
         among: Sequence[int],
-        least_rows: int,
+        min_samples_leaf: int,
         prune: bool = False,
     ) -> Tree:
         """Return a tree for the classes of some rows, which asks about the most telling columns."""
@@ -66,7 +66,7 @@ class TreeLearner:
             return Tree(np.array([-1]), np.zeros(1), np.array([-1]), np.array([-1]))
         model = DecisionTreeClassifier(
             criterion="entropy" if prune else "gini",
-            min_samples_leaf=least_rows,
+            min_samples_leaf=min_samples_leaf,
             min_impurity_decrease=prune * _CHANCE_NATS / np.log(2) / len(rows),
             random_state=0,
         )
@@ -75,9 +75,8 @@ class TreeLearner:
         threshold = np.zeros(len(column))
         for j in features.tolist():
             ends = self.sheet.grid(j).cells.hi
-            threshold[column == j] = ends[
-                np.minimum(found.threshold[column == j].astype(int), len(ends) - 1)
-            ]
+            cells = found.threshold[column == j].astype(int)
+            threshold[column == j] = ends[np.minimum(cells, len(ends) - 1)]
         return Tree(column, threshold, found.children_left.copy(), found.children_right.copy())
 
     def blank(self, j: int, is_missing: Array) -> None:
@@ -103,23 +102,20 @@ class TreeLearner:
         )
         at = (np.arange(len(among))[:, None] * _MAX_BINS + bins) * len(sizes) + classes
         counts = np.bincount(at.ravel(), minlength=np.prod(shape)).reshape(shape)
-        expected = (
-            counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True) / len(classes)
-        )
+        by_bin = counts.sum(axis=2, keepdims=True)
+        expected = by_bin * counts.sum(axis=1, keepdims=True) / len(classes)
         statistic = ((counts - expected) ** 2 / np.maximum(expected, 1)).sum(axis=(1, 2))
         freedom = np.maximum((counts.any(axis=2).sum(axis=1) - 1) * (len(sizes) - 1), 1)
         telling = np.flatnonzero(stats.chi2.sf(statistic, freedom) < _SIGNIFICANCE)
-        return among[
-            telling[np.argsort((freedom - statistic)[telling], kind="stable")[:_MAX_FEATURES]]
-        ]
+        best = np.argsort((freedom - statistic)[telling], kind="stable")[:_MAX_FEATURES]
+        return among[telling[best]]
 
     @cached_property
     def _cells(self) -> Array:
         """Each value's cell on its grid, and one past the last where it is missing."""
         grids = map(self.sheet.grid, range(len(self.sheet.columns)))
-        return np.array(
-            [g.cells.locate(x) + np.isnan(x) for g, x in zip(grids, self.sheet.rows.T)], np.uint16
-        )
+        cells = [grid.cells.locate(x) + np.isnan(x) for grid, x in zip(grids, self.sheet.rows.T)]
+        return np.array(cells, np.uint16)
 
     @cached_property
     def _bins(self) -> Array:
@@ -127,8 +123,8 @@ class TreeLearner:
         bins = np.empty(self._cells.shape, np.uint8)
         for j, (column, cells) in enumerate(zip(self.sheet.columns, self._cells)):
             counts = np.bincount(cells, minlength=len(self.sheet.grid(j)) + 1)[:-1]
-            own = np.arange(len(counts)) % (_MAX_BINS - 1)
+            bin_of = np.arange(len(counts)) % (_MAX_BINS - 1)
             if column.type != "categorical":
-                own = (np.cumsum(counts) - counts / 2) * _N_QUANTILES // max(counts.sum(), 1)
-            bins[j] = np.append(own, _MAX_BINS - 1)[cells]
+                bin_of = np.floor(mid_ranks(counts) * _N_QUANTILES)
+            bins[j] = np.append(bin_of, _MAX_BINS - 1)[cells]
         return bins

@@ -60,18 +60,18 @@ _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inver
 
 
 def _write(fitted: Mapping[str, str], model: Any) -> Fields:
-    fields, own = model.get_params(deep=False), vars(model)
-    if output := own.get("_sklearn_output_config"):  # set_output has no public getter
+    fields, state = model.get_params(deep=False), vars(model)
+    if output := state.get("_sklearn_output_config"):  # set_output has no public getter
         fields["output_"] = output["transform"]
-    if "_metadata_request" in own:
+    if "_metadata_request" in state:
         routing = model.get_metadata_routing()
         requests = {method: getattr(routing, method).requests for method in _ROUTED_METHODS}
         fields["requests_"] = {method: asked for method, asked in requests.items() if asked}
-    if "n_features_in_" not in own:
+    if "n_features_in_" not in state:
         return fields
     if isinstance(model, SPAETransformer):
         model._embedding_.details  # noqa: B018 (settles the components, which are chosen lazily)
-    return fields | {field: own[name] for field, name in fitted.items() if name in own}
+    return fields | {field: state[name] for field, name in fitted.items() if name in state}
 
 
 def _read(

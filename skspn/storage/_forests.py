@@ -28,8 +28,8 @@ def write_forest(forest: Forest) -> Fields:
 def read_forest(marginals: Any, member_marginals: Any = (), **fields: Any) -> Forest:
     """Return the forest, unless a kernel could read outside its arrays."""
     trees, n_cells = Trees(**fields), _count_cells(marginals)
-    for own in member_marginals:
-        require(np.array_equal(_count_cells(own), n_cells), "members must share the grids")
+    for of_member in member_marginals:
+        require(np.array_equal(_count_cells(of_member), n_cells), "members must share the grids")
     n_columns = len(n_cells)
     _check_nodes(trees, n_cells)
 
@@ -45,9 +45,11 @@ def read_forest(marginals: Any, member_marginals: Any = (), **fields: Any) -> Fo
 
 
 def _count_cells(marginals: Any) -> Array:
-    for j, own in enumerate(instances("marginals", marginals, Tables)):
-        require(own.column == j and len(own) == 1 and own.mass.all(), "a column needs its marginal")
-    return np.array([len(own.grid) for own in marginals])
+    for j, leaf in enumerate(instances("marginals", marginals, Tables)):
+        require(
+            leaf.column == j and len(leaf) == 1 and leaf.mass.all(), "a column needs its marginal"
+        )
+    return np.array([len(leaf.grid) for leaf in marginals])
 
 
 def _check_nodes(trees: Trees, n_cells: Array) -> None:

@@ -53,8 +53,8 @@ def _read_model(
         require(len(folds.centre) == n_columns, "its folds are about other columns")
         has_folds = all(map(_has_folds, tame.components))
         require(has_folds, "its circuit must have members for every fold")
-    for j, own in (pairs.bin_of if optional("pairs", pairs, PairwiseMarginals) else {}).items():
-        indices("bin_of", own, len(own), len(columns[j].grid))
+    for j, bin_of in (pairs.bin_of if optional("pairs", pairs, PairwiseMarginals) else {}).items():
+        indices("bin_of", bin_of, len(bin_of), len(columns[j].grid))
     rules, blanks = optional("rules", rules, Rules) or Rules(), blanks and tuple(blanks)
     check_columns(rules, blanks or (), n_columns)
     counts = instance("weighting", weighting, Weighting), weight_classes, outlying, moments

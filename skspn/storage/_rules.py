@@ -26,16 +26,18 @@ from skspn.rules import (
 def check_columns(rules: Rules, blanks: Sequence[Blanks], n_columns: int) -> None:
     """Refuse rules about columns that the model does not have."""
     named = [j for rule in instances("found", list(rules.found), Rule) for j in rule.columns]
-    named += [j for own in instances("redraws", list(rules.redraws), Redraw) for j in own.inputs]
-    for own in *rules.redraws, *instances("blanks", list(blanks), Blanks):
-        named += [own.column, max(own.tree.column.max(), 0)]
+    named += [
+        j for redraw in instances("redraws", list(rules.redraws), Redraw) for j in redraw.inputs
+    ]
+    for part in *rules.redraws, *instances("blanks", list(blanks), Blanks):
+        named += [part.column, max(part.tree.column.max(), 0)]
     require(
         all(0 <= j < n_columns for j in (*named, *rules.order)), "its rules are about other columns"
     )
 
 
 def _check_tree(tree: Tree) -> None:
-    shapes = {np.shape(own) for own in (tree.column, tree.threshold, tree.left, tree.right)}
+    shapes = {np.shape(field) for field in (tree.column, tree.threshold, tree.left, tree.right)}
     require(shapes == {(len(tree),)} and len(tree), "each node needs all its fields")
     inner = np.flatnonzero(tree.column >= 0)
     children = np.array([tree.left[inner], tree.right[inner]])

@@ -110,7 +110,7 @@ def test_a_whole_distribution_sums_to_one(Density):
     X[:, 1] = (X[:, 0] + (X[:, 1] == 0)) % 3
     frame = pd.DataFrame(X).astype("category").mask(np.random.default_rng(1).random(X.shape) < 0.1)
     circuit = Density(structure="forest", random_state=0).fit(frame).circuit_
-    states = np.indices([3] * 4).reshape(4, -1).T.astype(float)
+    states = np.indices([4] * 4).reshape(4, -1).T.astype(float)  # the last code is a new label
     assert np.exp(log_evidence(circuit, states)).sum() == pytest.approx(1, abs=1e-12)
 
 
@@ -152,7 +152,7 @@ def test_votes_are_the_mean_of_each_trees_own_conditional():
     for t in range(3):
         weights = np.where(forest._tree_of == t, trees.weights, 1e-200)
         alone, scores = replace(forest, trees=trees._replace(weights=weights)), []
-        for label in range(3):
+        for label in range(4):  # the last is a new one
             scores.append(alone.log_evidence(np.where(np.arange(7) == j, label, rows), {}))
         own.append(softmax(scores, axis=0).T)
     assert_allclose(forest.votes(rows, j), np.mean(own, axis=0), atol=1e-6)

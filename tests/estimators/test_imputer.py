@@ -98,8 +98,7 @@ def test_the_inverse_is_that_of_scikit_learn(table):
     assert_allclose(pipeline.inverse_transform(pipeline.fit_transform(X)), X, atol=1e-9)
     with pytest.raises(ValueError, match="3 columns, but transform returns 4"):
         ours.inverse_transform(X)
-    with pytest.raises(ValueError, match="add_indicator=True"):
-        SPNImputer(TREES).fit(X).inverse_transform(X)
+    assert not hasattr(SPNImputer(TREES), "inverse_transform")
 
 
 def test_the_inverse_gives_back_every_dtype_and_kind_of_frame(table):

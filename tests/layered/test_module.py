@@ -116,6 +116,19 @@ def test_gradients_reach_the_cells():
     assert torch.autograd.gradcheck(network, rows.requires_grad_())
 
 
+def test_the_cells_gradient_counts_the_forest_and_the_outlying_rows():
+    X = np.random.default_rng(0).normal(size=(300, 2)) @ [[1, 0.8], [0, 0.6]]
+    X[0, 0] = 1e4
+    model = MSPNDensityEstimator(random_state=0).fit(X)
+    assert len(model.circuit_.components) == 3
+    new = np.array([[0.3, 0.1], [-1.1, -0.7], [1.4, np.nan], [-6, -5], [1.1e4, 0.2]])
+    rows = torch.tensor(new, requires_grad=True)
+    LayeredCircuit(model)(rows).sum().backward()
+    for j, step in enumerate(1e-6 * np.eye(2)):
+        slope = (model.score_samples(new + step) - model.score_samples(new - step)) / 2e-6
+        np.testing.assert_allclose(rows.grad[:, j], slope, atol=1e-5)
+
+
 def test_the_way_back_keeps_the_model_and_its_columns(model, awkward):
     network = LayeredCircuit(FrozenEstimator(model))
     before = model.score_samples(awkward)

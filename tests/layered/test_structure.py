@@ -11,7 +11,8 @@ from skspn.circuit import Circuit, GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._leaves import Tables
 from skspn.datasets import make_mixed_table
-from skspn.learn import MISSING_BIN, Bins, Dataset, leaf_models
+from skspn.learn import Bins, Dataset, leaf_models
+from skspn.learn._binning import MISSING_BIN
 from skspn.learn.gradient._relaxation import Relaxation
 from skspn.learn.gradient._structure import GradientStructure, _assemble
 
@@ -59,7 +60,9 @@ def test_it_finds_planted_groups_and_beats_a_shuffle():
     X = ((rng.random((600, 4)) < 0.5)[:, group] ^ (rng.random((600, 16)) < 0.05)).astype(float)
     tree = SPNDensityEstimator(structure="learnspn", n_latent_states=4).fit(X)
     data = Dataset.of_rows(tree._model_.schema.columns, X[:400], np.ones(400))
-    learner = GradientStructure.sized(data, tree._settings(), leaf_models(data, "parametric", 0.1))
+    learner = GradientStructure.sized(
+        data, leaf_models(data, "parametric", 0.1), tree.n_latent_states, tree.max_iter, "cpu"
+    )
     circuit, regions = learner.search(data, rng)
     # The search is local, and can leave a column in the region next to its group's.
     assert sum(np.bincount(regions[group == g]).max() for g in range(4)) >= 15

@@ -63,18 +63,22 @@ def _read_string_dtype(nullable: bool, storage: str | None) -> Any:
 
 
 def _write_arrow_dtype(dtype: pd.ArrowDtype) -> Fields:
-    own = dtype.pyarrow_dtype
-    name = str(own).replace("[", "(").replace("<", "(").partition("(")[0]
+    arrow_type = dtype.pyarrow_dtype
+    name = str(arrow_type).replace("[", "(").replace("<", "(").partition("(")[0]
     if name in _ARROW:
-        return {"name": name, "arguments": [getattr(own, field) for field in _ARROW[name]]}
+        return {"name": name, "arguments": [getattr(arrow_type, field) for field in _ARROW[name]]}
     if name == "dictionary":
-        parts = [pd.ArrowDtype(own.index_type), pd.ArrowDtype(own.value_type), own.ordered]
+        parts = [
+            pd.ArrowDtype(arrow_type.index_type),
+            pd.ArrowDtype(arrow_type.value_type),
+            arrow_type.ordered,
+        ]
         return {"name": name, "arguments": parts}
     if name == "fixed_size_binary":
-        return {"name": name, "arguments": [own.byte_width]}
-    if "<" in str(own):  # nested, or an extension
-        raise UnknownValueError(own)
-    return {"name": str(own), "arguments": []}
+        return {"name": name, "arguments": [arrow_type.byte_width]}
+    if "<" in str(arrow_type):  # nested, or an extension
+        raise UnknownValueError(arrow_type)
+    return {"name": str(arrow_type), "arguments": []}
 
 
 def _read_arrow_dtype(name: str, arguments: list[Any]) -> pd.ArrowDtype:

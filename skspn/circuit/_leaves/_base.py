@@ -75,12 +75,14 @@ class Leaves(ABC):
         return len(next(iter(self.parameters.values())))
 
     def __getitem__(self, leaves: Array) -> Self:
-        return self.with_parameters({name: own[leaves] for name, own in self.parameters.items()})
+        return self.with_parameters(
+            {name: array[leaves] for name, array in self.parameters.items()}
+        )
 
     @property
     def parameters(self) -> dict[str, Array]:
         """The fields that have a row for each leaf."""
-        return {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return {name: field for name, field in vars(self).items() if isinstance(field, np.ndarray)}
 
     def with_parameters(self, parameters: dict[str, Array]) -> Self:
         """Return other leaves of this family and column."""
@@ -159,7 +161,7 @@ def concatenate(groups: Sequence[Leaves]) -> Leaves:
         return groups[0]
     parameters = [group.parameters for group in groups]
     return groups[0].with_parameters(
-        {k: np.concatenate([own[k] for own in parameters]) for k in parameters[0]}
+        {k: np.concatenate([fields[k] for fields in parameters]) for k in parameters[0]}
     )
 
 

@@ -110,7 +110,9 @@ def _latent_tree(data: Dataset, settings: Settings, models: list[LeafModel]) -> 
 def _gradient(data: Dataset, settings: Settings, models: list[LeafModel]) -> BaseLearners:
     from skspn.learn.gradient import GradientStructure
 
-    return {"gradient": GradientStructure.sized(data, settings, models)}
+    options = settings.n_latent_states, settings.max_iter, settings.device
+    learner = GradientStructure.sized(data, models, *options)
+    return {"gradient": lambda split, rng: learner(split.train, split.held_out, rng)}
 
 
 # For each value of the parameter `structure`, the learners of graphs, the plainest first.

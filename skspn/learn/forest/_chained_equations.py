@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from skspn._utils import Array, checkpoint
+from skspn._utils import Array, checkpoint, mid_ranks
 from skspn.learn._binning import DataView
 from skspn.learn._data import DataArrays, Dataset
 from skspn.learn.forest._tree import Target, grow_tree, leaves_of
@@ -123,8 +123,8 @@ class _Chain:
         slopes = np.linalg.solve(gram, weights * y[seen] @ design)
         parts = np.split(slopes, np.cumsum([self.scores[k].shape[1] for k in features]))
         guess = np.zeros(len(y))
-        for k, own in zip(features, parts):
-            guess += (self.scores[k] @ own)[cells[k]]
+        for k, of_column in zip(features, parts):
+            guess += (self.scores[k] @ of_column)[cells[k]]
         edges = np.sort(guess[seen])[np.arange(1, _TREND_CELLS) * len(seen) // _TREND_CELLS]
         return np.searchsorted(edges, guess)
 
@@ -134,11 +134,11 @@ class _Chain:
         if len(columns) <= _MAX_PREDICTORS + 1:
             return {j: np.delete(columns, j) for j in self.holes}
         rows = self.rng.permutation(len(data))[:_LINEAR_ROWS]
-        z = np.array([own[cells[rows], 0] for own, cells in zip(self.scores, data.cells)])
+        z = np.array([scores[cells[rows], 0] for scores, cells in zip(self.scores, data.cells)])
         z *= np.sqrt(data.weights[rows])
         z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), np.finfo(float).tiny)
         ranked = {j: np.argsort(-np.abs(z @ z[j]), kind="stable") for j in self.holes}
-        return {j: own[own != j][:_MAX_PREDICTORS] for j, own in ranked.items()}
+        return {j: order[order != j][:_MAX_PREDICTORS] for j, order in ranked.items()}
 
 
 def _scores(data: Dataset, j: int) -> Array:
@@ -146,10 +146,10 @@ def _scores(data: Dataset, j: int) -> Array:
 
     A number or an ordered label has its normal score, which no wild value can stretch.
     """
-    counts = np.bincount(data.cells[j], data.weights, data.n_cells[j] + 1)[:-1]
+    counts = data.counts(j)
     shares = counts / (counts.sum() or 1)
     if data.is_ordered[j]:
-        scores = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-6, 1 - 1e-6))[:, None]
+        scores = ndtri(np.clip(mid_ranks(counts), 1e-6, 1 - 1e-6))[:, None]
     else:
         common = np.argsort(-counts, kind="stable")[: min(max(len(counts) - 1, 1), _N_INDICATORS)]
         scores = 1.0 * (np.arange(len(counts))[:, None] == common)

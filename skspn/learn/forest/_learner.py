@@ -18,7 +18,7 @@ from skspn.learn.forest._uniforms import fit_pieces
 from skspn.learn.leaves import LeafModel
 
 # Smaller leaves keep more of each effect, but copy their rows and predict new ones worse.
-_LEAF_ROWS = 4
+_MIN_SAMPLES_LEAF = 4
 _ROWS_A_LEAF = 1.45  # the mean size of a leaf, over its least
 # Trees are added until they have so many products or leaves. If even a few trees would have more
 # leaves, those get more rows.
@@ -63,8 +63,10 @@ class ForestLearner:
         """
         total, n_columns = data.cases.sum() / _ROWS_A_LEAF, len(data.columns)
         if min_samples_leaf is None:
+            min_samples_leaf = _MIN_SAMPLES_LEAF
             affordable = _MAX_LEAVES / _TREES_RANGE[0] / n_columns
-            min_samples_leaf = max(_LEAF_ROWS, total / affordable * (len(data) > affordable))
+            if len(data) > affordable:
+                min_samples_leaf = max(min_samples_leaf, total / affordable)
         n_products = max(min(total / min_samples_leaf, len(data)), 1)
         wanted = min(_MAX_PRODUCTS, _MAX_LEAVES / n_columns) / n_products
         n_trees = n_trees or N_FOLDS * int(effort * np.clip(wanted, *_TREES_RANGE) / N_FOLDS)
@@ -78,7 +80,7 @@ class ForestLearner:
         budget = min(_VOTING_PRODUCTS, _MAX_LEAVES / len(data.columns))
         n_trees = int(np.clip(budget / min(_LEAST_PRODUCTS, len(data)), *_VOTERS_RANGE))
         if min_samples_leaf is None and len(data) > (affordable := budget / n_trees):
-            min_samples_leaf = max(_LEAF_ROWS, data.cases.sum() / _ROWS_A_LEAF / affordable)
+            min_samples_leaf = max(_MIN_SAMPLES_LEAF, data.cases.sum() / _ROWS_A_LEAF / affordable)
         return cls.sized(data, models, min_samples_leaf, n_trees - n_trees % N_FOLDS)
 
     def grow(
@@ -95,7 +97,7 @@ class ForestLearner:
         nothing.
         """
         marginals = [model.marginal_of(data) for model in self.models]
-        below = np.concatenate([np.append(0, np.cumsum(own.mass)) for own in marginals])
+        below = np.concatenate([np.append(0, np.cumsum(marginal.mass)) for marginal in marginals])
         tasks = [(tables[t % len(tables)], below, target, spawn(rng)) for t in range(n_trees)]
         trees = list(map_threads(lambda task: self._tree(*task), tasks, spare_threads()))
         forest = Forest(join_trees(trees, np.full(n_trees, 1 / n_trees)), marginals)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from skspn._utils import Array, checkpoint, map_threads, spare_threads
+from skspn._utils import Array, checkpoint, map_threads, mid_ranks, spare_threads
 from skspn.circuit import MIN_WEIGHT, Circuit, Forest, pairs_of_products
 from skspn.learn._data import Dataset
 from skspn.learn._pairwise import PairwiseMarginals
@@ -46,7 +46,7 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, data: Dataset) -> Circuit:
 
     is_number = pairs.numbers(data)
     masses = is_number * margins
-    ranks = is_number * (np.cumsum(masses, axis=1) - masses / 2 - 0.5) * np.sqrt(12)
+    ranks = is_number * (mid_ranks(masses) - 0.5) * np.sqrt(12)
     rank_penalty = importance * (_RANK_PRIOR_ROWS * one_row + _RANK_SLACK * margins[:, None])
     has_mean_rank = (pairs.across @ is_number.T) & (is_number.sum(axis=0) == 0)[:, None]
 
@@ -103,10 +103,10 @@ def _tilted(weights: Array, features: Array, form: Array) -> tuple[Array, float,
 
     def of_block(first: int) -> tuple[Array, float, Array]:
         block = slice(first, first + _BLOCK_PRODUCTS)
-        own = features[block]
-        logits = np.log(weights[block]) + np.einsum("pb,pb->p", own @ form, own)
+        x = features[block]
+        logits = np.log(weights[block]) + np.einsum("pb,pb->p", x @ form, x)
         peak = logits.max()
-        return logits, peak, pairs_of_products(own, np.exp(logits - peak).astype(own.dtype))
+        return logits, peak, pairs_of_products(x, np.exp(logits - peak).astype(x.dtype))
 
     firsts = range(0, len(weights), _BLOCK_PRODUCTS)
     blocks, peaks, tables = zip(*map_threads(of_block, firsts, spare_threads()))

@@ -16,7 +16,8 @@ from torch import Tensor
 
 from skspn._utils import Array, checkpoint
 from skspn.circuit import starts
-from skspn.learn import MISSING_BIN, Bins
+from skspn.learn._binning import MISSING_BIN
+from skspn.learn._data import Bins
 from skspn.learn.gradient._tensors import as_array, log_mix
 
 _HIDDEN_SHARE = 0.35
@@ -51,7 +52,7 @@ class Relaxation:
         self._codes, self._first_bin = bins.codes, starts(n_bins)[:-1]
         self._column_of_bin = np.repeat(np.arange(n_columns), n_bins)
         counts = [np.bincount(x, weights, n)[:n] + 1 for x, n in zip(bins.codes, n_bins)]
-        marginals = np.concatenate([own / own.sum() for own in counts])[:, None, None]
+        marginals = np.concatenate([counted / counted.sum() for counted in counts])[:, None, None]
         self._marginals = self._tensor(marginals)
 
         noise = rng.normal(size=(len(marginals), n_regions, n_states)) / np.sqrt(2)
@@ -156,8 +157,8 @@ class Relaxation:
     ) -> Tensor:
         """Return log-values given these columns, of shape (n_regions, n_states, n_rows)."""
         n_bins, n_regions, n_states = log_leaves.shape
-        own = regions[self._tensor(self._column_of_bin)].view(-1, 1, 1).expand(-1, 1, n_states)
-        table = torch.cat([log_leaves.gather(1, own)[:, 0], log_leaves.new_zeros(1, n_states)])
+        region = regions[self._tensor(self._column_of_bin)].view(-1, 1, 1).expand(-1, 1, n_states)
+        table = torch.cat([log_leaves.gather(1, region)[:, 0], log_leaves.new_zeros(1, n_states)])
         bins, observed = self._bins(rows, columns)
         values = table.index_select(0, self._tensor(np.where(observed, bins, n_bins).ravel()))
         products = values.new_zeros(n_regions, len(rows), n_states)

@@ -10,9 +10,12 @@ from scipy.sparse import csr_array
 
 from skspn._utils import Array, checkpoint
 from skspn.circuit import Assembler, Circuit, Component, GraphCircuit
-from skspn.learn import EM, Dataset, LeafModel, Rows, Settings, Split
+from skspn.learn._data import Dataset
+from skspn.learn._em import EM
+from skspn.learn._rows import Rows
 from skspn.learn.gradient._relaxation import Relaxation
 from skspn.learn.gradient._tensors import check_device
+from skspn.learn.leaves import LeafModel
 
 _QUANTILES = 12  # numbers are binned while the scopes are learned
 _BITS_A_REGION = 6
@@ -33,17 +36,22 @@ class GradientStructure:
     n_states: int
     n_steps: int
     models: list[LeafModel]
-    alpha: float
     max_iter: int
     device: torch.device
 
     @classmethod
-    def sized(cls, data: Dataset, settings: Settings, models: list[LeafModel]) -> GradientStructure:
+    def sized(
+        cls,
+        data: Dataset,
+        models: list[LeafModel],
+        n_states: int | None,
+        max_iter: int,
+        device: str,
+    ) -> GradientStructure:
         """Return the learner, sized to the data."""
         n_rows, n_bins = data.weights.sum(), np.maximum(data.whole().binned(_QUANTILES).n_bins, 1)
-        n_states = settings.n_latent_states or int(
-            np.clip(_STATES_PER_ROOT_ROW * np.sqrt(n_rows), 2, _MAX_STATES)
-        )
+        if n_states is None:
+            n_states = int(np.clip(_STATES_PER_ROOT_ROW * np.sqrt(n_rows), 2, _MAX_STATES))
         wanted = np.clip(np.log2(n_bins).sum() / _BITS_A_REGION, 1, len(n_bins))
         affordable = max(_MAX_LEAF_PARAMETERS / (n_bins.sum() * n_states), 2)
         return cls(
@@ -51,14 +59,14 @@ class GradientStructure:
             n_states=n_states,
             n_steps=int(np.clip(n_rows / 2, _LEAST_STEPS, _MAX_STEPS)),
             models=models,
-            alpha=settings.alpha,
-            max_iter=settings.max_iter,
-            device=check_device(settings.device),
+            max_iter=max_iter,
+            device=check_device(device),
         )
 
-    def __call__(self, split: Split, rng: np.random.Generator) -> tuple[Component, int]:
+    def __call__(
+        self, train: Dataset, held_out: Dataset, rng: np.random.Generator
+    ) -> tuple[Component, int]:
         """Return the graph, and the epochs of EM that it took."""
-        train, held_out = split.train, split.held_out
         if not held_out:
             train, held_out = train.hold_out(_HELD_OUT, rng)
         circuit, n_epochs = self.finish(self.search(train, rng)[0], train, held_out, rng)
@@ -74,7 +82,7 @@ class GradientStructure:
             relaxation = Relaxation(bins, data.weights, self.depth, self.n_states, self.device, rng)
             regions = relaxation.optimise(self.n_steps, _BATCH_ROWS, regions)
             counts = _leaf_counts(relaxation, regions, data)
-        groups = [model.fit_counts(own) for model, own in zip(self.models, counts)]
+        groups = [model.fit_counts(counted) for model, counted in zip(self.models, counts)]
         graph = _assemble(relaxation.sum_weights(), regions).graph()
         return Circuit([GraphCircuit(graph, groups)]), regions
 
@@ -82,7 +90,7 @@ class GradientStructure:
         self, start: Circuit, data: Dataset, held_out: Dataset, rng: np.random.Generator
     ) -> tuple[Circuit, int]:
         """Run mini-batch EM on the rows as they are, without bins."""
-        em = EM.with_leaf_models(start, self.alpha, self.models)
+        em = EM.with_leaf_models(start, self.models[0].alpha, self.models)
         affordable = max(int(_EM_BUDGET / (start.n_edges * len(data) + 1)), 2)
         batch_size = max(len(data) // _EM_BATCHES + 1, 2 * _BATCH_ROWS)
         max_iter = min(affordable, self.max_iter)
@@ -96,11 +104,10 @@ def _leaf_counts(relaxation: Relaxation, regions: Array, data: Dataset) -> list[
         checkpoint()
         flows = relaxation.flows(regions, rows)
         for j, cells in enumerate(data.cells[:, rows]):
-            where, shape = (np.arange(len(rows)), cells), (len(rows), data.n_cells[j] + 1)
-            counts[j] = counts[j] + flows[regions[j]] @ csr_array(
-                (data.weights[rows], where), shape
-            )
-    return [own[:, :-1] for own in counts]
+            shape = len(rows), data.n_cells[j] + 1
+            in_cell = csr_array((data.weights[rows], (np.arange(len(rows)), cells)), shape)
+            counts[j] = counts[j] + flows[regions[j]] @ in_cell
+    return [counted[:, :-1] for counted in counts]
 
 
 def _assemble(weights: Array, regions: Array) -> Assembler:
@@ -118,7 +125,7 @@ def _assemble(weights: Array, regions: Array) -> Assembler:
             pending[r] = [assembler.product(pair) for pair in sums], weights[r]
         elif len(columns):
             leaves = columns * n_states + np.arange(n_states)[:, None]
-            pending[r] = [assembler.product((), own) for own in leaves], weights[r]
+            pending[r] = [assembler.product((), of_state) for of_state in leaves], weights[r]
     products, mixing = pending[0]
     assembler.sums(products, mixing[:1])
     return assembler

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 
 from skspn._utils import Array
 from skspn.learn._binning import ROWS_A_CELL
@@ -26,15 +27,9 @@ def pairwise_information(part: Slice) -> Array:
 
 
 def maximum_tree(gain: Array) -> Tree:
-    """Grow the spanning tree by Prim's algorithm."""
+    """Return the spanning tree with the greatest total gain, rooted at the most telling column."""
+    cost = np.triu(gain.max() + 1 - gain, 1)  # positive, as SciPy takes a zero for no edge
     root = int(gain.sum(axis=1).argmax())
-    order, parent = [root], np.full(len(gain), root)
-    best, outside = gain[root].copy(), np.ones(len(gain), bool)
-    for _ in range(len(gain) - 1):
-        last = order[-1]
-        outside[last], best[last] = False, -np.inf
-        nearer = outside & (gain[last] > best)
-        best[nearer], parent[nearer] = gain[last, nearer], last
-        order.append(int(best.argmax()))
+    order, parent = breadth_first_order(minimum_spanning_tree(cost), root, directed=False)
     parent[root] = -1
-    return Tree(np.array(order), parent)
+    return Tree(order.astype(np.int64), parent.astype(np.int64))

@@ -71,9 +71,8 @@ class LatentTree:
             n_states -= n_states % (_VECTOR_STATES if n_states > few else 2)
             while n_states > few and _WANTED_EPOCHS * cell_cost(n_states) > budget:
                 n_states -= _VECTOR_STATES
-            n_epochs = min(
-                max(int(budget / cell_cost(n_states)), _LEAST_EPOCHS), n_epochs, _MAX_EPOCHS
-            )
+            affordable = max(int(budget / cell_cost(n_states)), _LEAST_EPOCHS)
+            n_epochs = min(n_epochs, affordable, _MAX_EPOCHS)
         return cls(n_states, n_epochs)
 
     def __call__(
@@ -113,8 +112,8 @@ class LatentTree:
         has_few = data.n_cells <= min(max(self.n_states // 2, 2), self.n_states)
         n_values = np.where(has_few, data.n_cells, 1).astype(np.int16)[:, None]
         clusters = cluster_rows(data, self.n_states // int(n_values.min()), rng).astype(np.int16)
-        own = (data.cells % n_values).astype(np.int16)
-        return n_values * (clusters % (self.n_states // n_values)) + own
+        value = (data.cells % n_values).astype(np.int16)
+        return n_values * (clusters % (self.n_states // n_values)) + value
 
 
 def first_counts(
@@ -128,8 +127,8 @@ def first_counts(
 
     transitions = np.array(
         [
-            crosstab(states[parent] * (parent >= 0), n_states, own)
-            for parent, own in zip(tree.parent, states)
+            crosstab(states[parent] * (parent >= 0), n_states, state)
+            for parent, state in zip(tree.parent, states)
         ]
     )
     noise = rng.exponential(size=transitions.shape) * transitions.mean(axis=2, keepdims=True)
@@ -203,11 +202,10 @@ class _Trainer:
                 assembler.sums(products, transitions[j, :1])
             else:
                 sums_below[self.tree.parent[j]].append(assembler.sums(products, transitions[j]))
+        importance = self._importance_of_states(counts)
         groups = [
-            model.fit_counts((counts.emissions[self._cells_of(j)] / importance).T)
-            for j, (model, importance) in enumerate(
-                zip(self.leaf_models, self._importance_of_states(counts))
-            )
+            model.fit_counts((counts.emissions[self._cells_of(j)] / importance[j]).T)
+            for j, model in enumerate(self.leaf_models)
         ]
         return GraphCircuit(assembler.graph(), groups)
 

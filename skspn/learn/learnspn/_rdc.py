@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from skspn._utils import Array, checkpoint
+from skspn._utils import Array, checkpoint, systematic_sample
 from skspn.learn._binning import MISSING_BIN
 from skspn.learn._data import Slice
 from skspn.learn.learnspn._copula import copula_features
@@ -131,7 +131,6 @@ def _joined(labels: Array, pairs: Array) -> Array:
 
 def _subsample(part: Slice, rng: np.random.Generator) -> Slice:
     """Draw rows in proportion to their weights, evenly spaced from a random start."""
-    cumulative = np.cumsum(part.weights)
-    marks = (np.arange(_MAX_ROWS) + rng.random()) * (cumulative[-1] / _MAX_ROWS)
-    rows, times = np.unique(np.searchsorted(cumulative, marks), return_counts=True)
+    drawn = systematic_sample(part.weights, _MAX_ROWS, rng.random())
+    rows, times = np.unique(drawn, return_counts=True)
     return Slice(part.data, part.rows[rows], part.columns, times.astype(float))

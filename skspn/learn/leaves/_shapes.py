@@ -43,11 +43,8 @@ def unimodal(mass: Array, grid: Grid, isolated: Array) -> Array:
         stop = np.minimum(np.searchsorted(upto, upto[:-1] + upto[-1] / _PEAK_PARTS), len(free))
         extent = np.append(0, np.cumsum(width))
         held = upto[stop] - upto[:-1]
-        first = np.argmax(
-            held
-            * (held >= upto[-1] / (_PEAK_PARTS + 0.001))
-            / np.maximum(extent[stop] - extent[:-1], width)
-        )
+        holds_enough = held >= upto[-1] / (_PEAK_PARTS + 0.001)
+        first = np.argmax(holds_enough * held / np.maximum(extent[stop] - extent[:-1], width))
         peak = first + np.argmax(height[first : stop[first]]) + 1
         height[:peak] = isotonic_regression(height[:peak], weights=width[:peak]).x
         if peak < len(free):

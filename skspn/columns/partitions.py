@@ -40,6 +40,7 @@ class Partitions(Parts):
 
     @property
     def header(self) -> Table:
+        """A table with these columns and dtypes, whose cells are made up."""
         if isinstance(self._X, da.Array):
             return read_table(np.zeros((1, self._X.shape[1]), self._X.dtype))
         return read_table(meta_nonempty(make_meta(self._X)))
@@ -47,6 +48,7 @@ class Partitions(Parts):
     def fold(
         self, measure: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
+        """Measure each partition where it lies, and merge the results in pairs."""
         shared = _shared(measure)
         results = [
             dask.delayed(_measure)(shared, block, weights, number)
@@ -92,7 +94,7 @@ class Partitions(Parts):
     ) -> Any:
         sizes = self._X.chunks[0] if isinstance(self._X, da.Array) else [np.nan] * len(self._blocks)
         results = self._map(work, np.empty((0, *shape), dtype))
-        arrays = [da.from_delayed(own, (n, *shape), dtype) for own, n in zip(results, sizes)]
+        arrays = [da.from_delayed(block, (n, *shape), dtype) for block, n in zip(results, sizes)]
         return da.concatenate(arrays, allow_unknown_chunksizes=True)
 
     def _as_frame(self, work: Callable[[Table], Any], empty: Any) -> Any:
