@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -101,7 +100,7 @@ def ctrl_c():
 def join_others(earlier):
     for thread in set(threading.enumerate()) - earlier:
         if thread.is_alive():  # one that is only being started cannot be joined
-            thread.join(timeout=3)
+            thread.join(timeout=30)
 
 
 @posix
@@ -136,10 +135,10 @@ def test_ctrl_c_stops_a_long_fit_and_its_threads(name, n_jobs, ctrl_c):
     model, rng = LONG_FITS[name](n_jobs), np.random.default_rng(0)
     X = np.tanh(rng.normal(size=(30_000, 3))) @ rng.normal(size=(3, 6))
     X += 0.1 * rng.normal(size=X.shape)
-    started, earlier = time.monotonic(), set(threading.enumerate())
+    earlier = set(threading.enumerate())
     ctrl_c(0.4, model.fit, X, X > 0)
     join_others(earlier)
-    assert time.monotonic() < started + 3  # with room for a busy machine
+    assert set(threading.enumerate()) <= earlier  # left alone, they would run for hours
     with pytest.raises(NotFittedError):
         check_is_fitted(model)
 

@@ -52,8 +52,7 @@ def expectation(evidence: Evidence, key: Any, interval: Any = None, by: Any = No
         column, mean = _moment(given, key, variance=False)
         found = [mean]
         if interval is not None:
-            # Raking gives a group about its own rows' mean, so it borrows nothing from the others.
-            n_rows = effective_rows(given, interval, given.model.schema.positions([key]), pooling=0)
+            n_rows = effective_rows(given, interval, given.model.schema.positions([key]))
             reach = student(_moment(given, key, variance=True)[1], n_rows, interval)
             ends = column.bounds
             if isinstance(column, LabelColumn):

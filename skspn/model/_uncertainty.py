@@ -1,8 +1,8 @@
 """How many rows stand behind an answer, and the interval that they leave for its true value.
 
 An interval is the one that counting would give from that many rows: Wilson's for a probability,
-Student's for a mean, and Woodruff's for a quantile. The number of rows is first raised for what the
-model borrows from outside the condition, and then lowered for the model's own measured error.
+Student's for a mean, and Woodruff's for a quantile. The number of rows is lowered for the model's
+own measured error.
 """
 
 import math
@@ -17,9 +17,8 @@ from skspn.columns import NumberColumn
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
 
-# Given a narrow condition, the model's squared error is smaller than counting's by at least this.
-_POOLING = 0.2
 # What smoothing may leak into an impossible event, and how fast that fades away from the ends.
+# Without it, 95% intervals hold as little as 80% of the time on tables with many such events.
 _LEAK_ROWS, _LEAK_SHARE, _LEAK_POWER = 1.5, 0.005, 5
 
 
@@ -31,16 +30,14 @@ class Estimate(NamedTuple):
     high: Any
 
 
-def effective_rows(
-    evidence: Evidence, level: Any, asked: Iterable[int], pooling: float = _POOLING
-) -> Array:
+def effective_rows(evidence: Evidence, level: Any, asked: Iterable[int]) -> Array:
     """Return how many rows counting would need to be as sure of the `asked` columns."""
     check_real("interval", level, 0, 1 - 1e-9, strict=True)
     evidence.model.weighting.require_unambiguous("An interval")
     model, (n_rows, share) = evidence.model, rows_behind(evidence, "An interval")
     n_rows = n_rows * _observed_share(model, set(asked) - set(evidence.conditions))
     # A column's own distribution is right, even in a model that flattens effects.
-    return n_rows / (1 - (1 - share) * (pooling - n_rows * model.misfit))
+    return n_rows / (1 + (1 - share) * n_rows * model.misfit)
 
 
 def wilson(p: Array, n_rows: Array, level: float) -> tuple[Array, Array]:

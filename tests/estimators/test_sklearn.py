@@ -74,7 +74,9 @@ def test_a_step_that_cannot_be_undone_is_named():
 
 
 def test_cross_validation_on_a_mixed_frame(Density, table):
-    assert np.isfinite(cross_val_score(Density(random_state=0), table, cv=3)).all()
+    model, halves = Density(structure="learnspn", random_state=0), (table[:200], table[200:])
+    by_hand = [model.fit(train).score(test) for test, train in (halves, halves[::-1])]
+    assert_allclose(cross_val_score(model, table, cv=2), by_hand)
 
 
 def test_a_search_in_worker_processes_finds_what_one_in_this_process_does():

@@ -70,7 +70,8 @@ def test_intervals_hold_the_populations_values(structure):
             (groups.income.median(), model.quantile("income", 0.5, by="job", interval=0.95)),
         ]:
             held.append(truth.between(low, high))
-    assert np.mean(held) > 0.85
+    # Right intervals would miss more often than this in one run of a hundred.
+    assert np.size(held) - np.sum(held) <= stats.binom.ppf(0.99, np.size(held), 0.05)
 
 
 def test_a_model_that_misses_an_effect_says_so_in_its_intervals(model):

@@ -105,7 +105,9 @@ def test_a_mixed_table_with_holes(Density):
 @pytest.mark.filterwarnings("ignore:Column .b. has no observed value")
 def test_degenerate_tables(columns):
     table = pd.DataFrame(columns)
-    assert np.isfinite(MSPNDensityEstimator(**GRADIENT).fit(table).score(table))
+    independent = MSPNDensityEstimator(structure="learnspn").fit(table)
+    score = MSPNDensityEstimator(**GRADIENT).fit(table).score(table)
+    assert score == pytest.approx(independent.score(table), abs=0.3)
 
 
 def test_an_unknown_device_is_named():
