@@ -25,7 +25,9 @@ OBJECTIVES = {"jaccard": "jaccard", "exact": "subset_accuracy", "hamming": "hamm
 TREE = SPNDensityEstimator(structure="learnspn", g_threshold=5, min_samples_split=10)
 EMBEDDINGS = {
     "ACT": SPAETransformer(TREE, embedding="act", random_state=0),
-    "ACT-full": SPAETransformer(TREE, nodes="all", decode="nearest", random_state=0),
+    "ACT-full": SPAETransformer(
+        TREE, embedding="act", nodes="all", decode="nearest", random_state=0
+    ),
     "CAT": SPAETransformer(TREE, embedding="cat", random_state=0),
 }
 # By their names in the reference table: the embeddings of the features and of the labels.

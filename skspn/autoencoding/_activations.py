@@ -9,7 +9,7 @@ import numpy as np
 from skspn._utils import Array
 from skspn.autoencoding._choices import standardise
 from skspn.autoencoding._embedding import Embedding
-from skspn.circuit import Circuit, Leaves, Pass, Tables, sample_rows, starts
+from skspn.circuit import Circuit, Leaves, Pass, Tables, ramps, sample_rows, starts
 
 # Stands for the logarithm of zero, which no predictor takes. It is that of the least double.
 _IMPOSSIBLE = -744.44
@@ -51,13 +51,17 @@ class Activations(Embedding):
 
     @property
     def names(self) -> list[str]:
-        kinds = ["scope"] * self.width if self.which == "scope" else self.nodes.kind[self.owners]
-        return [f"{kind}{name}" for kind, name in zip(kinds, self.circuit.names[self.owners])]
+        return [f"{kind}{name}" for kind, name in zip(self.kinds, self.circuit.names[self.owners])]
+
+    @property
+    def kinds(self) -> Array:
+        """The kind of each component's node."""
+        is_pooled = self.which == "scope"
+        return np.full(self.width, "scope") if is_pooled else self.nodes.kind[self.owners]
 
     @property
     def details(self) -> dict[str, Array]:
-        details = dict(zip(("offset", "scale"), self.scaling))
-        return details | ({"kind": np.full(self.width, "scope")} if self.which == "scope" else {})
+        return {"kind": self.kinds, "offset": self.scaling[0], "scale": self.scaling[1]}
 
     @property
     def spread(self) -> float:
@@ -74,6 +78,22 @@ class Activations(Embedding):
         # A difference of less than a nat is not blown up.
         spread = np.sqrt(1 + plain.var(axis=1)) / self.spread
         return np.array([plain.mean(axis=1), spread])
+
+    def subset(self, chosen: Array, scaling: Array) -> "Activations":
+        """Return some of the components, with these offsets and scales."""
+        nodes, start = self._members
+        sizes = np.diff(start)[chosen]
+        members = Members(nodes[np.repeat(start[chosen], sizes) + ramps(sizes)], starts(sizes))
+        part = Activations(self.source, self.which)
+        vars(part).update(nodes=self.nodes, _members=members, scaling=scaling)
+        return part
+
+    def __call__(self, rows: Array) -> Array:
+        """Return the components of encoded rows."""
+        out = np.empty((self.width, len(rows)))
+        if self.width:
+            self.encode(rows, out, 0)
+        return out.T
 
     def encode(self, rows: Array, out: Array, first: int) -> None:
         self._write(rows, self.scaling, out, first)

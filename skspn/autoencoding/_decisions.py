@@ -7,28 +7,39 @@ from skspn.autoencoding._overlaps import draw_sets, mean_overlaps
 from skspn.autoencoding._set_mixture import Posterior
 
 OBJECTIVES = ("subset_accuracy", "jaccard", "hamming", "f1_samples", "f1_micro", "f1_macro")
-_N_DRAWS, _N_CANDIDATES = 256, 30
+_N_DRAWS = 256
+# The search for the likeliest sets sees so many products, and keeps so many sets more than asked.
+_N_PRODUCTS, _SPARE_WIDTH = 32, 6
 
 
-def choose_sets(sets: Array, posterior: Posterior, objective: str, empty: float) -> Array:
-    """Return each row's best set by a score of rows. `empty` scales the empty set's probability."""
+def search_sets(sets: Array, posterior: Posterior, n: int) -> Array:
+    """Return up to `n` likely sets for each row, as (n_rows, n, n_labels), by a beam search.
+
+    Labels are decided in turn. A prefix is worth what its products give their own best endings.
+    """
+    peaks = np.maximum(posterior.p, 1 - posterior.p)
+    best = np.log(posterior.weights) + np.log(peaks[1] / peaks[0]) @ sets.T
+    products = np.argsort(-best, axis=1)[:, :_N_PRODUCTS]
+    rows = np.arange(len(best))[:, None]
+    worth = np.exp(best - best.max(axis=1, keepdims=True))[rows, products][:, None]
+    found = np.zeros((len(best), 1, sets.shape[1]), bool)
+    for label, members in enumerate(sets.T):
+        p = posterior.p[members[products].astype(int), rows, label]
+        factors = np.stack([1 - p, p], axis=1) / np.maximum(p, 1 - p)[:, None]
+        totals = (worth @ factors.swapaxes(1, 2)).reshape(len(best), -1)
+        prefix, value = np.divmod(np.argsort(-totals, axis=1)[:, : n + _SPARE_WIDTH], 2)
+        worth, found = worth[rows, prefix] * factors[rows, value], found[rows, prefix]
+        found[:, :, label] = value
+    return found[:, :n]
+
+
+def overlapping_sets(sets: Array, posterior: Posterior, objective: str, empty: float) -> Array:
+    """Return each row's `best_overlap` with its own draws."""
     rows = zip(posterior.weights, posterior.p.swapaxes(0, 1), posterior.marginals)
-    if objective == "subset_accuracy":
-        return np.array([_likeliest(sets, weights, p, empty) for weights, p, _ in rows])
     # All rows use the same random numbers, so that no row's answer depends on its batch.
     luck = np.random.default_rng(0).random((sets.shape[1], _N_DRAWS))
-    drawn = ((draw_sets(sets, w, p[0], p[1], luck), own) for w, p, own in rows)
-    return np.array([best_overlap(draws, own, objective, empty) for draws, own in drawn])
-
-
-def _likeliest(sets: Array, weights: Array, p: Array, empty: float) -> Array:
-    """Return the most probable among the heaviest products' own sets and their modes."""
-    top = np.argpartition(-weights, min(_N_CANDIDATES, len(weights)) - 1)[:_N_CANDIDATES]
-    leaves = np.where(sets[top], p[1], p[0])
-    candidates = np.vstack([leaves > 0.5, np.where(leaves % 1 == 0, leaves == 1, sets[top])])
-    present, absent = np.log(np.maximum([leaves.T, 1 - leaves.T], np.finfo(float).tiny))
-    chances = np.exp(candidates @ present + ~candidates @ absent) @ weights[top]
-    return candidates[np.where(candidates.any(axis=1), chances, empty * chances).argmax()]
+    drawn = ((draw_sets(sets, w, p[0], p[1], luck), marginal) for w, p, marginal in rows)
+    return np.array([best_overlap(*row, objective, empty) for row in drawn])
 
 
 def best_overlap(drawn: Array, marginal: Array, objective: str, empty: float = 1.0) -> Array:

@@ -17,26 +17,6 @@ _N_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Logistic:
-    """Logistic regressions as one matrix, with a column for each class of each problem.
-
-    Only a stored `ConditionalCircuit` has one.
-    """
-
-    slopes: Array
-    intercepts: Array
-    start: Array
-    C: float
-
-    def __call__(self, X: Any) -> Array:
-        """Return the probability of each class of each problem."""
-        first, sizes, logits = self.start[:-1], np.diff(self.start), X @ self.slopes
-        logits += self.intercepts
-        odds = np.exp(logits - np.repeat(np.maximum.reduceat(logits, first, 1), sizes, 1))
-        return odds / np.repeat(np.add.reduceat(odds, first, 1), sizes, 1)
-
-
-@dataclass(frozen=True, eq=False)
 class Linear:
     """A default predictor of components, as plain arrays that can be stored.
 

@@ -1,139 +1,61 @@
-"""The rich embedding: each column's own value, and blends of many nodes.
+"""The rich embedding: each column's own value, and how well the row fits some chosen nodes.
 
-Three kinds of node tell how alike two rows are: the circuit's own, through their activations; a
-Gaussian product around each of some training rows, the landmarks; and a distance from each landmark
-that adds over the columns. The blends are the kernel principal components of all three together.
+A node's log activation is standardised and bent by an exponential. That makes it a bump around the
+rows that the node stands for, and a linear model can add bumps up to any shape. Nodes are chosen
+one by one, each as the one of which the earlier ones explain least.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from scipy.spatial.distance import cdist
 from sklearn.utils import gen_batches
+from sklearn.utils.extmath import randomized_svd
 
 from skspn._utils import Array
 from skspn.autoencoding._activations import Activations
 from skspn.autoencoding._embedding import Embedding
+from skspn.autoencoding._factor_model import FactorModel, centred
 from skspn.autoencoding._rows import at_most, merge_repeats
-from skspn.autoencoding._values import OwnValues, are_labels
-from skspn.circuit import BLOCK_ROWS, Circuit, GraphCircuit, most_probable
+from skspn.autoencoding._values import Values, are_labels
+from skspn.circuit import BLOCK_ROWS, Circuit, most_probable
 from skspn.columns import Column
 
-_N_LANDMARKS, _N_BLENDS, _MAX_NODES = 1000, 256, 2048
-_SHARPNESS = 1.5  # of the Gaussians, in units of the mean squared distance
-# The variance that each part brings. More in all makes an unscaled linear model slow to converge.
-_GAUSSIAN, _ADDITIVE, _NODES, _VALUES = 7.0, 2.0, 5.0, 6.0
-_BLENDED_VALUES = 40.0  # where the values have no columns of their own, the blends must keep them
-_FAR = 4.0  # standard deviations, beyond which an activation grows by its logarithm
-_LEAST_VARIANCE = 1e-7  # of a blend; less is rounding
-_LEAST_NOISE = 1e-2  # of a standardised value, around what the blends say of it
-_FILTER_DEVIATIONS = 2.0
+# More rows, candidates, nodes or factors of the decoder cost time and gain next to nothing.
+_N_ROWS, _N_CANDIDATES, _N_NODES, _N_FACTORS = 2000, 800, 512, 128
+# In standard deviations of an activation: it grows by e over the first, and stops at the second.
+_BEND, _CEILING = 4.0, 4.0
+_LEAST_SPREAD = 0.01  # in nats; an activation that varies less is not blown up
+_LEAST_NOVELTY = 1e-5  # the variance that a node must add to those before it
+# The variance of all values, and of all other components. More makes an unscaled linear model slow.
+_VALUES_VARIANCE, _OTHERS_VARIANCE = 6.0, 14.0
+_FILTER_DEVIATIONS = 2.0  # what counts as high
+_N_ABOUT, _LEAST_ABOUT = 3, 0.25  # a component's columns, and their share of the first one's R²
 
 
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """What the blends are linear in: the two kinds of likeness, the activations and the values."""
+@dataclass(eq=False)
+class RichEmbedding(Embedding):
+    """The first `n_own` features of `values`, the bent `activations`, and the values along `axes`.
 
-    values: OwnValues
-    activations: Activations
-    holed: Array  # the columns that lacked cells in training; a hole is then a fact of its own
-    landmarks: Array  # their `_places`
-    gamma: float
-
-    @classmethod
-    def fit(
-        cls, values: OwnValues, activations: Activations, holed: Array, rows: Array, shares: Array
-    ) -> Inputs:
-        """Take the rows as landmarks."""
-        inputs = cls(values, activations, holed, np.empty(0), 0.0)
-        places = inputs._places(rows, fill(activations.circuit, rows))
-        spread = 2 * shares @ ((places - shares @ places) ** 2).sum(axis=1)
-        return replace(inputs, landmarks=places, gamma=_SHARPNESS / max(spread, _LEAST_VARIANCE))
-
-    def __call__(self, rows: Array) -> list[Array]:
-        """Return the four parts for some encoded rows."""
-        from sklearn.metrics.pairwise import euclidean_distances
-
-        filled, nodes = fill(self.activations.circuit, rows), self.activations
-        places, graded = self._places(rows, filled), np.flatnonzero(self.values.is_graded)
-        gaussian = np.exp(-self.gamma * euclidean_distances(places, self.landmarks, squared=True))
-        additive = -cdist(places[:, graded], self.landmarks[:, graded], "cityblock")
-        activations, far = np.empty((nodes.width, len(rows))), _FAR * nodes.spread
-        nodes.encode(filled, activations, 0)
-        return [
-            gaussian,
-            additive,
-            np.arcsinh(activations.T / far),
-            self.values.standardised(filled),
-        ]
-
-    def _places(self, rows: Array, filled: Array) -> Array:
-        return np.hstack([self.values.normal_scores(filled), np.isnan(rows[:, self.holed])])
-
-
-@dataclass(frozen=True, eq=False)
-class Blends:
-    """Uncorrelated components, ``inputs @ slopes - offset``, and what they say of the values.
-
-    The standardised values are taken to be ``centre + blends @ loadings``, plus independent noise.
+    The axes stand in for values that have no room. Each component is multiplied by its `gain`.
     """
 
-    slopes: Array  # (n_inputs, n_blends)
-    offset: Array
-    variance: Array
-    centre: Array
-    loadings: Array  # (n_blends, n_values)
-    noise: Array
+    values: Values
+    activations: Activations
+    axes: Array
+    n_own: int
+    labels: list[str]
+    gain: Array
+    decoder: FactorModel  # of all features, kept or not
+    is_label: Array
 
-    @classmethod
-    def fit(cls, parts: list[Array], shares: Array, n_blends: int, of_values: float) -> Blends:
-        """Find the principal components among the landmarks, whose inputs are `parts`."""
-        linear = [own - shares @ own for own in parts[2:]]
-        kernels = [_centred(own, shares) for own in parts[:2]] + [own @ own.T for own in linear]
-        totals = np.array([shares @ own.diagonal() for own in kernels])
-        factors = np.array([_GAUSSIAN, _ADDITIVE, _NODES, of_values])
-        factors *= (totals > _LEAST_VARIANCE) / np.maximum(totals, _LEAST_VARIANCE)
-        roots = np.sqrt(shares)[:, None]
-        variance, vectors = linalg.eigh(roots * np.tensordot(factors, kernels, 1) * roots.T)
-        kept = np.flatnonzero(variance > _LEAST_VARIANCE)[::-1][:n_blends]
-        variance, vectors = variance[kept], vectors[:, kept]
-        vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(kept))])
-        dual = roots * vectors / np.sqrt(variance)
-        blocks = [dual, dual, *(own.T @ dual for own in linear)]
-        slopes = np.vstack([factor * own for factor, own in zip(factors, blocks)])
-        loadings = dual.T @ linear[1]
-        noise = np.maximum(shares @ linear[1] ** 2 - variance @ loadings**2, _LEAST_NOISE)
-        offset = shares @ np.hstack(parts) @ slopes
-        return cls(slopes, offset, variance, shares @ parts[3], loadings, noise)
+    _axis_kind = "factor"
 
-    def expected_values(self, values: Array, blends: Array) -> Array:
-        """Fill in the NaN among the values with their means, given whatever is not NaN."""
-        known = np.nan_to_num(blends)
-        result = self.centre + known @ self.loadings
-        has_holes = np.isnan(values).any(axis=1) & np.isnan(blends).any(axis=1)
-        for row in np.flatnonzero(has_holes & ~np.isnan(values).all(axis=1)):
-            seen, lost = ~np.isnan(values[row]), np.isnan(blends[row])
-            loadings = self.loadings[np.ix_(lost, seen)]
-            weighted = loadings / self.noise[seen]
-            precision = weighted @ loadings.T + np.diag(1 / self.variance[lost])
-            inferred = np.linalg.solve(precision, weighted @ (values[row] - result[row])[seen])
-            result[row] += inferred @ self.loadings[lost]
-        return np.where(np.isnan(values), result, values)
-
-
-class Rich(Embedding):
-    """The values times `factor`, and then the blends. Without room for all values, blends alone."""
-
-    def __init__(
-        self, inputs: Inputs, blends: Blends, value_names: list[str], factor: float, is_label: Array
-    ) -> None:
-        super().__init__(inputs.activations.source)
-        self.inputs, self.blends, self.value_names = inputs, blends, value_names
-        self.factor, self.is_label = factor, is_label
+    def __post_init__(self) -> None:
+        super().__init__(self.activations.source)
 
     @classmethod
     def fit(
@@ -144,100 +66,151 @@ class Rich(Embedding):
         weights: Array,
         which: str | Sequence[int],
         max_features: int | None,
-    ) -> Rich:
-        """Learn from encoded rows with positive weights. `which` nodes are blended."""
-        activations = Activations(circuit, which, _MAX_NODES)
+    ) -> RichEmbedding:
+        """Learn from encoded rows with positive weights. Nodes are chosen among `which`."""
+        rng = np.random.default_rng(0)  # so that the circuit's seed alone decides the embedding
         distinct, weights = merge_repeats(weights, rows)
-        rows, holed = rows[distinct], np.flatnonzero(np.isnan(rows).any(axis=0))
-        values = OwnValues.fit(columns, fill(activations.circuit, rows), weights)
-        # A fixed seed, so that the circuit's seed alone decides the embedding.
-        chosen, shares = at_most(_N_LANDMARKS, weights, np.random.default_rng(0))
-        rows, shares = rows[chosen], shares / shares.sum()
-        inputs = Inputs.fit(values, activations, holed, rows, shares)
-        parts, n_values = inputs(rows), len(values.column)
-        if max_features is None or max_features >= n_values:
-            room = _N_BLENDS if max_features is None else max_features - n_values
-            blends = Blends.fit(parts, shares, room, 0.0)
-        else:
-            blends = Blends.fit(parts, shares, max_features, _BLENDED_VALUES)
-            n_values = 0 if len(blends.variance) else 1  # the rows are all alike
-        factor = float(np.sqrt(_VALUES / max(shares @ (parts[3] ** 2).sum(axis=1), _VALUES)))
-        names = [_name(columns[j], code) for j, code in zip(values.column[:n_values], values.code)]
-        return cls(inputs, blends, names, factor, are_labels(columns))
+        values = Values.fit(columns, rows[distinct], weights)
+        sample, shares = at_most(_N_ROWS, weights, rng)
+        rows, shares = rows[distinct[sample]], shares / shares.sum()
+        filled, labels, n_values = fill(circuit, rows), values.names(columns), len(values.column)
+        room, axes = max_features or len(labels) + _N_NODES, np.empty((n_values, 0))
+        n_all_own, n_own = len(labels), min(room, len(labels))
+        if room < n_values:
+            squashed = np.arcsinh(values.features(filled)[:, :n_values])
+            axes, leaders = _rotated_axes(squashed, shares, room)
+            labels, n_own = [labels[k].replace("value", "factor", 1) for k in leaders], 0
+        n_nodes = max(room - n_all_own, 0)
+        activations = _choose_nodes(Activations(circuit, which), filled, shares, n_nodes, rng)
+
+        features = _features(values, activations, axes, rows, filled)
+        decoder = FactorModel.fit(features, shares, max(_N_FACTORS, axes.shape[1]))
+        of_own, of_others = np.split((centred(features, shares) ** 2).sum(axis=0), [n_all_own])
+        gains = [_VALUES_VARIANCE / max(of_own.sum(), _VALUES_VARIANCE)] * n_own
+        gains += [_OTHERS_VARIANCE / max(of_others.sum(), _OTHERS_VARIANCE)] * len(of_others)
+        labels, is_label = labels[:room] + activations.names, are_labels(columns)
+        return cls(values, activations, axes, n_own, labels, np.sqrt(gains), decoder, is_label)
 
     @property
     def owners(self) -> Array:
-        return np.full(len(self.value_names) + len(self.blends.variance), self.nodes.root)
+        owners = np.full(len(self.gain), self.nodes.root)
+        owners[self._node_span] = self.activations.owners
+        return owners
 
     @property
     def names(self) -> list[str]:
-        return self.value_names + [f"blend{k}" for k in range(len(self.blends.variance))]
+        return self.labels
 
     @property
     def scopes(self) -> list[tuple[int, ...]]:
-        own = [(j,) for j in self.inputs.values.column[: len(self.value_names)].tolist()]
-        return own + super().scopes[len(own) :]
+        columns = np.append(self.values.column, self.values.holed)[: self.n_own]
+        return [(j,) for j in columns.tolist()] + super().scopes[self.n_own :]
 
     @property
     def details(self) -> dict[str, Array]:
-        values, n_values, n_blends = (
-            self.inputs.values,
-            len(self.value_names),
-            len(self.blends.offset),
-        )
-        return {
-            "kind": np.repeat(["value", "blend"], [n_values, n_blends]),
-            "offset": np.append(values.mean[:n_values], np.zeros(n_blends)),
-            "scale": np.append(values.scale[:n_values] / self.factor, np.ones(n_blends)),
-        }
+        values, n_values = self.values, min(self.n_own, len(self.values.column))
+        kinds = ["value"] * n_values + ["missing"] * (self.n_own - n_values)
+        kinds += [*self.activations.kinds] + [self._axis_kind] * self.axes.shape[1]
+        offset, scale = np.zeros(self.width), 1 / self.gain
+        offset[:n_values] = values.mean[:n_values]
+        scale[:n_values] *= values.scale[:n_values]
+        return {"kind": np.array(kinds), "offset": offset, "scale": scale}
+
+    @property
+    def about(self) -> list[tuple[int, ...]]:
+        """For each component, the few columns of its scope that it correlates with most."""
+        loadings, column = self.decoder.loadings, self.values.column
+        variance = ((loadings**2).sum(axis=0) + self.decoder.noise)[: len(column)]
+        found = self.scopes
+        for k in range(self.n_own, self.width):
+            explained = (loadings[:, self._kept[k]] @ loadings[:, : len(column)]) ** 2 / variance
+            strength = np.bincount(column, explained)[list(found[k])]
+            best = np.argsort(-strength, kind="stable")[:_N_ABOUT]
+            best = best[strength[best] >= _LEAST_ABOUT * strength.max()]
+            found[k] = tuple(found[k][i] for i in best)
+        return found
 
     def encode(self, rows: Array, out: Array, first: int) -> None:
-        out, n_values = out[:, first : first + len(rows)], len(self.value_names)
+        out = out[:, first : first + len(rows)]
         for part in gen_batches(len(rows), BLOCK_ROWS):
-            parts = self.inputs(rows[part])
-            out[:n_values, part] = self.factor * parts[3].T[:n_values]
-            out[n_values:, part] = (np.hstack(parts) @ self.blends.slopes - self.blends.offset).T
+            out[:, part] = (self._all_features(rows[part])[:, self._kept] * self.gain).T
+
+    def filters(self) -> Array:
+        """Return the row that each component stands for when it is high."""
+        values, n_values = self.values, min(self.n_own, len(self.values.column))
+        modes = np.full((self.width, self.circuit.n_columns), np.nan)
+        high = np.minimum(values.mean + _FILTER_DEVIATIONS * values.scale, values.high)
+        high = np.where(self.is_label[values.column], np.round(high), high)
+        high = np.where(np.isnan(values.code), high, values.code)
+        modes[np.arange(n_values), values.column[:n_values]] = high[:n_values]
+        modes[self._node_span] = self.activations.filters()
+        # The values to expect where one axis alone is known.
+        axes = self.decoder.loadings[:, self._kept[self._node_span.stop :]]
+        shift = (axes / np.linalg.norm(axes, axis=0).clip(_LEAST_NOVELTY)).T @ self.decoder.loadings
+        expected = (self.decoder.mean + _FILTER_DEVIATIONS * shift)[:, : len(values.column)]
+        modes[self._node_span.stop :] = values.rows(expected, True, self.is_label)
+        return modes
+
+    def _all_features(self, rows: Array) -> Array:
+        return _features(self.values, self.activations, self.axes, rows, fill(self.source, rows))
 
     def _decode_block(self, embedded: Array) -> Array:
-        known, n_values = (
-            np.full((len(embedded), len(self.blends.centre)), np.nan),
-            len(self.value_names),
-        )
-        known[:, :n_values] = embedded[:, :n_values] / self.factor
-        expected = self.blends.expected_values(known, embedded[:, n_values:])
-        return self.inputs.values.rows(expected, np.isnan(known), self.is_label)
+        features = np.full((len(embedded), len(self.decoder.mean)), np.nan)
+        features[:, self._kept] = embedded / self.gain
+        n_values = len(self.values.column)
+        expected = self.decoder.complete(features)[:, :n_values]
+        return self.values.rows(expected, np.isnan(features[:, :n_values]), self.is_label)
 
     def _expect_block(self, embedded: Array, is_label: Array) -> Array:
         return self._decode_block(embedded)  # a Gaussian's mode is its mean
 
-    def filters(self) -> Array:
-        """Return the row that each component gives when it alone is known, and high."""
-        values, n_values = self.inputs.values, len(self.value_names)
-        highest = (values.knots[:, -1] - values.mean) / values.scale
-        own = np.where(values.is_graded, np.minimum(highest, _FILTER_DEVIATIONS), highest)
-        modes = np.full((self.width, self.circuit.n_columns), np.nan)
-        for k, j in enumerate(values.column[:n_values]):
-            value = own[k] * values.scale[k] + values.mean[k]
-            value = np.round(value) if self.is_label[j] else value
-            modes[k, j] = value if np.isnan(values.code[k]) else values.code[k]
-        high = _FILTER_DEVIATIONS * np.sqrt(self.blends.variance)[:, None] * self.blends.loadings
-        modes[n_values:] = values.rows(self.blends.centre + high, True, self.is_label)
-        return modes
+    @property
+    def _kept(self) -> Array:
+        n_all_own = len(self.values.column) + len(self.values.holed)
+        return np.r_[: self.n_own, n_all_own : len(self.decoder.mean)]
+
+    @property
+    def _node_span(self) -> slice:
+        return slice(self.n_own, self.n_own + self.activations.width)
 
 
-def fill(circuit: GraphCircuit, rows: Array) -> Array:
+def fill(circuit: Circuit, rows: Array) -> Array:
     """Return the rows with their missing cells completed by max-product."""
     rows, holed = np.array(rows), np.isnan(rows).any(axis=1)
     if holed.any():
-        rows[holed] = most_probable(Circuit([circuit]), rows[holed])
+        rows[holed] = most_probable(Circuit([circuit.as_graph]), rows[holed])
     return rows
 
 
-def _centred(kernel: Array, shares: Array) -> Array:
-    means = kernel @ shares
-    return kernel - means - means[:, None] + shares @ means
+def _features(values: Values, nodes: Activations, axes: Array, rows: Array, filled: Array) -> Array:
+    plain = values.features(rows, filled)
+    squashed = np.arcsinh(plain[:, : len(axes)])  # so that no wild value gets an axis to itself
+    return np.hstack([plain, _bent(nodes(filled)), squashed @ axes])
 
 
-def _name(column: Column, code: float) -> str:
-    label = "" if np.isnan(code) else f"={column.express(np.array([code]))[0]}"
-    return f"value_{column.name}{label}"
+def _bent(deviations: Array) -> Array:
+    return np.expm1(np.minimum(deviations, _CEILING) / _BEND)
+
+
+def _choose_nodes(
+    nodes: Activations, rows: Array, shares: Array, most: int, rng: np.random.Generator
+) -> Activations:
+    """Draw candidates by the share of rows that reach them, and pivot a Cholesky factorisation."""
+    if not most:
+        return nodes.subset(np.empty(0, int), np.empty((2, 0)))
+    luck = nodes.nodes.reach[nodes.owners] / rng.exponential(size=nodes.width)
+    drawn = np.argsort(-luck)[: max(_N_CANDIDATES, most)]
+    plain = nodes.subset(drawn, np.repeat([[0.0], [1.0]], len(drawn), axis=1))(rows)
+    spread = np.linalg.norm(centred(plain, shares), axis=0)
+    scaling = np.array([shares @ plain, np.maximum(spread, _LEAST_SPREAD)])
+    bumps = centred(_bent((plain - scaling[0]) / scaling[1]), shares)
+    order = linalg.lapack.dpstrf(bumps.T @ bumps, tol=_LEAST_NOVELTY)[1] - 1
+    chosen = order[spread[order] > _LEAST_NOVELTY][:most]
+    return nodes.subset(drawn[chosen], scaling[:, chosen])
+
+
+def _rotated_axes(features: Array, shares: Array, n_axes: int) -> tuple[Array, Array]:
+    """Return principal axes, turned so that each lies near one feature, and those features."""
+    axes = randomized_svd(centred(features, shares), n_axes, random_state=0)[2]
+    leaders = linalg.qr(axes, mode="r", pivoting=True)[1][: len(axes)]
+    return axes.T @ linalg.polar(axes[:, leaders])[0], leaders

@@ -13,7 +13,9 @@ given estimates and counts that leave each training row out.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ from skspn.autoencoding._rows import at_most
 
 N_FEATURES = 4
 _MAX_SETS = 4096  # the commonest; the others are reached by adding and dropping labels
-_FIT_ROWS, _MAX_ITER, _TOLERANCE = 2500, 60, 1e-5
+_FIT_ROWS, _MAX_ITER, _TOLERANCE = 2500, 40, 3e-5
 # Precisions of Gaussian priors. Each label's own slopes stay near those that all labels share.
 _SHARED_PRECISION, _OWN_PRECISION, _WEAK_PRECISION = 1.0, 3.0, 0.05
 _FIRST_LOG_ODDS = 2.0  # by which a leaf favours its set at the start
@@ -95,13 +97,17 @@ class SetMixture:
         log_counts = start.log_counts_without(own[rows], units[rows])
         return _Likelihood(start, Y[rows], shares, held_out[rows], log_counts).maximise(), own
 
-    def posterior(
-        self, estimates: Array, known: Array | None = None, log_counts: Array | None = None
-    ) -> Posterior:
+    def posterior(self, estimates: Array, known: Array | None = None) -> Posterior:
         """Return each row's circuit, given those labels of `known` that are not NaN."""
+        return self.conditioner(estimates)(known)
+
+    def conditioner(
+        self, estimates: Array, log_counts: Array | None = None
+    ) -> Callable[[Array | None], Posterior]:
+        """Return `posterior` as a function of the known labels alone."""
         log_counts = np.log(self.counts) if log_counts is None else log_counts
         log_weights = log_counts + self.code_slope * self.agreement(estimates)
-        return self.tilted(log_weights, self.tilt(self.features(estimates)), known)
+        return partial(self.tilted, log_weights, self.tilt(self.features(estimates)))
 
     def log_counts_without(self, own: Array, units: Array) -> Array:
         """Return for each training row the log-counts of the sets, less its own unit of weight."""
@@ -134,14 +140,15 @@ class SetMixture:
 
     def tilted(self, log_weights: Array, tilt: Array, known: Array | None) -> Posterior:
         """Pass up and down, in the precision of `log_weights`."""
-        odds = self.log_odds[:, None] + tilt
-        leaves, p = _softplus(odds), expit(odds)
+        sets = sparse.csr_array(self.sets, dtype=log_weights.dtype)
+        odds = (self.log_odds[:, None] + tilt).astype(sets.dtype)
+        leaves = _softplus(odds)
+        p = np.exp(odds - leaves)
         if known is not None:
-            unknown = np.isnan(known)
+            unknown, known = np.isnan(known), known.astype(sets.dtype)
             leaves, p = np.where(unknown, leaves, known * odds), np.where(unknown, p, known)
         leaves -= _softplus(self.log_odds)[:, None]
-        sets = self.sets.astype(log_weights.dtype)
-        weights = (leaves[1] - leaves[0]).astype(sets.dtype) @ sets.T
+        weights = (leaves[1] - leaves[0]) @ sets.T
         weights += log_weights
         peak = weights.max(axis=1, keepdims=True)
         weights -= peak
@@ -167,8 +174,10 @@ class _Likelihood:
         self, mixture: SetMixture, Y: Array, weights: Array, held_out: Array, log_counts: Array
     ) -> None:
         self.mixture, self.Y, self.weights = mixture, Y, weights
-        self.features, self.log_counts = mixture.features(held_out), log_counts.astype(np.float32)
-        self.agreement = mixture.agreement(held_out).astype(np.float32)
+        self.features = mixture.features(held_out)
+        # In the precision that is quick, and in the order that products with sparse sets have.
+        self.log_counts = np.asfortranarray(log_counts, np.float32)
+        self.agreement = np.asfortranarray(mixture.agreement(held_out), np.float32)
         self.usual = mixture.frequency[: Y.shape[1]]
         rough = np.clip(held_out[:, : Y.shape[1]], self.usual / 4, 1 - (1 - self.usual) / 4)
         self.information = weights[:, None] * rough * (1 - rough)

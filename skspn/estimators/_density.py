@@ -65,6 +65,7 @@ from skspn.model import (
     variance,
 )
 
+_WIDTH = 1000  # of `transform`; a mixture has tens of thousands of nodes
 _MAX_LATENT_STATES = 1024
 # What torch calls its devices. Only the gradient structure imports torch, and asks it instead.
 _DEVICE = r"(cpu|cuda|hip|hpu|ipu|meta|mps|mtia|xla|xpu)(:\d+)?|\d+"
@@ -544,7 +545,10 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         return symbolic_density(self._fitted())
 
     def transform(self, X: Any) -> Array:
-        """Embed the rows by the circuit's activations, as :class:`SPAETransformer` does by default.
+        """Embed the rows by the scaled log activations of up to 1,000 nodes of the circuit.
+
+        This is ``SPAETransformer(embedding="act", max_features=1000)``, which keeps the nodes that
+        the most rows depend on. That class has better features, and any other width.
 
         Parameters
         ----------
@@ -553,7 +557,6 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         Returns
         -------
         embedded : ndarray of shape (n_samples, n_components)
-            A default mixture can have tens of thousands. :class:`SPAETransformer` can bound them.
             A lazy Dask array if `X` is a Dask collection.
         """
         embed_table = partial(embed, self._fitted(), self._embedding_, n_jobs=self.n_jobs)
@@ -593,7 +596,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         return model.rules.table(model.schema.columns)
 
     def _adopt(self, model: TableModel) -> Self:
-        self._model_, self._embedding_ = model, Activations(model.circuit)
+        self._model_, self._embedding_ = model, Activations(model.circuit, max_features=_WIDTH)
         return self
 
     def _fitted(self) -> TableModel:

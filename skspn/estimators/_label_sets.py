@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -30,7 +31,7 @@ class LabelSets:
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
         sparse_type, y = type(y) if sparse.issparse(y) else None, densify(y)
-        shape = np.asarray(y).shape
+        shape = _shape(y, "y")
         if len(shape) != 2 or shape[1] == 1:
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
@@ -46,19 +47,23 @@ class LabelSets:
     def read_known(
         self, parameter: str, labels: Any, shape: tuple[int, int], names: list[Hashable] | None
     ) -> Array:
-        """Return partly known labels, which must have this shape and, as a frame, these names."""
-        if self.classes is not None:
-            raise ValueError(
-                f"{parameter} needs a model of several labels; this one has one class a row."
-            )
+        """Return partly known labels: a dict, or a table with this shape and these names."""
+        self.require_several(parameter)
+        if isinstance(labels, Mapping):
+            return _read_dict(labels, parameter, shape, names or list(range(shape[1])))
         labels = densify(labels)
-        if np.shape(labels) != shape:
+        if _shape(labels, parameter) != shape:
             raise ValueError(
                 f"{parameter} must have a row for each row of X and a column for each label, "
-                f"{shape}; got {np.shape(labels)}."
+                f"{shape}, or be a dict by label; got {np.shape(labels)}."
             )
         check_order(parameter, labels, names)
         return _read_labels(labels, parameter)
+
+    def require_several(self, what: str) -> None:
+        """Refuse what has no meaning for a 1-D target."""
+        if self.classes is not None:
+            raise ValueError(f"{what} needs a model of several labels; this has one class a row.")
 
     def write(self, Y: Array) -> Any:
         """Return label sets in the form of the targets; for one class a row, the heaviest."""
@@ -76,12 +81,45 @@ class LabelSets:
 
     def per_class(self, Y: Array) -> Array:
         """Return a column for each class of a 1-D target."""
-        is_binary = self.classes is not None and len(self.classes) == 2
-        return np.column_stack([1.0 - Y, Y]) if is_binary else Y
+        return np.column_stack([1.0 - Y, Y]) if self.is_binary else Y
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the target has one of two classes a row, and so a single label."""
+        return self.classes is not None and len(self.classes) == 2
+
+
+def _shape(labels: Any, parameter: str) -> tuple[int, ...]:
+    """Return the shape of labels that are no lists of tags."""
+    cells = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
+    is_column = cells.dtype == object and cells.shape[1:] in ((), (1,))
+    if is_column and any(map(pd.api.types.is_list_like, cells.flat)):
+        raise ValueError(
+            f"{parameter} holds a list of tags for each row, but needs a column of 0 and 1 for "
+            "each label. sklearn.preprocessing.MultiLabelBinarizer makes such columns."
+        )
+    return cells.shape
+
+
+def _read_dict(
+    labels: Mapping[Any, Any], parameter: str, shape: tuple[int, int], names: list[Hashable]
+) -> Array:
+    known = np.full(shape, np.nan)
+    for name, values in labels.items():
+        if name not in names:
+            raise ValueError(f"{parameter} names {name!r}, but the labels are {names}.")
+        if np.shape(values) not in ((), shape[:1]):
+            raise ValueError(f"{parameter}[{name!r}] must be one value, or one for each row of X.")
+        column = pd.DataFrame({name: np.atleast_1d(np.asarray(values, object))})
+        known[:, [names.index(name)]] = _read_labels(column, parameter)
+    return known
 
 
 def _read_labels(labels: Any, parameter: str) -> Array:
     table, columns = read_table(labels), []
+    numbers = table.numbers()
+    if numbers is not None and ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all():
+        return np.asarray(numbers, float)
     for j, name in enumerate(table.names):
         values = table.column(j).astype(object)
         if len(other := values[~values.isin([0, 1]) & values.notna()]):

@@ -15,11 +15,12 @@ class MSPNDensityEstimator(DensityEstimator):
 
     Parameters
     ----------
-    structure : {"auto", "forest", "learnspn", "latent_tree", "gradient"}, default="auto"
+    structure : {"auto", "forest", "learnspn", "latent_tree", "pair", "gradient"}, default="auto"
         "forest" averages trees that split the rows on columns' values, "learnspn" is a tree grown
         by clustering rows and splitting columns, and "latent_tree" a hidden Chow-Liu tree. "auto"
-        mixes these three, with weights chosen on held-out rows. "gradient" is experimental, and
-        learns the scopes with the weights; it needs the ``torch`` extra.
+        mixes these three, with weights chosen on held-out rows. "pair" is a fine LearnSPN tree and
+        a latent tree in equal parts, for embeddings. "gradient" is experimental, and learns the
+        scopes with the weights; it needs the ``torch`` extra.
     n_estimators : int or "auto", default="auto"
         Circuits in the mixture, where a forest counts as one: the one dial for more effort. For
         ``structure="forest"``, its trees. "auto" is 7 circuits or up to 40 trees for those two

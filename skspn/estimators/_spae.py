@@ -20,16 +20,18 @@ from skspn._utils import (
     single_threaded_blas,
 )
 from skspn._utils.limits import require_learnable, require_room
-from skspn.autoencoding import Activations, Codes, Embedding, OneHotCodes, Rich, are_labels
+from skspn.autoencoding import Activations, Codes, Embedding, OneHotCodes, RichEmbedding, are_labels
 from skspn.columns import Table, is_dask, write_pandas
 from skspn.estimators._density import DensityEstimator
 from skspn.estimators._embedding import component_names, embed
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing, densify, output_kind, require_lazy_output
+from skspn.learn import N_FOLDS
 
 _NODE_KINDS = ("inner", "sum", "product", "all", "scope")
 _DECODINGS = ("mode", "nearest", "mean")
+_N_EPOCHS = 4  # of the default's latent trees; more make no better features
 
 
 class SPAETransformer(TransformerMixin, TaskEstimator):
@@ -38,17 +40,16 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
     Parameters
     ----------
     estimator : density estimator, default=None
-        By default one LearnSPN tree. A fitted one inside :class:`~sklearn.frozen.FrozenEstimator`
-        is used as it is.
-    embedding : {"auto", "rich", "act", "cat"}, default="auto"
-        "rich" is each column's own value, and 256 blends of the circuit's nodes and of Gaussians
-        around training rows. "act" is the nodes' log activations in the max-product circuit. Both
-        are scaled to suit a linear model. "cat" says for each sum which of its children is best.
-        "auto" is "act" if `nodes` is changed or `decode` is "nearest", and otherwise "rich".
+        By default one LearnSPN tree, or for "rich" four cross-fitted pairs of such a tree and a
+        latent tree. A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
+    embedding : {"rich", "act", "cat"}, default="rich"
+        "rich" is each column's own value, and how well the row fits each of up to 512 chosen
+        nodes. "act" is the nodes' log activations in the max-product circuit. Both are scaled to
+        suit a linear model. "cat" says for each sum which of its children is best.
     nodes : {"inner", "sum", "product", "all", "scope"} or (int, int), default="inner"
-        The nodes that "act" gives, or "rich" blends. "inner" is the sums, the products and any
-        leaf directly under a sum: all that decoding needs. A pair takes the nodes that cover from
-        so many to so many columns. "scope" gives the log of each scope's mean activation.
+        The nodes that "act" gives, or "rich" chooses from. "inner" is the sums, the products and
+        any leaf directly under a sum: all that decoding needs. A pair takes the nodes that cover
+        from so many to so many columns. "scope" gives the log of each scope's mean activation.
     codes : {"path", "all"}, default="path"
         For "cat": -1 at the sums off the row's induced tree, or the best child at every sum.
     encode : {"ordinal", "onehot"}, default="ordinal"
@@ -56,13 +57,14 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         unless ``set_output`` asks for a frame.
     decode : {"mode", "nearest", "mean"}, default="mode"
         Each leaf of the induced tree gives its mode. With "nearest", a label or count leaf whose
-        activation is among the components gives the value that matches it best. "mean" gives each
+        activation is among those of "act" gives the value that matches it best. "mean" gives each
         number's mean and each label's likeliest value, given the embedding; columns of floats are
         not rounded. A "rich" embedding has no induced tree, and its "mode" is that mean rounded.
     max_features : int, default=None
-        The most components. "rich" fills the room after the values with blends, and has blends
-        alone if the values do not fit. The others keep the nodes that the most rows depend on, and
-        decode the rest as missing. An output of more than 500 million cells is refused.
+        The most components. "rich" fills the room after the values with nodes. If the values do
+        not fit, it gives their principal components, each turned toward one column. The others
+        keep the nodes that the most rows depend on, and decode the rest as missing. An output of
+        more than 500 million cells is refused.
     weight_type : {"auto", "counts", "sampling"}, default="auto"
         Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
         survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
@@ -73,9 +75,10 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
     ----------
     estimator_ : density estimator
     components_ : DataFrame with a row for each component
-        Its ``node``, and that node's ``kind``, ``scope`` and ``depth``. A log activation is
-        ``offset + scale * component``. Ordinal codes have ``n_codes``, one-hot ones ``code``. The
-        components of "rich" go by the root, and are of the kinds "value" and "blend".
+        Its ``node``, and that node's ``kind``, ``scope`` and ``depth``. A value or an "act"
+        activation is ``offset + scale * component``. Ordinal codes have ``n_codes``, one-hot ones
+        ``code``. In "rich", ``about`` names the one to three columns of the scope that a component
+        correlates with most, and the kinds "value", "missing" and "factor" go by the root.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Defined if the columns' names are all strings.
@@ -101,7 +104,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         self,
         estimator: Any = None,
         *,
-        embedding: str = "auto",
+        embedding: str = "rich",
         nodes: str | tuple[int, int] = "inner",
         codes: str = "path",
         encode: str = "ordinal",
@@ -208,9 +211,10 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
             rows = self._embedding_.expect(embedded, are_labels(schema.columns))
         else:
             rows = self._embedding_.decode(embedded)
+        is_rich = isinstance(self._embedding_, RichEmbedding)
         for j, column in enumerate(schema.columns):
             holds_means = pd.api.types.is_float_dtype(column.dtype)
-            if not holds_means if self.decode == "mean" else isinstance(self._embedding_, Rich):
+            if not holds_means if self.decode == "mean" else is_rich:
                 rows[:, j] = column.settled(rows[:, j])
         table = schema.decode(rows)
         if isinstance(X, pd.DataFrame) and isinstance(table, pd.DataFrame):
@@ -231,16 +235,18 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
             "scope": [named[scope] for scope in scopes],
             "depth": nodes.depth[owners],
         }
+        if isinstance(embedding, RichEmbedding):
+            described["about"] = [tuple(names[j] for j in few) for few in embedding.about]
         return pd.DataFrame(described | embedding.details, embedding.names)
 
     def filters(self) -> Any:
-        """Compute the mode of each component's node, by max-product.
+        """Compute the row that each component stands for: its node's mode, by max-product.
 
         Returns
         -------
         modes : DataFrame of shape (n_components, n_features), or ndarray for a numeric array
-            Missing outside the node's scope. A one-hot component gives the mode of its child,
-            and one of "rich" the row that goes with a high value of it.
+            Missing outside the node's scope. A one-hot component gives the mode of its child.
+            A value or a factor of "rich" gives the cells that go with a high value of it.
         """
         check_is_fitted(self)
         schema = self._model_.schema
@@ -308,12 +314,13 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         return self._as_in_fit(rows)
 
     def _default_estimator(self) -> DensityEstimator:
-        return SPNDensityEstimator(
-            structure="learnspn", rules=None, min_samples_split=20, g_threshold=5.0
-        )
+        tree = SPNDensityEstimator(structure="learnspn", rules=None, min_samples_split=20)
+        if self.embedding == "rich":
+            return tree.set_params(structure="pair", n_estimators=N_FOLDS, max_iter=_N_EPOCHS)
+        return tree.set_params(g_threshold=5.0)
 
     def _check_parameters(self) -> None:
-        check_option("embedding", self.embedding, ("auto", "rich", "act", "cat"))
+        check_option("embedding", self.embedding, ("rich", "act", "cat"))
         check_option("codes", self.codes, ("path", "all"))
         check_option("encode", self.encode, ("ordinal", "onehot"))
         check_option("decode", self.decode, _DECODINGS)
@@ -331,14 +338,15 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         if self.embedding == "cat":
             kind = OneHotCodes if self.encode == "onehot" else Codes
             return kind(circuit, self.codes == "path", self.max_features)
-        asks_for_nodes = self.nodes != "inner" or self.decode == "nearest"
-        if self.embedding == "act" or (self.embedding == "auto" and asks_for_nodes):
+        if self.embedding == "act":
             return Activations(circuit, self.nodes, self.max_features, self.decode == "nearest")
         weights = check_weights(sample_weight, len(table))
         weights = self._weighting(weights).scaled(weights)
         rows, weights = schema.encode(table[np.flatnonzero(weights)])[0], weights[weights > 0]
         with single_threaded_blas():
-            return Rich.fit(circuit, schema.columns, rows, weights, self.nodes, self.max_features)
+            return RichEmbedding.fit(
+                circuit, schema.columns, rows, weights, self.nodes, self.max_features
+            )
 
     def _table(self, X: Any) -> Table:
         return super()._table(densify(X))

@@ -26,11 +26,11 @@ from skspn._utils import (
     map_threads,
     single_threaded_blas,
 )
-from skspn._utils.limits import MAX_COLUMNS, require_densifiable, require_learnable
+from skspn._utils.limits import MAX_COLUMNS, require_densifiable, require_learnable, require_room
 from skspn.autoencoding import (
     OBJECTIVES,
     BinaryClassifiers,
-    KernelRidge,
+    FourierRidge,
     LabelModel,
     Linear,
     fit_classifier,
@@ -39,14 +39,15 @@ from skspn.autoencoding import (
 )
 from skspn.columns import read_table
 from skspn.estimators._base import Estimator
-from skspn.estimators._design import Design
 from skspn.estimators._label_sets import LabelSets, check_order, column_names
+from skspn.estimators._preprocessor import Preprocessor
 from skspn.estimators._spae import SPAETransformer
 from skspn.estimators._spn import SPNDensityEstimator
 from skspn.estimators._validation import all_or_nothing, check_nested, check_table, densify
 
 # Codes are taken from the top of each circuit, and the most evenly split of all are predicted.
 _CODES_A_CIRCUIT, _MAX_CODES = 40, 128
+_LEAST_SLICE, _SLICE_SHARE = 10, 0.03  # in rows; a smaller share would not be near the top
 
 
 class SPAEClassifier(ClassifierMixin, Estimator):
@@ -60,8 +61,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     ----------
     predictor : estimator, default=None
         A classifier, which need only know two classes; for "act" labels, a regressor. By default
-        a kernel ridge regression that tunes itself, on features that are scaled, filled and coded
-        for it. Hard decoding has linear defaults.
+        a ridge regression that tunes itself, on the columns' values and random Fourier features
+        of them. Hard decoding has linear defaults.
     features : None, "rich", "act", "cat" or SPAETransformer, default=None
         The embedding that the predictor sees in place of `X`. "cat" is one-hot.
     labels : None, "act", "cat" or SPAETransformer, default="cat"
@@ -72,7 +73,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     decoding : {"probabilistic", "hard"}, default="probabilistic"
         "hard" is the published method, and what "act" labels always use: each component is
         predicted from all rows, and the result decoded. It has no `objective` or `n_estimators`.
-    n_estimators : int, default=10
+    n_estimators : int, default=5
         Circuits over the labels, whose choices are predicted.
     n_jobs : int, default=None
         Threads. Results do not depend on it.
@@ -86,6 +87,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     ----------
     classes_ : list of ndarray, or ndarray for a 1-D target
         ``[0, 1]`` for each label, or the classes.
+    label_names_ : ndarray of shape (n_labels,)
+        Defined if `y` was a frame with names.
     feature_transformer_ : SPAETransformer or None
     label_transformers_ : list of SPAETransformer
         Empty if the labels are not embedded.
@@ -118,7 +121,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         labels: str | SPAETransformer | None = "cat",
         objective: str = "subset_accuracy",
         decoding: str = "probabilistic",
-        n_estimators: int = 10,
+        n_estimators: int = 5,
         n_jobs: int | None = None,
         weight_type: str = "auto",
         random_state: Seed = None,
@@ -186,10 +189,10 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             self.feature_transformer_ = self._feature_transformer(rng)
             if self.feature_transformer_ is not None:
                 X = self.feature_transformer_.fit_transform(X, sample_weight=weights)
-            self._design_ = Design.fit(X, weights) if self.predictor is None else None
-            X = X if self._design_ is None else self._design_(X)
+            self._preprocessor_ = Preprocessor.fit(X, weights) if self.predictor is None else None
+            X = X if self._preprocessor_ is None else self._preprocessor_(X)
 
-            self.label_transformers_ = self._label_transformers(rng)
+            self.label_transformers_ = self._label_transformers(weights.sum(), rng)
             self._circuit_: Any = None
             self._predictors_ = []
             asked = None if sample_weight is None else weights
@@ -205,9 +208,10 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         Parameters
         ----------
         X : table or sparse matrix of shape (n_samples, n_features)
-        given : table of shape (n_samples, n_labels), default=None
-            Labels that are already known, with NaN for the others. They come back as they are,
-            and the others are predicted given them.
+        given : dict or table of shape (n_samples, n_labels), default=None
+            Labels that are already known. A dict maps a label's name, or its position if it has
+            none, to 0 or 1, or to a value for each row; NaN is unknown. They come back as they
+            are, and the others are predicted given them.
 
         Returns
         -------
@@ -221,7 +225,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
                 embedded = transformer.inverse_transform(embedded)
             return form.write(np.asarray(embedded))
         if form.classes is not None:
-            return form.write(self._circuit_.marginals(X, None, self.n_jobs))
+            return form.write(self._circuit_.marginals(X, known, self.n_jobs))
         self._check_objective()
         return form.write(self._circuit_.decide(X, known, self.objective, self.n_jobs))
 
@@ -232,7 +236,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         Parameters
         ----------
         X : table or sparse matrix of shape (n_samples, n_features)
-        given : table of shape (n_samples, n_labels), default=None
+        given : dict or table of shape (n_samples, n_labels), default=None
             As in :meth:`predict`.
 
         Returns
@@ -244,6 +248,59 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         if self._circuit_ is None:
             raise ValueError("This model was fitted for hard decoding; fit it again.")
         return self._form_.probabilities(self._circuit_.marginals(X, known, self.n_jobs))
+
+    @available_if(lambda self: self._is_probabilistic())
+    def top_sets(self, X: Any, n: int = 3, *, given: Any = None) -> tuple[Array, Array]:
+        """Search for each row's likeliest sets of labels, and compute their exact probabilities.
+
+        Parameters
+        ----------
+        X : table or sparse matrix of shape (n_samples, n_features)
+        n : int, default=3
+        given : dict or table of shape (n_samples, n_labels), default=None
+            As in :meth:`predict`. If fewer than `n` sets agree with it, the rest get a 0.
+
+        Returns
+        -------
+        sets : ndarray of shape (n_samples, n, n_labels)
+            The likeliest first.
+        probabilities : ndarray of shape (n_samples, n)
+        """
+        X, known = self._inputs(X, given)
+        model = self._label_model("top_sets")
+        check_integer("n", n, 1)
+        if n > (n_sets := 2 ** known.shape[1]):
+            raise ValueError(f"n must be at most {n_sets}, the number of label sets; got {n}.")
+        require_room(len(known), n * known.shape[1])
+        sets, probabilities = model.top_sets(X, known, n, self.n_jobs)
+        return sets.astype(self._form_.dtype), probabilities
+
+    @available_if(lambda self: self._is_probabilistic())
+    def log_likelihood(self, X: Any, y: Any) -> Array:
+        """Compute the exact log-probability of each row's set of labels, given its features.
+
+        Parameters
+        ----------
+        X : table or sparse matrix of shape (n_samples, n_features)
+        y : dict, table or sparse matrix of shape (n_samples, n_labels)
+            A label that is NaN, or that a dict does not name, is summed out.
+
+        Returns
+        -------
+        log_likelihood : ndarray of shape (n_samples,)
+        """
+        X, unknown = self._inputs(X, None)
+        model = self._label_model("log_likelihood")
+        Y = self._form_.read_known("y", y, unknown.shape, self._names_[1])
+        return model.log_likelihood(X, Y, self.n_jobs)
+
+    @property
+    def label_names_(self) -> Array:
+        """The names of the columns of `y`."""
+        names = self._names_[1]
+        if names is None or names == list(range(len(names))):
+            raise AttributeError("label_names_ needs a fit to a frame of labels with names.")
+        return np.fromiter(names, object)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the share of rows whose labels are all predicted right.
@@ -260,7 +317,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         accuracy : float
         """
         check_is_fitted(self)
-        if self._form_.classes is not None or not np.any(pd.isna(densify(y))):
+        if self._form_.classes is not None:
             return super().score(X, y, sample_weight)
         guess = densify(self.predict(X))
         truth = self._form_.read_known("y", y, guess.shape, self._names_[1])
@@ -269,6 +326,12 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         if not weights.any():
             raise ValueError("y has no known label to judge.")
         return float(np.average((unknown | (guess == truth)).all(axis=1), weights=weights))
+
+    def _label_model(self, method: str) -> LabelModel:
+        self._form_.require_several(method)
+        if not isinstance(self._circuit_, LabelModel):
+            raise ValueError(f"{method} needs a new fit, for probabilistic decoding.")
+        return self._circuit_
 
     def _check_limits(self, X: Any, y: Any) -> None:
         """Refuse, before anything is copied, what the circuits would refuse later."""
@@ -305,7 +368,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             rows, weights, repeats = *merge_repeats(weights, X, Y), merge_repeats(repeats, X, Y)[1]
             Y, learn = (
                 Y[rows],
-                partial(KernelRidge.fit, X[rows], weights, weights / repeats, rng=rng),
+                partial(FourierRidge.fit, X[rows], weights, weights / repeats, rng=rng),
             )
         else:
             learn = partial(
@@ -366,18 +429,19 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             transformer = SPAETransformer(embedding=transformer, encode="onehot")
         return None if transformer is None else self._seeded(transformer, rng)
 
-    def _label_transformers(self, rng: np.random.Generator) -> list[SPAETransformer]:
+    def _label_transformers(self, n_rows: float, rng: np.random.Generator) -> list[SPAETransformer]:
         transformer, mixed = self.labels, self._is_probabilistic()
         if transformer is None:
             return []
         if isinstance(transformer, str):
             # Hard decoding could not predict a label that no sum decides, so none is split off.
-            tree = SPNDensityEstimator(structure="learnspn", min_samples_split=10, g_threshold=0)
+            tree = SPNDensityEstimator(structure="learnspn", min_samples_split=_LEAST_SLICE)
+            tree.set_params(g_threshold=0, rules=None)
             if mixed:  # Labels that look independent may not be so given the features.
+                least = max(_LEAST_SLICE, int(n_rows * _SLICE_SHARE))
                 tree.set_params(g_threshold=1.0, row_splitter=split_at_random)
+                tree.set_params(min_samples_split=least)
             transformer = SPAETransformer(tree, embedding=transformer)
-        elif transformer.embedding == "auto":  # the labels' own values would be no embedding
-            transformer = clone(transformer).set_params(embedding="act")
         n_circuits = self.n_estimators if mixed and not transformer._is_frozen else 1
         return [self._seeded(transformer, rng, always=n_circuits > 1) for _ in range(n_circuits)]
 
@@ -389,18 +453,19 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             transformer.set_params(random_state=int(rng.integers(2**31)))
         return transformer
 
-    def _inputs(self, X: Any, given: Any) -> tuple[Any, Array | None]:
-        """Return what the predictor sees, and the known labels."""
+    def _inputs(self, X: Any, given: Any) -> tuple[Any, Array]:
+        """Return what the predictor sees, and the labels with NaN for unknown."""
         check_is_fitted(self)
         X = self._check_features(X, reset=False)
         check_order("X", X, self._names_[0])
+        shape = X.shape[0], 1 if self._form_.is_binary else len(self.classes_)
+        known = np.broadcast_to(np.nan, shape)
         if given is not None:
             if self._circuit_ is None:
                 raise ValueError("given needs a model that was fitted for probabilistic decoding.")
-            shape = X.shape[0], len(self.classes_)
-            given = self._form_.read_known("given", given, shape, self._names_[1])
+            known = self._form_.read_known("given", given, shape, self._names_[1])
         X = X if self.feature_transformer_ is None else self.feature_transformer_.transform(X)
-        return X if self._design_ is None else self._design_(X), given
+        return X if self._preprocessor_ is None else self._preprocessor_(X), known
 
     def _check_features(self, X: Any, reset: bool) -> Any:
         if sparse.issparse(X):

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skspn._utils import Array
 from skspn._utils.codec import SPARSE_CLASSES, Fields, Form, attributes
@@ -26,24 +25,23 @@ from skspn._utils.loaded import (
 from skspn.autoencoding import (
     N_FEATURES,
     Activations,
-    Blends,
     Codes,
-    ConditionalCircuit,
-    Inputs,
-    KernelRidge,
+    FactorModel,
+    FourierFeatures,
+    FourierRidge,
     LabelModel,
     Linear,
-    Logistic,
     Members,
     OneHotCodes,
-    OwnValues,
-    Rich,
+    RichEmbedding,
     SetMixture,
-    Similarity,
+    Values,
 )
 from skspn.circuit import Circuit
 from skspn.columns import Schema
-from skspn.estimators import Design, LabelSets
+from skspn.estimators import LabelSets, Preprocessor, SparseScaler
+
+_RICH = ("values", "activations", "axes", "n_own", "labels", "gain", "decoder", "is_label")
 
 
 def check_sparse_type(kind: Any) -> Any:
@@ -77,53 +75,47 @@ def _set_components(
     indices("nodes", nodes, len(embedding.circuit.names))
     sizes = np.diff(range_starts("start", start, len(nodes)))
     most = len(nodes) if embedding.which == "scope" else 1
-    require(len(sizes) and ((sizes > 0) & (sizes <= most)).all(), "each component needs its node")
+    require((sizes > 0) & (sizes <= most), "each component needs its node")
     scaling = np.array([reals("offset", offset, len(sizes)), positives("scale", scale, len(sizes))])
     vars(embedding).update(_members=Members(nodes, start), scaling=scaling)
 
 
-def _read_own_values(**fields: Any) -> OwnValues:
-    own = OwnValues(**fields)
-    steps = np.diff(array("column", own.column, np.int64, None), prepend=-1)
+def _read_values(**fields: Any) -> Values:
+    values = Values(**fields)
+    steps = np.diff(array("column", values.column, np.int64, None), prepend=-1)
     require(len(steps) and steps[0] == 1 and np.isin(steps, (0, 1)).all(), "column must rise by 1")
-    array("code", own.code, np.float64, len(steps))
-    reals("mean", own.mean, len(steps))
-    positives("scale", own.scale, len(steps))
-    reals("scores", own.scores, *reals("knots", own.knots, len(steps), None).shape)
-    return own
+    array("code", values.code, np.float64, len(steps))
+    positives("scale", values.scale, len(steps))
+    for name in "mean", "low", "high":
+        reals(name, fields[name], len(steps))
+    indices("holed", values.holed, values.column[-1] + 1)
+    return values
 
 
-def _read_inputs(**fields: Any) -> Inputs:
-    own = Inputs(**fields)
-    n_columns = instance("activations", own.activations, Activations).source.n_columns
-    column = instance("values", own.values, OwnValues).column
+def _read_factor_model(mean: Any, loadings: Any, noise: Any) -> FactorModel:
+    n_features = len(reals("mean", mean, None))
+    reals("loadings", loadings, None, n_features)
+    return FactorModel(mean, loadings, positives("noise", noise, n_features))
+
+
+def _read_rich(**fields: Any) -> RichEmbedding:
+    instance("activations", fields.get("activations"), Activations)
+    return check_rich(RichEmbedding(**fields))
+
+
+def check_rich(rich: RichEmbedding) -> RichEmbedding:
+    """Return the embedding if its parts fit together."""
+    column = _read_values(**vars(instance("values", rich.values, Values))).column
+    n_columns = len(array("is_label", rich.is_label, np.bool_, rich.source.n_columns))
     require(column[-1] + 1 == n_columns, "its values are about other columns")
-    width = len(column) + len(indices("holed", own.holed, n_columns))
-    reals("landmarks", own.landmarks, None, width)
-    positives("gamma", np.array(own.gamma))
-    return own
-
-
-def _read_blends(**fields: Any) -> Blends:
-    own = Blends(**fields)
-    n_blends, n_values = reals("loadings", own.loadings, None, None).shape
-    reals("slopes", own.slopes, None, n_blends)
-    reals("offset", own.offset, n_blends)
-    positives("variance", own.variance, n_blends)
-    reals("centre", own.centre, n_values)
-    positives("noise", own.noise, n_values)
-    return own
-
-
-def _read_rich(inputs: Any, blends: Any, value_names: Any, factor: Any, is_label: Any) -> Rich:
-    n_values = len(instance("inputs", inputs, Inputs).values.column)
-    n_inputs = 2 * len(inputs.landmarks) + inputs.activations.width + n_values
-    reals("slopes", instance("blends", blends, Blends).slopes, n_inputs, None)
-    reals("centre", blends.centre, n_values)
-    require(len(instances("value_names", value_names, str)) <= n_values, "too many value_names")
-    positives("factor", np.array(factor))
-    array("is_label", is_label, np.bool_, inputs.activations.source.n_columns)
-    return Rich(inputs, blends, value_names, factor, is_label)
+    n_all_own = len(column) + len(rich.values.holed)
+    require(0 <= instance("n_own", rich.n_own, int) <= n_all_own, "n_own must be in range")
+    n_others = rich.activations.width + reals("axes", rich.axes, len(column), None).shape[1]
+    decoder = _read_factor_model(**vars(instance("decoder", rich.decoder, FactorModel)))
+    require(len(decoder.mean) == n_all_own + n_others, "its decoder is about other features")
+    width = len(positives("gain", rich.gain, rich.n_own + n_others))
+    require(0 < width == len(instances("labels", rich.labels, str)), "each component needs a name")
+    return rich
 
 
 def _read_codes(kind: type[Codes], /, circuit: Any, on_path: Any, sums: Any, n_codes: Any) -> Codes:
@@ -136,41 +128,26 @@ def _read_codes(kind: type[Codes], /, circuit: Any, on_path: Any, sums: Any, n_c
     return embedding
 
 
-def _read_conditional(
-    circuit: Any, base: Any, predicted: Any, share: Any, predict: Any
-) -> ConditionalCircuit:
-    graph = instance("circuit", circuit, Circuit).as_graph.graph
-    reals("base", base, len(graph.weights) + 2 * len(graph.leaves), least=0)
-    n_predicted = len(instance("predict", predict, Logistic).intercepts)
-    indices("predicted", predicted, len(base), n_predicted)
-    reals("share", share, n_predicted, least=0)
-    return ConditionalCircuit(circuit, base, predicted, share, predict)
+def _singles(name: str, values: Any, *shape: int | None) -> Array:
+    require(np.isfinite(array(name, values, np.float32, *shape)), f"{name} must be finite")
+    return values
 
 
-def _write_similarity(kernel: Similarity) -> Fields:
-    rows = kernel.landmarks
-    landmarks = [rows.data, rows.indices, rows.indptr] if sparse.issparse(rows) else rows
-    return attributes("scale", "lift", "gamma")(kernel) | {"landmarks": landmarks}
+def _read_fourier_features(**fields: Any) -> FourierFeatures:
+    features = FourierFeatures(**fields)
+    n_columns = len(reals("scale", features.scale, None))
+    require(array("columns", features.columns, np.int64, n_columns) >= 0, "columns are positions")
+    positives("gain", np.array(features.gain))
+    n_axes = _singles("axes", features.axes, n_columns + 1, None).shape[1]
+    n_waves = _singles("frequencies", features.frequencies, n_axes, None).shape[1]
+    require(len(_singles("phases", features.phases, n_waves)), "it must have a wave")
+    return features
 
 
-def _read_similarity(scale: Any, lift: Any, gamma: Any, landmarks: Any) -> Similarity:
-    width = len(reals("scale", scale, None, least=0))
-    positives("lift and gamma", np.array([lift, gamma]), 2)
-    if not isinstance(landmarks, list):
-        return Similarity(scale, lift, gamma, reals("landmarks", landmarks, None, width))
-    values, columns, start = landmarks
-    indices(
-        "landmarks", np.asarray(columns, np.int64), width, len(reals("landmarks", values, None))
-    )
-    range_starts("landmarks", np.asarray(start, np.int64), len(values))
-    rows = sparse.csr_matrix((values, columns, start), (len(start) - 1, width))
-    return Similarity(scale, lift, gamma, rows)
-
-
-def _read_kernel_ridge(similarity: Any, slopes: Any, intercepts: Any) -> KernelRidge:
-    n_landmarks = instance("similarity", similarity, Similarity).landmarks.shape[0]
-    reals("slopes", slopes, n_landmarks, len(reals("intercepts", intercepts, None)))
-    return KernelRidge(similarity, slopes, intercepts)
+def _read_fourier_ridge(features: Any, slopes: Any, intercepts: Any) -> FourierRidge:
+    width = len(instance("features", features, FourierFeatures).axes) + len(features.phases)
+    _singles("slopes", slopes, width, len(reals("intercepts", intercepts, None)))
+    return FourierRidge(features, slopes, intercepts)
 
 
 def _read_set_mixture(**fields: Any) -> SetMixture:
@@ -186,18 +163,14 @@ def _read_set_mixture(**fields: Any) -> SetMixture:
     return own
 
 
-def _read_label_model(predict: Any, mixture: Any, thresholds: Any, empty: Any) -> LabelModel:
-    n_targets = len(instance("mixture", mixture, SetMixture).frequency)
-    reals("intercepts", instance("predict", predict, KernelRidge).intercepts, n_targets)
-    reals("thresholds", thresholds, 2, mixture.sets.shape[1])
-    reals("empty", np.array(empty), least=0)
-    return LabelModel(predict, mixture, thresholds, empty)
-
-
-def _read_logistic(slopes: Any, intercepts: Any, start: Any, C: Any) -> Logistic:
-    n_classes = len(reals("intercepts", intercepts, None))
-    reals("slopes", slopes, None, n_classes)
-    return Logistic(slopes, intercepts, range_starts("start", start, n_classes), C)
+def read_label_model(kind: type[LabelModel], ridge: type[Any], /, **fields: Any) -> LabelModel:
+    """Return a model of this kind, whose predictor must be that `ridge`."""
+    model = kind(**fields)
+    n_targets = len(instance("mixture", model.mixture, SetMixture).frequency)
+    reals("intercepts", instance("predict", model.predict, ridge).intercepts, n_targets)
+    reals("thresholds", model.thresholds, 2, model.mixture.sets.shape[1])
+    reals("empty", np.array(model.empty), least=0)
+    return model
 
 
 def _read_linear(slopes: Any, intercepts: Any, classes: Any) -> Linear:
@@ -206,9 +179,13 @@ def _read_linear(slopes: Any, intercepts: Any, classes: Any) -> Linear:
     return Linear(reals("slopes", slopes, None, width), intercepts, classes)
 
 
-def _read_design(schema: Any, mean: Any, centre: Any, scale: Any) -> Design:
-    require(np.greater(scale, 0), "scale must be positive")
-    return Design(optional("schema", schema, Schema), mean, centre, scale)
+def _read_preprocessor(schema: Any, values: Any, curves: Any) -> Preprocessor:
+    reals("curves", curves, len(instance("values", values, Values).numbers), 2, None)
+    return Preprocessor(optional("schema", schema, Schema), values, curves)
+
+
+def _read_sparse_scaler(largest: Any) -> SparseScaler:
+    return SparseScaler(positives("largest", largest, None))
 
 
 def _read_label_sets(classes: Any, dtype: Any, sparse_type: Any) -> LabelSets:
@@ -222,29 +199,17 @@ def _write_codes(embedding: Codes) -> Fields:
 
 FORMS = [
     Form("activations", Activations, _write_activations, _read_activations),
-    Form("own_values", OwnValues, vars, _read_own_values),
-    Form("rich_inputs", Inputs, vars, _read_inputs),
-    Form("blends", Blends, vars, _read_blends),
-    Form(
-        "rich",
-        Rich,
-        attributes("inputs", "blends", "value_names", "factor", "is_label"),
-        _read_rich,
-    ),
+    Form("column_values", Values, vars, _read_values),
+    Form("factor_model", FactorModel, vars, _read_factor_model),
+    Form("rich_embedding", RichEmbedding, attributes(*_RICH), _read_rich),
     Form("codes", Codes, _write_codes, partial(_read_codes, Codes)),
     Form("one_hot_codes", OneHotCodes, _write_codes, partial(_read_codes, OneHotCodes)),
-    Form(
-        "conditional_circuit",
-        ConditionalCircuit,
-        attributes("circuit", "base", "predicted", "share", "predict"),
-        _read_conditional,
-    ),
-    Form("similarity", Similarity, _write_similarity, _read_similarity),
-    Form("kernel_ridge", KernelRidge, vars, _read_kernel_ridge),
     Form("set_mixture", SetMixture, vars, _read_set_mixture),
-    Form("label_model", LabelModel, vars, _read_label_model),
-    Form("logistic", Logistic, attributes("slopes", "intercepts", "start", "C"), _read_logistic),
+    Form("fourier_features", FourierFeatures, vars, _read_fourier_features),
+    Form("fourier_ridge", FourierRidge, vars, _read_fourier_ridge),
+    Form("set_model", LabelModel, vars, partial(read_label_model, LabelModel, FourierRidge)),
+    Form("preprocessor", Preprocessor, vars, _read_preprocessor),
+    Form("sparse_scaler", SparseScaler, vars, _read_sparse_scaler),
     Form("linear", Linear, attributes("slopes", "intercepts", "classes"), _read_linear),
-    Form("design", Design, attributes("schema", "mean", "centre", "scale"), _read_design),
     Form("label_sets", LabelSets, attributes("classes", "dtype", "sparse_type"), _read_label_sets),
 ]

@@ -21,10 +21,14 @@ from skspn._utils.codec import (
 from skspn.storage import (
     _autoencoding,
     _beliefs,
+    _blends,
     _circuits,
     _columns,
+    _conditional,
+    _design,
     _detector,
     _estimators,
+    _kernel_ridge,
     _models,
     _rules,
     _spae,
@@ -35,8 +39,8 @@ from skspn.storage._kept_rows import OLD_FORMS
 from skspn.storage._migration import upgrade_document
 
 # All that a file can name.
-_MODULES = [_autoencoding, _beliefs, _circuits, _columns, _detector]
-_MODULES += [_estimators, _models, _rules, _spae, _tasks]
+_MODULES = [_autoencoding, _beliefs, _blends, _circuits, _columns, _conditional, _design]
+_MODULES += [_detector, _estimators, _kernel_ridge, _models, _rules, _spae, _tasks]
 _FORMS = VALUE_FORMS + TABLE_FORMS + [form for module in _MODULES for form in module.FORMS]
 _CONSTANTS = VALUE_CONSTANTS | SPARSE_CLASSES | _spae.CONSTANTS
 _ESTIMATOR_FORMS = [*_estimators.FORMS, *_spae.FORMS, *_tasks.ESTIMATOR_FORMS, _detector.DETECTOR]

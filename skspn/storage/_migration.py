@@ -18,7 +18,7 @@ import pandas as pd
 from skspn._utils import upgrade
 from skspn._utils.codec import VALUE_FORMS, Encoder, Fields
 from skspn._utils.loaded import require
-from skspn.autoencoding import Embedding
+from skspn.autoencoding import Embedding, LabelModel
 from skspn.belief import Encoding
 from skspn.circuit import Circuit, Graph, GraphCircuit
 from skspn.columns import Clock, NumberColumn, Schema, Writer
@@ -26,13 +26,17 @@ from skspn.estimators import (
     CIBPBeliefNetwork,
     DensityEstimator,
     Estimator,
+    SPAEClassifier,
+    SPAETransformer,
     SPNClassifier,
     SPNImputer,
     SPNOutlierDetector,
     SPNRegressor,
 )
 from skspn.model import UNCALIBRATED, TableModel, Voters
+from skspn.storage._blends import RICH_FIELDS, Rich
 from skspn.storage._kept_rows import cell_test, row_scorer
+from skspn.storage._kernel_ridge import EarlierLabelModel
 
 # For each module that an earlier pickle may name, where the things that left it are now.
 _MOVED = {
@@ -41,9 +45,21 @@ _MOVED = {
     "skspn._sample": {"sample": "skspn:sample"},
     "skspn._search": {"search_space": "skspn:search_space"},
     "skspn.autoencoding._activations": {"_Members": "skspn.autoencoding:Members"},
+    "skspn.autoencoding._conditional": {
+        "ConditionalCircuit": "skspn.storage._conditional:ConditionalCircuit"
+    },
+    "skspn.autoencoding._kernel_ridge": {
+        name: f"skspn.storage._kernel_ridge:{name}" for name in ("KernelRidge", "Similarity")
+    },
+    "skspn.autoencoding._predictors": {"Logistic": "skspn.storage._conditional:Logistic"},
+    "skspn.autoencoding._rich": {
+        name: f"skspn.storage._blends:{name}" for name in ("Blends", "Inputs", "Rich")
+    },
+    "skspn.autoencoding._values": {"OwnValues": "skspn.storage._blends:OwnValues"},
     "skspn.circuit._region": {"Region": "skspn.circuit:IntervalSet"},
     "skspn.columns._precision": {"Repertoire": "skspn.columns:ObservedValues"},
     "skspn.columns._table": {"write_array": "skspn.columns._table:_write_array"},
+    "skspn.estimators._design": {"Design": "skspn.storage._design:Design"},
     "skspn.estimators._kept_rows": {"KeptRows": "skspn.storage._kept_rows:KeptRows"},
     "skspn.learn._pairs": {"Pairs": "skspn.learn:PairwiseMarginals"},
     "skspn.estimators._spae_classifier": {"_split_at_random": "skspn.estimators:split_at_random"},
@@ -101,6 +117,33 @@ def _unbind_writer(owner: Schema, state: Fields, version: int) -> None:
 def _rename_circuit(owner: Embedding, state: Fields, version: int) -> None:
     if version == 1:
         state["source"] = state.pop("circuit")
+
+
+@upgrade.register
+def _recast_blends(owner: Rich, state: Fields, version: int) -> None:
+    state |= vars(Rich(*map(state.pop, RICH_FIELDS)))
+
+
+@upgrade.register
+def _upgrade_transformer(owner: SPAETransformer, state: Fields, version: int) -> None:
+    _add_weight_type(owner, state, version)
+    _name_embedding(state)
+
+
+@upgrade.register
+def _upgrade_classifier(owner: SPAEClassifier, state: Fields, version: int) -> None:
+    _add_weight_type(owner, state, version)
+    if "_design_" in state:
+        state["_preprocessor_"] = state.pop("_design_")
+    if isinstance(state.get("_circuit_"), LabelModel):
+        state["_circuit_"] = EarlierLabelModel(**vars(state["_circuit_"]))
+
+
+def _name_embedding(parameters: Fields) -> None:
+    """Replace "auto" with the embedding that it stood for."""
+    if parameters.get("embedding") == "auto":
+        asks_for_nodes = parameters.get("nodes") != "inner" or parameters.get("decode") == "nearest"
+        parameters["embedding"] = "act" if asks_for_nodes else "rich"
 
 
 @upgrade.register
@@ -182,6 +225,8 @@ def _from_format_2(node: Fields) -> Fields:
             return {"$": "circuit", "components": components, "weights": weights}
         case "SPNDensityEstimator" | "MSPNDensityEstimator" if "structures_" in node:
             node["held_out_score_"] = Encoder(VALUE_FORMS, {}).encode(np.nan)
+        case "SPAETransformer":
+            _name_embedding(node)
         case "chain":
             node.pop("state", None)
         case "SPNImputer" if "estimator_" in node:

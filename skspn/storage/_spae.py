@@ -4,9 +4,18 @@ from typing import Any
 
 from skspn._utils.codec import Form
 from skspn._utils.loaded import instance, instances, optional
-from skspn.autoencoding import ConditionalCircuit, LabelModel, Linear
-from skspn.estimators import Design, LabelSets, SPAEClassifier, SPAETransformer, split_at_random
+from skspn.autoencoding import LabelModel, Linear
+from skspn.estimators import (
+    LabelSets,
+    Preprocessor,
+    SPAEClassifier,
+    SPAETransformer,
+    SparseScaler,
+    split_at_random,
+)
 from skspn.storage._autoencoding import check_sparse_type
+from skspn.storage._conditional import ConditionalCircuit
+from skspn.storage._design import Design
 from skspn.storage._estimators import WRAPPER, check_embedding, estimator_form, finish_wrapper
 
 _SPAE = WRAPPER | {"embedding_": "_embedding_", "sparse_type_": "_sparse_type_"}
@@ -15,7 +24,7 @@ _SPAE_CLASSIFIER = {
     "names_": "_names_",
     "label_sets_": "_form_",
     "feature_transformer_": "feature_transformer_",
-    "design_": "_design_",
+    "design_": "_preprocessor_",
     "label_transformers_": "label_transformers_",
     "circuit_": "_circuit_",
     "predictors_": "_predictors_",
@@ -31,7 +40,8 @@ def _finish_spae(model: Any) -> None:
 def _finish_spae_classifier(model: Any) -> None:
     instance("label_sets_", model._form_, LabelSets)
     optional("feature_transformer_", model.feature_transformer_, SPAETransformer)
-    optional("design_", model._design_, Design)
+    if not isinstance(model._preprocessor_, Design | SparseScaler):
+        optional("design_", model._preprocessor_, Preprocessor)
     instances("label_transformers_", model.label_transformers_, SPAETransformer)
     if not isinstance(model._circuit_, ConditionalCircuit):
         optional("circuit_", model._circuit_, LabelModel)

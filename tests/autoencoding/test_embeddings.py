@@ -71,7 +71,7 @@ def case(request):
 
 def test_activations_are_the_max_product_values(case):
     model, root, X = case
-    transformer, nodes = spae(model, nodes="all"), by_name(root)
+    transformer, nodes = spae(model, embedding="act", nodes="all"), by_name(root)
     table = transformer.components_
     assert sorted(table["node"]) == sorted(nodes)
     assert len(table) == model.circuit_.n_nodes
@@ -106,7 +106,7 @@ def test_every_whole_embedding_decodes_to_the_modes_of_the_induced_tree(case):
 def test_an_empty_embedding_decodes_to_the_most_probable_explanation(case):
     model, root, _ = case
     expected = reconstruction(root, np.full(4, np.nan))
-    for options in [*KINDS, {"nodes": "scope"}, {"nodes": "sum"}]:
+    for options in [*KINDS, *({"embedding": "act", "nodes": n} for n in ("scope", "sum"))]:
         transformer = spae(model, **options)
         nothing = np.full((1, len(transformer.get_feature_names_out())), np.nan)
         assert_allclose(transformer.inverse_transform(nothing)[0], expected)
@@ -114,7 +114,7 @@ def test_an_empty_embedding_decodes_to_the_most_probable_explanation(case):
 
 def test_filters_are_the_modes_of_the_nodes(case):
     model, root, _ = case
-    transformer, nodes = spae(model, nodes="all"), by_name(root)
+    transformer, nodes = spae(model, embedding="act", nodes="all"), by_name(root)
     table, filters = transformer.components_, transformer.filters()
     assert_allclose(filters, [reconstruction(nodes[n], np.full(4, np.nan)) for n in table["node"]])
     assert [tuple(np.flatnonzero(~np.isnan(row))) for row in filters] == table["scope"].tolist()
@@ -122,7 +122,10 @@ def test_filters_are_the_modes_of_the_nodes(case):
 
 def test_a_scope_has_the_mean_activation_of_its_nodes(case):
     model, _, X = case
-    each, scopes = spae(model, nodes="all"), spae(model, nodes="scope")
+    each, scopes = (
+        spae(model, embedding="act", nodes="all"),
+        spae(model, embedding="act", nodes="scope"),
+    )
     plain = [
         t.transform(X) * t.components_["scale"].values + t.components_["offset"].values
         for t in (each, scopes)

@@ -1,5 +1,6 @@
 """The label model against enumeration of all label sets, and its predictor against refitting."""
 
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -7,17 +8,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from scipy.special import expit
-from sklearn import kernel_ridge
 from sklearn.datasets import make_multilabel_classification
 from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, jaccard_score
 
 import skspn
 from skspn import SPAEClassifier, SPAETransformer, SPNDensityEstimator
-from skspn.autoencoding import Similarity
+from skspn.autoencoding import FourierFeatures, FourierRidge, _fourier_ridge
 from skspn.autoencoding._decisions import best_thresholds
-from skspn.autoencoding._kernel_ridge import _on_landmarks, _solve
 from skspn.autoencoding._overlaps import draw_sets, mean_overlaps
 from skspn.autoencoding._set_mixture import _Likelihood
 from tests.naive import fits
@@ -29,20 +30,22 @@ PLACES = 2 ** np.arange(5)[::-1]
 LATENT = SPNDensityEstimator(structure="latent_tree", n_latent_states=4)
 
 
-def naive_joint(mixture, estimates):
+def naive_joint(mixture, estimates, empty=1):
     """Return each row's probability of each of `SETS`, by the formula, term by term."""
     prior = mixture.counts * np.exp(mixture.code_slope * mixture.agreement(estimates))
     leaves = expit(np.where(mixture.sets, mixture.log_odds[1], mixture.log_odds[0]))[:, None]
     joint = prior @ np.where(SETS, leaves, 1 - leaves).prod(axis=2)
     joint *= np.exp(mixture.tilt(mixture.features(estimates)) @ SETS.T)
+    joint[:, 0] *= empty
     return joint / joint.sum(axis=1, keepdims=True)
 
 
 @pytest.fixture(scope="module", params=["cat", None, SPAETransformer(LATENT, embedding="cat")])
 def case(request):
     model = SPAEClassifier(labels=request.param, n_estimators=2, random_state=0).fit(X, Y)
-    estimates = model._circuit_.predict(model._design_(X[:6]))
-    return model, estimates, naive_joint(model._circuit_.mixture, estimates)
+    model._circuit_ = replace(model._circuit_, empty=0.3)
+    estimates = model._circuit_.predict(model._preprocessor_(X[:6]))
+    return model, estimates, naive_joint(model._circuit_.mixture, estimates, 0.3)
 
 
 def test_marginals_are_exact_with_and_without_given(case):
@@ -54,9 +57,36 @@ def test_marginals_are_exact_with_and_without_given(case):
     assert_allclose(found, joint @ SETS / joint.sum(axis=1, keepdims=True))
 
 
-def test_draws_follow_the_joint(case):
-    model, estimates, joint = case
+def test_the_likelihood_sums_out_unknown_labels(case):
+    model, _, joint = case
+    labels = np.where(np.random.default_rng(0).random((6, 5)) < 0.4, np.nan, Y[:6])
+    labels[:3] = [[0] * 5, [np.nan] * 5, [0, 0, np.nan, 0, 0]]
+    agrees = (np.isnan(labels)[:, None] | (labels[:, None] == SETS)).all(axis=2)
+    assert_allclose(np.exp(model.log_likelihood(X[:6], labels)), (joint * agrees).sum(axis=1))
+
+
+@pytest.mark.parametrize("n", [1, 4, 32])
+@pytest.mark.parametrize("given", [{}, {1: 0}, {1: 1, 4: 0}], ids=str)
+def test_the_top_sets_are_those_of_enumeration(case, n, given):
+    model, _, joint = case
+    joint = joint * (SETS[:, list(given)] == list(given.values())).all(axis=1)
+    joint /= joint.sum(axis=1, keepdims=True)
+    sets, probabilities = model.top_sets(X[:6], n, given=given)
+    assert_allclose(probabilities, -np.sort(-joint)[:, :n])
+    assert_allclose(probabilities, np.take_along_axis(joint, sets @ PLACES, axis=1))
+    assert all(len(set(row)) == n for row in sets @ PLACES)
+
+
+def test_the_empty_set_is_as_likely_as_it_is_common():
+    labels = np.eye(12, dtype=int)[np.arange(len(X)) % 12] * (np.arange(len(X)) % 25 > 0)[:, None]
+    model = SPAEClassifier(n_estimators=2, random_state=0).fit(X, labels)
+    assert np.exp(model.log_likelihood(X, 0 * labels)).mean() == pytest.approx(0.04, abs=0.015)
+
+
+def test_draws_follow_the_mixture(case):
+    model, estimates, _ = case
     mixture = model._circuit_.mixture
+    joint = naive_joint(mixture, estimates)
     own = mixture.posterior(estimates)
     luck = np.random.default_rng(0).random((5, 5000))
     drawn = draw_sets(mixture.sets, own.weights[0], own.p[0, 0], own.p[1, 0], luck)
@@ -72,7 +102,6 @@ def test_mean_overlaps_are_scikit_learns(score):
 
 def test_each_objective_gets_its_best_set(case):
     model, _, joint = case
-    joint = joint * np.where(SETS.any(axis=1), 1, model._circuit_.empty)
     shared, either = (SETS[:, None] & SETS).sum(axis=2), (SETS[:, None] | SETS).sum(axis=2)
     gains = {
         "subset_accuracy": (shared == either, 1e-12),
@@ -112,18 +141,32 @@ def test_a_threshold_picks_the_cells_of_greatest_expected_f1():
 
 
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_matrix])
-def test_the_ridge_and_its_held_out_estimates_are_scikit_learns(kind):
-    rows, targets, weights = kind(X[:40]), Y[:40] - 0.4, 0.5 + np.arange(40) % 3
-    kernel, root = _on_landmarks(Similarity.fit(rows, weights, np.arange(1.0, 9)), rows)
+def test_the_waves_approach_a_mix_of_gaussian_kernels(kind):
+    rows, scale = X[:30], np.arange(1.0, 9)
+    fitted = FourierFeatures.fit(kind(rows), np.full(30, 1 / 30), np.arange(8), scale, 20_000, 0)
+    directions, waves = np.split(fitted(kind(rows)), [9], axis=1)
+    lifted = np.column_stack([rows * fitted.scale, np.ones(30)])
+    assert_allclose(directions, fitted.gain * lifted / np.linalg.norm(lifted, axis=1)[:, None])
+    distances = cdist(directions, directions, "sqeuclidean")
+    sharpness = np.geomspace(*_fourier_ridge._SHARPNESS_RANGE)[:, None, None] / distances.mean()
+    assert_allclose(waves @ waves.T, np.exp(-sharpness * distances).mean(axis=0), atol=0.03)
+
+
+def test_a_held_out_estimate_is_that_of_a_fit_without_one_repeat():
+    rows, targets, weights = X[:40], Y[:40] - 0.4, 0.5 + np.arange(40) % 3
     units = np.where(np.arange(40) % 2, weights, weights / 3)
-    slopes, held_out = _solve(kernel, root, rows, weights, units, targets, 0.3)
-    lifted = np.column_stack([X[:40] * np.arange(1, 9), np.full(40, kernel.lift)])
-    lifted /= np.linalg.norm(lifted, axis=1, keepdims=True)
-    peer = kernel_ridge.KernelRidge(alpha=0.3, kernel="rbf", gamma=kernel.gamma)
-    assert_allclose(kernel(rows) @ slopes, peer.fit(lifted, targets, weights).predict(lifted), 1e-6)
+    held_out = _fourier_ridge._ridge(rows, targets, weights, units, [30.0])[1]
     for row in range(3):
         fewer = weights - units * (np.arange(40) == row)
-        assert_allclose(held_out[row], peer.fit(lifted, targets, fewer).predict(lifted)[row], 1e-6)
+        peer = Ridge(30.0, fit_intercept=False).fit(rows, targets, fewer)
+        assert_allclose(held_out[row], peer.predict(rows)[row], 1e-6)
+
+
+def test_rows_that_a_long_fit_leaves_out_are_estimated_as_new_ones(monkeypatch):
+    monkeypatch.setattr(_fourier_ridge, "_MAX_ROWS", 100)
+    ones, rng = np.ones(len(X)), np.random.default_rng(0)
+    ridge, held_out = FourierRidge.fit(X, ones, ones, Y.astype(float), np.empty((len(X), 0)), rng)
+    assert np.isclose(ridge(X), held_out).all(axis=1).mean() == pytest.approx(2 / 3, abs=0.1)
 
 
 def test_a_predictor_that_ignores_the_features_gives_the_frequencies():
@@ -137,3 +180,5 @@ def test_a_classifier_of_the_first_format_keeps_its_objectives():
         assert (model.set_params(objective=objective).predict(NUMBERS) == LABELS).mean() > 0.8
     with pytest.raises(ValueError, match="given needs a new fit"):
         model.predict(NUMBERS, given=LABELS)
+    with pytest.raises(ValueError, match="top_sets needs a new fit"):
+        model.top_sets(NUMBERS)

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import zscore
 from sklearn.datasets import load_digits
-from sklearn.decomposition import KernelPCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
 from skspn import CircuitBuilder, SPAETransformer, SPNDensityEstimator
-from skspn.autoencoding import Blends, _rich
+from skspn.autoencoding import FactorModel
 from skspn.datasets import make_mixed_table
 
 NOISE = np.random.default_rng(0).normal(size=(800, 6))
@@ -61,37 +61,42 @@ def test_rows_that_are_all_alike_still_have_a_component():
     assert_array_equal(spae.inverse_transform(spae.transform(X)), X)
 
 
-def test_the_blends_are_kernel_principal_components():
-    inputs = SPAETransformer(random_state=0).fit(NOISE[:60])._embedding_.inputs
-    old, new = inputs(NOISE[:60]), inputs(NOISE[60:70])
-    rows = NOISE[:60][np.argmax(old[0], axis=0)]  # in the landmarks' order
-    old = inputs(rows)
-    blends, centring = Blends.fit(old, np.full(60, 1 / 60), 4, 3.0), np.eye(60) - 1 / 60
-
-    def kernels(parts):
-        return np.array([*parts[:2], *(own @ theirs.T for own, theirs in zip(parts[2:], old[2:]))])
-
-    totals = np.trace(centring @ kernels(old) @ centring, axis1=1, axis2=2) / 60
-    factors = [_rich._GAUSSIAN, _rich._ADDITIVE, _rich._NODES, 3.0] / totals
-    peer = KernelPCA(4, kernel="precomputed").fit(np.tensordot(factors, kernels(old), 1))
-    expected = peer.transform(np.tensordot(factors, kernels(new), 1))
-    assert_allclose(np.abs(np.hstack(new) @ blends.slopes - blends.offset), np.abs(expected), 1e-6)
+def test_a_node_is_its_activation_bent():
+    spae = SPAETransformer(max_features=20, random_state=0).set_output(transform="pandas")
+    nodes = spae.fit_transform(NOISE[:300]).iloc[:, 6:]
+    act = SPAETransformer(FrozenEstimator(spae.estimator_), embedding="act")
+    activations = act.set_output(transform="pandas").fit_transform(NOISE[:300])[nodes.columns]
+    bent = np.expm1(np.minimum(zscore(activations.to_numpy()), 4) / 4)
+    assert_allclose(zscore(nodes.to_numpy()), zscore(bent), atol=1e-6)
 
 
-def test_missing_values_get_a_gaussians_conditional_mean():
+def test_a_component_can_be_read():
     rng = np.random.default_rng(0)
-    variance, noise, loadings = (
-        rng.uniform(1, 2, 3),
-        rng.uniform(0.1, 1, 4),
-        rng.normal(size=(3, 4)),
-    )
-    blends = Blends(np.empty((0, 3)), np.zeros(3), variance, np.zeros(4), loadings, noise)
-    both = np.hstack([loadings, np.eye(3)])
-    covariance = both.T * variance @ both + np.diag([*noise, 0, 0, 0])
-    row = np.array([0.5, np.nan, -1, np.nan, np.nan, 2, np.nan])
+    causes = 3 * rng.integers(3, size=(600, 2))
+    table = pd.DataFrame(causes[:, [0, 0, 1, 1]] + rng.normal(size=(600, 4)), columns=list("abcd"))
+    spae = SPAETransformer(random_state=0).set_output(transform="pandas")
+    embedded, components, filters = spae.fit_transform(table), spae.components_, spae.filters()
+    assert all(set(row.about) <= set(row.scope) for row in components.itertuples())
+    errors = []
+    for name, (column, *_) in components["about"].iloc[4:].items():
+        highest = table[column][embedded[name].nlargest(20).index]
+        errors.append(abs(highest.median() - filters.loc[name, column]))
+    assert np.quantile(errors, 0.9) < 0.5 * table.std().min()
+
+    narrow = spae.set_params(max_features=2).fit(table)
+    assert sorted(map(sorted, narrow.components_["about"])) == [["a", "b"], ["c", "d"]]
+    for name, about in narrow.components_["about"].items():
+        assert (narrow.filters().loc[name, list(about)] > 6).all()
+
+
+def test_missing_features_get_a_gaussians_conditional_mean():
+    rng = np.random.default_rng(0)
+    mean, loadings, noise = rng.normal(size=5), rng.normal(size=(2, 5)), rng.uniform(0.1, 1, 5)
+    covariance, row = loadings.T @ loadings + np.diag(noise), np.array([0.5, np.nan, -1, np.nan, 2])
     seen = ~np.isnan(row)
-    expected = covariance[:4, seen] @ np.linalg.solve(covariance[np.ix_(seen, seen)], row[seen])
-    assert_allclose(blends.expected_values(row[None, :4], row[None, 4:])[0], expected)
+    slopes = np.linalg.solve(covariance[np.ix_(seen, seen)], (row - mean)[seen])
+    found = FactorModel(mean, loadings, noise).complete(row[None])[0]
+    assert_allclose(found, mean + covariance[:, seen] @ slopes)
 
 
 @pytest.mark.parametrize("embedding", ["act", "cat"])

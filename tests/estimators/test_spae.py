@@ -21,9 +21,10 @@ from skspn.datasets import make_mixed_table
 BITS = (load_digits().data[:400, 16:40] > 7).astype(np.int8)
 OPTIONS = [
     {"embedding": "rich"},
+    {"embedding": "rich", "nodes": "scope"},
     {"embedding": "act"},
     *({"embedding": embedding, "decode": "mean"} for embedding in ("rich", "act", "cat")),
-    *({"nodes": nodes} for nodes in ("sum", "product", "all", "scope", (2, 3))),
+    *({"embedding": "act", "nodes": nodes} for nodes in ("sum", "product", "all", "scope", (2, 3))),
     {"embedding": "cat"},
     {"embedding": "cat", "codes": "all"},
     {"embedding": "cat", "encode": "onehot"},
@@ -59,7 +60,6 @@ def test_both_embeddings_of_a_mixture_decode_alike(mixture, table):
     act, cat = (SPAETransformer(mixture, embedding=e).fit(table) for e in ("act", "cat"))
     decoded = act.inverse_transform(act.transform(table))
     pd.testing.assert_frame_equal(decoded, cat.inverse_transform(cat.transform(table)))
-    assert_array_equal(act.transform(table), mixture.transform(table))
     assert_array_equal(act.transform(table[7:8]), act.transform(table)[7:8])
     assert_array_equal(pickle.loads(pickle.dumps(act)).transform(table), act.transform(table))
 
@@ -81,7 +81,7 @@ def test_what_max_features_drops_is_decoded_as_missing():
 
 
 def test_the_leaves_activations_give_the_labels_back():
-    spae = SPAETransformer(nodes="all", decode="nearest", random_state=0).fit(BITS)
+    spae = SPAETransformer(embedding="act", nodes="all", decode="nearest", random_state=0).fit(BITS)
     assert (spae.inverse_transform(spae.transform(BITS)) == BITS).mean() > 0.98
 
 
@@ -134,14 +134,22 @@ def test_a_polars_frame_comes_back(table):
 
 
 def test_an_output_past_the_limit_is_refused(mixture, table):
-    many = table.iloc[np.zeros(500_000_000 // mixture.transform(table[:1]).size + 1, int)]
+    spae = SPAETransformer(mixture, embedding="act").fit(table)
+    many = table.iloc[np.zeros(500_000_000 // spae.transform(table[:1]).size + 1, int)]
     with pytest.raises(ValueError, match="max_features"):
-        mixture.transform(many)
+        spae.transform(many)
+
+
+def test_a_density_estimator_embeds_by_a_thousand_nodes():
+    model = MSPNDensityEstimator(structure="latent_tree", n_latent_states=32, max_iter=1).fit(BITS)
+    act = SPAETransformer(FrozenEstimator(model), embedding="act", max_features=1000).fit(BITS)
+    assert act.transform(BITS).shape[1] == 1000
+    assert_array_equal(model.transform(BITS), act.transform(BITS))
 
 
 @pytest.mark.parametrize(
     "bad",
-    [{"embedding": "x"}, {"nodes": (3, 2)}, {"nodes": 3}, {"codes": 1}, {"max_features": 0}],
+    [{"embedding": "auto"}, {"nodes": (3, 2)}, {"nodes": 3}, {"codes": 1}, {"max_features": 0}],
     ids=str,
 )
 def test_bad_parameters_are_named(bad):
@@ -173,6 +181,5 @@ def test_an_update_renews_the_embedding(Density):
     model = Density(structure="learnspn", random_state=0).fit(BITS[:200])
     before, after = model.transform(BITS), model.partial_fit(BITS[200:]).transform(BITS)
     assert not np.allclose(before, after)
-    assert_array_equal(
-        after, SPAETransformer(FrozenEstimator(model), embedding="act").fit_transform(BITS)
-    )
+    act = SPAETransformer(FrozenEstimator(model), embedding="act", max_features=1000)
+    assert_array_equal(after, act.fit_transform(BITS))

@@ -46,7 +46,10 @@ def quick(**params):
         {"labels": None, "decoding": "hard"},
         {"labels": "act"},
         {"labels": "act", "predictor": SVR()},
-        {"labels": SPAETransformer(nodes="all", decode="nearest"), "predictor": Ridge()},
+        {
+            "labels": SPAETransformer(embedding="act", nodes="all", decode="nearest"),
+            "predictor": Ridge(),
+        },
         {"labels": SPAETransformer(embedding="cat", encode="onehot"), "decoding": "hard"},
         {"predictor": LinearSVC()},
         {"predictor": LogisticRegression(solver="liblinear")},
@@ -124,11 +127,52 @@ def test_a_bad_given_is_named():
         (Y[:, :3], "a column for each label"),
         (2 * labels, "Column 'a' of given holds 2"),
         (labels[list("bacd")], "in their order"),
+        ({"e": 1}, "given names 'e', but the labels are"),
+        ({"a": "yes"}, "Column 'a' of given holds 'yes'"),
+        ({"a": [1, 0]}, "one for each row"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.predict(X, given=given)
     with pytest.raises(ValueError, match="given needs"):
         quick(decoding="hard").fit(X, Y).predict(X, given=Y)
+
+
+def test_labels_go_by_name():
+    model = quick().fit(X, pd.DataFrame(Y, columns=list("abcd")))
+    assert model.label_names_.tolist() == list("abcd")
+    assert not hasattr(quick().fit(X, Y), "label_names_")
+    named = {"c": True, "a": pd.array([0, None, 1], "Int8")}
+    known = np.array([[0, np.nan, 1], [np.nan] * 3, [1] * 3, [np.nan] * 3]).T
+    assert_array_equal(*(model.predict_proba(X[:3], given=given) for given in (named, known)))
+    assert_array_equal(*(model.log_likelihood(X[:3], labels) for labels in (named, known)))
+    assert_array_equal(model.top_sets(X)[0][:, 0], model.predict(X))
+    with pytest.raises(ValueError, match="n must be at most 16"):
+        model.top_sets(X, 17)
+    with pytest.raises(ValueError, match="top_sets needs a model of several labels"):
+        quick().fit(X, Y[:, 0]).top_sets(X)
+
+
+@pytest.mark.parametrize(
+    "dtypes", ["Int64", "boolean", bool, "category", {0: bool, 1: "Int8", 2: float, 3: "boolean"}]
+)
+def test_frames_of_any_dtype_are_scored_and_searched(dtypes):
+    search = GridSearchCV(QUICK, {"n_estimators": [1]}, cv=2, refit=False, error_score="raise")
+    forms = pd.DataFrame(Y).astype(dtypes), Y
+    assert len({search.fit(X[:80], labels[:80]).best_score_ for labels in forms}) == 1
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series, lambda tags: pd.DataFrame({"tags": tags})])
+@pytest.mark.parametrize("holder", [list, set])
+def test_lists_of_tags_are_told_what_to_use(kind, holder):
+    tags = kind([holder(np.flatnonzero(row).astype(str)) for row in Y])
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        quick().fit(X, tags)
+
+
+def test_skewed_features_do_as_well_as_normal_ones():
+    features = np.random.default_rng(0).normal(size=(400, 6))
+    labels, skewed = features[:, :3] + features[:, 3:] > 0, np.exp(4 * features)
+    assert quick().fit(skewed[:300], labels[:300]).score(skewed[300:], labels[300:]) > 0.75
 
 
 def test_weights_count_as_repeats():

@@ -147,7 +147,7 @@ def test_one_column_needs_no_sum(reloaded):
     [
         {"embedding": "rich"},
         {"embedding": "rich", "max_features": 2},
-        {"nodes": "all", "decode": "nearest"},
+        {"embedding": "act", "nodes": "all", "decode": "nearest"},
         {"nodes": "scope", "max_features": 3},
         {"nodes": (2, 3)},
         {"embedding": "cat", "codes": "all"},

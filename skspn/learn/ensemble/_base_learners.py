@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from skspn.circuit import Component
+from skspn.circuit import Circuit, Component, mix
 from skspn.learn._data import Dataset
 from skspn.learn._folds import N_FOLDS
 from skspn.learn.ensemble._members import BaseLearner
@@ -107,6 +107,11 @@ def _latent_tree(data: Dataset, settings: Settings, models: list[LeafModel]) -> 
     return {"latent_tree": partial(_latent_member, learner, models)}
 
 
+def _pair(data: Dataset, settings: Settings, models: list[LeafModel]) -> BaseLearners:
+    """Join the two least alike of the default's learners, whose nodes make the best features."""
+    return {"pair": partial(_pair_member, list(_auto(data, settings, models).values())[-2:])}
+
+
 def _gradient(data: Dataset, settings: Settings, models: list[LeafModel]) -> BaseLearners:
     from skspn.learn.gradient import GradientStructure
 
@@ -120,6 +125,7 @@ STRUCTURES: dict[str, Callable[[Dataset, Settings, list[LeafModel]], BaseLearner
     "auto": _auto,
     "learnspn": _learnspn,
     "latent_tree": _latent_tree,
+    "pair": _pair,
     FOREST: lambda *_: {},
     "gradient": _gradient,
 }
@@ -167,3 +173,11 @@ def _latent_member(
     learner: LatentTree, models: list[LeafModel], split: Split, rng: np.random.Generator
 ) -> tuple[Component, int]:
     return learner(split.train, models, rng, split.held_out or None)
+
+
+def _pair_member(
+    learners: list[BaseLearner], split: Split, rng: np.random.Generator
+) -> tuple[Component, int]:
+    graphs, n_epochs = zip(*(learner(split, rng) for learner in learners))
+    both = mix([Circuit([graph]) for graph in graphs], np.ones(len(graphs)))
+    return both.components[0], max(n_epochs)

@@ -15,12 +15,30 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from skspn._utils import Array, Versioned, splitmix_uniforms
-from skspn.autoencoding._choices import follow, share_out
-from skspn.autoencoding._decisions import best_overlap
+from skspn._utils.codec import Form, attributes
+from skspn._utils.loaded import indices, instance, range_starts, reals
+from skspn.autoencoding import best_overlap, follow, share_out
 from skspn.circuit import Circuit, GraphView, evaluate_events, starts
 
 _CHUNK_CELLS = 2**22
 _N_DRAWS, _N_CANDIDATES = 1000, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic:
+    """Logistic regressions as one matrix, with a column for each class of each problem."""
+
+    slopes: Array
+    intercepts: Array
+    start: Array
+    C: float
+
+    def __call__(self, X: Any) -> Array:
+        """Return the probability of each class of each problem."""
+        first, sizes, logits = self.start[:-1], np.diff(self.start), X @ self.slopes
+        logits += self.intercepts
+        odds = np.exp(logits - np.repeat(np.maximum.reduceat(logits, first, 1), sizes, 1))
+        return odds / np.repeat(np.add.reduceat(odds, first, 1), sizes, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +55,14 @@ class ConditionalCircuit(Versioned):
     share: Array
     predict: Callable[[Any], Array]
 
-    def marginals(self, X: Any, known: Array | None, n_jobs: int | None) -> Array:
+    def marginals(self, X: Any, known: Array, n_jobs: int | None) -> Array:
         """Return each label's exact probability."""
-        _require_new_fit("given", known is not None)
+        _require_new_fit("given", not np.isnan(known).all())
         return np.array([marginal for _, _, marginal in self._rows(X)])
 
-    def decide(self, X: Any, known: Array | None, objective: str, n_jobs: int | None) -> Array:
+    def decide(self, X: Any, known: Array, objective: str, n_jobs: int | None) -> Array:
         """Return for each row the label set that does best by `objective`, on average."""
-        _require_new_fit("given", known is not None)
+        _require_new_fit("given", not np.isnan(known).all())
         _require_new_fit(f"objective={objective!r}", objective in ("f1_micro", "f1_macro"))
         if objective == "hamming":
             return self.marginals(X, known, n_jobs) > 0.5
@@ -119,3 +137,31 @@ class ConditionalCircuit(Versioned):
 def _require_new_fit(what: str, is_asked: bool) -> None:
     if is_asked:
         raise ValueError(f"{what} needs a new fit: this model is from an earlier release.")
+
+
+def _read_conditional(
+    circuit: Any, base: Any, predicted: Any, share: Any, predict: Any
+) -> ConditionalCircuit:
+    graph = instance("circuit", circuit, Circuit).as_graph.graph
+    reals("base", base, len(graph.weights) + 2 * len(graph.leaves), least=0)
+    n_predicted = len(instance("predict", predict, Logistic).intercepts)
+    indices("predicted", predicted, len(base), n_predicted)
+    reals("share", share, n_predicted, least=0)
+    return ConditionalCircuit(circuit, base, predicted, share, predict)
+
+
+def _read_logistic(slopes: Any, intercepts: Any, start: Any, C: Any) -> Logistic:
+    n_classes = len(reals("intercepts", intercepts, None))
+    reals("slopes", slopes, None, n_classes)
+    return Logistic(slopes, intercepts, range_starts("start", start, n_classes), C)
+
+
+FORMS = [
+    Form(
+        "conditional_circuit",
+        ConditionalCircuit,
+        attributes("circuit", "base", "predicted", "share", "predict"),
+        _read_conditional,
+    ),
+    Form("logistic", Logistic, attributes("slopes", "intercepts", "start", "C"), _read_logistic),
+]
