@@ -5,6 +5,7 @@ as ``_upward_avx2``. An import of the first gets the chosen variant, if the kern
 """
 
 import os
+import re
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from importlib.util import find_spec, spec_from_file_location
@@ -20,13 +21,15 @@ _NEEDS: dict[str, list[set[str]]] = {
     "avx2": [{"X86_V3"}, {"AVX2", "FMA3"}],
     "avx512": [{"X86_V4"}, {"AVX512_SKX"}],
 }
-# A kernel that has every variant which was built.
+# A kernel that has every variant which was built. After an earlier import, this is one of those.
 _VECTOR = Path(find_spec("skspn._utils._vector").origin)  # type: ignore[union-attr, arg-type]
 
 
-def _file_of(baseline: Path, variant: str) -> Path:
+def _file_of(kernel: Path, variant: str) -> Path:
     suffix = "" if variant == "baseline" else f"_{variant}"
-    return baseline.with_name(baseline.name.replace(".", f"{suffix}.", 1))
+    return kernel.with_name(
+        re.sub(rf"(_({'|'.join(_NEEDS)}))?\.", f"{suffix}.", kernel.name, count=1)
+    )
 
 
 def available_variants() -> list[str]:

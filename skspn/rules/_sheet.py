@@ -40,7 +40,7 @@ class Sheet:
 
     def evenly(self, n_rows: int) -> Sheet:
         """Return at most so many evenly spaced rows."""
-        return self.take(np.unique(np.linspace(0, len(self) - 1, n_rows).astype(np.intp)))
+        return self.take(np.linspace(0, len(self) - 1, min(n_rows, len(self)), dtype=np.intp))
 
     def matrix(self, positions: Sequence[int]) -> Array:
         """Return some columns' quantities, of shape (n_columns, n_rows)."""

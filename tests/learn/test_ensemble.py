@@ -153,7 +153,7 @@ def test_events_are_counted_and_asked_as_their_bins_say():
     events = Events.draw(data, PairwiseMarginals.of(data), rng)
     found = zip(events.bins[:30], *events.counts(data), events.probabilities(model.circuit_))
     for bins, n_inside, n_known, probability in found:
-        event = dict(divmod(b, 3) for b in bins.tolist() if b < 15)
+        event = dict(divmod(b, 4) for b in bins.tolist() if b < 20)  # a fourth is for new labels
         assert 2 <= len(event) <= 4
         assert n_inside == (frame[list(event)] == pd.Series(event)).all(axis=1).sum()
         assert n_known == len(frame[list(event)].dropna())

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
 
 import skspn
 
@@ -71,6 +72,5 @@ def test_further_rows_leave_the_void_empty():
 
 def test_a_predicted_date_is_never_averaged():
     table = contracts("9999-12-31", 0.3)
-    density = skspn.MSPNDensityEstimator(structure="learnspn", random_state=0)
-    model = skspn.SPNRegressor(density).fit(table[["rent"]], table["ends"])
+    model = skspn.SPNRegressor(FrozenEstimator(fit(table)), target="ends").fit(table[["rent"]])
     assert is_real(pd.Series(model.predict(table[["rent"]])), "9999-12-31").all()

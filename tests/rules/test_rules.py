@@ -320,3 +320,8 @@ def test_rows_and_not_their_weights_make_an_identifier():
     with pytest.warns(UserWarning, match="placeholders"):
         model = fit(panel).fit(panel[::3], sample_weight=np.full(40, 250))
     assert not model.sample(50)["land"].isin(panel["land"]).any()
+
+
+def test_the_search_in_a_small_table_takes_little_memory(traced):
+    X = np.random.default_rng(0).normal(size=(100, 1))
+    assert traced(lambda: skspn.MSPNDensityEstimator(structure="learnspn").fit(X))[1] < 20e6

@@ -168,7 +168,7 @@ def test_a_flipped_bit_is_refused_unless_it_changes_nothing(models, path):
         except ValueError as error:
             errors.append(str(error))
     assert len(errors) > 50
-    assert all("corrupt" in error for error in errors)
+    assert [error for error in errors if "corrupt" not in error] == []
 
 
 def test_files_of_other_kinds(path):
