@@ -123,7 +123,7 @@ def load(path: str | PathLike[str]) -> Any:
     try:
         return _decode(document, arrays)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{str(path)!r} cannot be loaded: {error}.") from error
+        raise ValueError(f"{str(path)!r} cannot be loaded: {error}. It may be corrupt.") from error
 
 
 def _decode(document: dict[str, Any], arrays: Sequence[Array]) -> Any:
