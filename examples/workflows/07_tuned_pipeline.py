@@ -4,11 +4,11 @@ Tuning a whole Pipeline
 
 *How do I tune an embedding together with the multi-label classifier behind it?*
 
-Put both in a ``Pipeline``, and search over the parameters of both by the score that you care about.
+Put both in a ``Pipeline``, and search by the score that you care about.
 
-To run this on MULAN's ``emotions``, 593 songs with 72 measurements and six moods, pass the file
-from the :doc:`benchmarks' data </benchmarks>`: ``python 07_tuned_pipeline.py
-DATA/mulan/emotions.npz``. Without a file, as in this manual, it makes up songs of the same shape.
+Each row here is two of scikit-learn's handwritten digits, written over each other, and its labels
+say which digits are there. To use one of MULAN's sets instead, pass its file from the
+:doc:`benchmarks' data </benchmarks>`: ``python 07_tuned_pipeline.py DATA/mulan/scene.npz``.
 """
 
 import sys
@@ -16,56 +16,66 @@ import sys
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.pipeline import Pipeline
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
-from skspn import SPAEClassifier, SPAETransformer
+from skspn import SPAEClassifier, SPAETransformer, search_space
 
-
-def made_up_songs(rng):
-    """Four hidden traits cause the measurements. A song has the two moods nearest its traits."""
-    traits, moods = rng.normal(size=(593, 4)), rng.normal(size=(6, 4))
-    X = np.tanh(traits @ rng.normal(size=(4, 72))) + rng.normal(0, 1.5, (593, 72))
-    distances = np.linalg.norm(traits[:, None] - moods, axis=2)
-    Y = distances <= np.sort(distances)[:, [1]]
-    return {"X": X, "Y": Y.astype(int), "is_test": np.arange(593) >= 391}
-
-
-songs = np.load(sys.argv[1]) if len(sys.argv) > 1 else made_up_songs(np.random.default_rng(0))
-is_test = songs["is_test"]
-X, X_test, Y, Y_test = (songs[key][rows] for key in "XY" for rows in (~is_test, is_test))
+if len(sys.argv) > 1:
+    file = np.load(sys.argv[1])
+    X, Y, is_test = file["X"], file["Y"], file["is_test"]
+else:
+    images, digits = load_digits(return_X_y=True)
+    pairs = np.random.default_rng(0).permutation(1796).reshape(-1, 2)
+    X, Y = images[pairs].max(axis=1), MultiLabelBinarizer().fit_transform(digits[pairs])
+    is_test = np.arange(len(X)) >= 600
+X, X_test, Y, Y_test = X[~is_test], X[is_test], Y[~is_test], Y[is_test]
 
 # %%
-# The classifier's ``objective`` and the search's ``scoring`` name the same score.
+# The classifier's ``objective`` and the search's ``scoring`` name the same score. ``search_space``
+# suggests a grid for the embedding, and the penalty of the logistic regressions joins it.
 
-classifier = SPAEClassifier(LogisticRegression(max_iter=1000), objective="jaccard", random_state=0)
-pipeline = Pipeline([("embed", SPAETransformer(random_state=0)), ("classify", classifier)])
-grid = {"embed__max_features": [5, 20, 300], "classify__predictor__C": [0.01, 0.1, 1, 10]}
+logistic = LogisticRegression(max_iter=1000)
+embed = SPAETransformer(random_state=0)
+classify = SPAEClassifier(logistic, objective="jaccard", random_state=0)
+pipeline = Pipeline([("embed", embed), ("classify", classify)])
+
+grid = {f"embed__{name}": values for name, values in search_space(embed).items()}
+grid["classify__predictor__C"] = [0.1, 1, 10]
 jaccard, folds = get_scorer("jaccard_samples"), KFold(3, shuffle=True, random_state=0)
 search = GridSearchCV(pipeline, grid, scoring=jaccard, cv=folds).fit(X, Y)
-print(search.best_params_)
+print({name: value for name, value in search.best_params_.items() if name != "embed__estimator"})
 
 # %%
-# Judge the winner on rows that the search never saw. ``SPAEClassifier`` by itself, whose default
-# predictor tunes itself, is the baseline to beat.
+# Judge the winner on rows that the search never saw, beside a logistic regression for each label
+# that is tuned in the same way. ``SPAEClassifier`` alone, whose default predictor tunes itself, is
+# the baseline to try first.
 
+plain = make_pipeline(StandardScaler(), OneVsRestClassifier(logistic))
+penalties = {"onevsrestclassifier__estimator__C": [0.01, 0.1, 1, 10]}
 models = {
-    "untuned Pipeline": pipeline.fit(X, Y),
-    "tuned Pipeline": search.best_estimator_,
-    "default SPAEClassifier": SPAEClassifier(objective="jaccard", random_state=0).fit(X, Y),
+    "logistic regression, tuned": GridSearchCV(plain, penalties, scoring=jaccard, cv=folds),
+    "SPAEClassifier alone": SPAEClassifier(objective="jaccard", random_state=0),
 }
-for name, model in models.items():
-    print(f"{name:23} {jaccard(model, X_test, Y_test):.3f}")
+scores = {name: jaccard(model.fit(X, Y), X_test, Y_test) for name, model in models.items()}
+scores["the Pipeline, tuned"] = jaccard(search, X_test, Y_test)
+
+ax = pd.Series(scores).sort_values().plot.barh(figsize=(7, 2.6), width=0.7, xlim=(0, 1))
+ax.bar_label(ax.containers[0], fmt="{:.3f}", padding=3)
+ax.set(xlabel="Jaccard index on the test rows")
+ax.figure.set_layout_engine("constrained")
+plt.show()
 
 # %%
-# Each line is one width of the embedding.
+# The Pipeline passes the embedded rows on, and its last step lists their likeliest sets.
 
-results = pd.DataFrame(search.cv_results_)
-_, ax = plt.subplots(figsize=(7, 4), layout="constrained")
-for width, own in results.groupby("param_embed__max_features"):
-    ax.plot(own["param_classify__predictor__C"], own["mean_test_score"], "o-", label=width)
-ax.set(xscale="log", xlabel="C of the logistic regressions", ylabel="cross-validated Jaccard index")
-ax.legend(title="max_features")
-plt.show()
+best = search.best_estimator_
+sets, probabilities = best["classify"].top_sets(best["embed"].transform(X_test[:1]))
+print("true:", np.flatnonzero(Y_test[0]))
+for labels, probability in zip(sets[0], probabilities[0]):
+    print(f"{probability:5.0%}", np.flatnonzero(labels))

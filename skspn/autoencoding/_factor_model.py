@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
 from skspn._utils import Array, Versioned
@@ -38,7 +39,7 @@ class FactorModel(Versioned):
             weighted = self.loadings[:, ~lost] / self.noise[~lost]
             precision = np.eye(len(weighted)) + weighted @ self.loadings[:, ~lost].T
             evidence = weighted @ (features[rows] - self.mean)[:, ~lost].T
-            factors = np.linalg.solve(precision, evidence).T
+            factors = linalg.cho_solve(linalg.cho_factor(precision), evidence).T
             result[np.ix_(rows, lost)] = self.mean[lost] + factors @ self.loadings[:, lost]
         return result
 

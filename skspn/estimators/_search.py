@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from scipy.stats import loguniform, randint, uniform
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
 from skspn._utils import check_option
@@ -24,8 +24,9 @@ class _Range(NamedTuple):
 def search_space(estimator: BaseEstimator, kind: str = "grid") -> dict[str, Any]:
     """Suggest parameters to search, for every skspn estimator in `estimator`.
 
-    The user guide gives the gain that each space brings, and its cost. No parameter here changes
-    whether a value gets a mass or a density, so the candidates' likelihoods compare.
+    Every list begins with the present setting, so a grid search cannot do worse on its own folds
+    than `estimator` as it is. The user guide gives the gain that each space brings, and its cost.
+    No parameter here changes whether a value gets a mass or a density, so likelihoods compare.
 
     Parameters
     ----------
@@ -45,7 +46,7 @@ def search_space(estimator: BaseEstimator, kind: str = "grid") -> dict[str, Any]
     --------
     >>> from skspn import SPNDensityEstimator, search_space
     >>> search_space(SPNDensityEstimator(structure="latent_tree"))
-    {'alpha': [0.1, 1.0], 'n_latent_states': [4, 16, 64]}
+    {'alpha': [0.1, 1.0], 'n_latent_states': ['auto', 4, 16, 64]}
     """
     check_option("kind", kind, ("grid", "distributions"))
     if not isinstance(estimator, BaseEstimator):
@@ -53,7 +54,7 @@ def search_space(estimator: BaseEstimator, kind: str = "grid") -> dict[str, Any]
     parts = {"": estimator} | {f"{name}__": part for name, part in estimator.get_params().items()}
     frozen = tuple(prefix for prefix, part in parts.items() if isinstance(part, FrozenEstimator))
     space = {
-        prefix + name: getattr(choices, kind)
+        prefix + name: _with_present(getattr(choices, kind), _setting(part, name))
         for prefix, part in parts.items()
         if not prefix.startswith(frozen)
         for name, choices in _own_space(part).items()
@@ -65,28 +66,37 @@ def search_space(estimator: BaseEstimator, kind: str = "grid") -> dict[str, Any]
     return space
 
 
+def _setting(estimator: Any, name: str) -> Any:
+    """Return a parameter's value, where an `estimator` of None stands for the default instance."""
+    if name.startswith("estimator"):
+        estimator = clone(estimator).set_params(estimator=estimator._default_estimator())
+    return estimator.get_params()[name]
+
+
+def _with_present(choices: Any, present: Any) -> Any:
+    if not isinstance(choices, list):
+        return choices
+    return [present, *(choice for choice in choices if choice != present)]
+
+
 def _own_space(estimator: Any) -> dict[str, _Range]:
     if isinstance(estimator, DensityEstimator):
         return _density_space(estimator)
     if isinstance(estimator, CIBPBeliefNetwork):
-        return {"extended": _either(True, False), "n_networks": _either(5, 20)}
+        return {"n_networks": _either(5, 20)}
     space = {}
     if isinstance(estimator, SPAEClassifier) and not isinstance(estimator.features, BaseEstimator):
         space["features"] = _either(None, "rich")
-    if isinstance(estimator, SPAETransformer):
+    if isinstance(estimator, SPAETransformer) and estimator._is_frozen:
         space["max_features"] = _either(None, 800)
-        if estimator.estimator is None:  # an embedding changes little with its tree
-            return space | {
-                "estimator": _either(estimator._default_estimator()),
-                "estimator__min_samples_split": _Range([20, 100], randint(10, 201)),
-                "estimator__g_threshold": _Range([5.0, 20.0], loguniform(2, 30)),
-            }
     if isinstance(estimator, SPNImputer):
         space["strategy"] = _either("auto", "median")
     if isinstance(estimator, TaskEstimator) and estimator.estimator is None:
-        default = estimator._default_estimator()
-        space["estimator"] = _either(default)
-        space |= {f"estimator__{name}": values for name, values in _density_space(default).items()}
+        inner = _density_space(estimator._default_estimator())
+        if isinstance(estimator, SPAETransformer):  # an embedding changes little with its circuit
+            inner = {"min_samples_split": _Range([20, 100], randint(10, 201))}
+        space["estimator"] = _either()
+        space |= {f"estimator__{name}": choices for name, choices in inner.items()}
     return space
 
 
@@ -111,6 +121,8 @@ def _density_space(estimator: DensityEstimator) -> dict[str, _Range]:
     space["min_samples_split"] = _Range([15, 50, 200], randint(10, 201))
     if isinstance(estimator.min_samples_split, float):
         space["min_samples_split"] = _Range([0.05, 0.15, 0.4], loguniform(0.03, 0.6))
+    if estimator.structure == "pair":  # whose tree has a test of its own
+        return space
     if isinstance(estimator, MSPNDensityEstimator):
         return space | {"rdc_threshold": _Range([0.15, 0.3], uniform(0.05, 0.5))}
     return space | {"g_threshold": _Range([4.0, 10.0], loguniform(2, 20))}

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -169,6 +170,23 @@ def test_every_suggestion_is_valid(Estimator, kind):
     X, y = load_iris(return_X_y=True)
     for options in ParameterSampler(search_space(Estimator(), kind), 2, random_state=0):
         assert Estimator().set_params(**options).fit(X[::4], y[::4]).n_features_in_ == 4
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SPNImputer(strategy="mpe"),
+        MSPNDensityEstimator(alpha=0.37),
+        MSPNDensityEstimator(structure="learnspn"),
+        CIBPBeliefNetwork(n_networks=3),
+    ],
+    ids=str,
+)
+def test_a_grid_begins_with_the_present_settings(estimator):
+    first = {name: values[0] for name, values in search_space(estimator).items()}
+    if "estimator" in first:
+        estimator = clone(estimator).set_params(estimator=estimator._default_estimator())
+    assert repr(clone(estimator).set_params(**clone(first, safe=False))) == repr(estimator)
 
 
 def test_search_space_leaves_frozen_and_foreign_estimators_alone(joint):
