@@ -7,7 +7,7 @@ from skspn.circuit._forest import Forest, join_trees, pairs_of_products
 from skspn.circuit._graph import GraphCircuit, mixture_of_products
 from skspn.circuit._grid import Grid
 from skspn.circuit._inference import (
-    cell_conditionals,
+    cell_log_densities,
     log_evidence,
     most_probable,
     naming_rows,

@@ -10,6 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self, TypeAlias
 
+import numpy as np
+
 from skspn._utils import Array, Versioned
 from skspn.circuit._flat import FlatGraph
 from skspn.circuit._grid import Grid
@@ -42,9 +44,18 @@ class Component(ABC, Versioned):
     def log_evidence(self, rows: Array, conditions: Conditions) -> Array:
         """Return the log-density of each row."""
 
+    def cell_terms(self, rows: Array) -> Array:
+        """Return, in each observed cell, the log-density of its row, the rest, and itself alone."""
+        terms, is_seen = self._quick_cell_terms(rows), ~np.isnan(rows)
+        for k, j in np.argwhere((np.isnan(terms) & is_seen).any(axis=1)):
+            is_left = np.isnan(terms[k, :, j]) & is_seen[:, j]
+            is_kept = (np.arange(self.n_columns) == j) == (k == 2)
+            terms[k, is_left, j] = self.log_evidence(np.where(is_kept, rows[is_left], np.nan), {})
+        return terms
+
     @abstractmethod
-    def log_rests(self, rows: Array) -> Array:
-        """Return, in each observed cell, the log-density of its row without that cell."""
+    def _quick_cell_terms(self, rows: Array) -> Array:
+        """Return the same, with NaN for those of the last two that need a pass of their own."""
 
     @abstractmethod
     def posteriors(

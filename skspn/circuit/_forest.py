@@ -59,12 +59,13 @@ class Forest(Component):
     def log_evidence(self, rows: Array, conditions: Conditions) -> Array:
         return self.posteriors(rows, conditions, columns=())[0]
 
-    def log_rests(self, rows: Array) -> Array:
-        result = np.full(rows.shape, np.nan)
-        for j, is_seen in enumerate(~np.isnan(rows.T)):
-            rest = np.where(np.arange(self.n_columns) == j, np.nan, rows[is_seen])
-            result[is_seen, j] = self.log_evidence(rest, {})
-        return result
+    def _quick_cell_terms(self, rows: Array) -> Array:
+        terms, columns = np.full((3, *rows.shape), np.nan), range(self.n_columns)
+        terms[0] = self.log_evidence(rows, {})[:, None]
+        _, flows = self.posteriors(np.full((1, self.n_columns), np.nan), {}, columns)
+        for j, marginal in enumerate(self.marginals):
+            terms[2, :, j] = replace(marginal, mass=flows(j)).log_density(rows[:, j])[0]
+        return terms
 
     def posteriors(
         self, rows: Array, conditions: Conditions, columns: Sequence[int]

@@ -11,7 +11,6 @@ import numpy as np
 
 from skspn._utils import Array, map_threads, spare_threads
 from skspn.circuit import _statistics, _validity
-from skspn.circuit._cellwise import log_rests
 from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
 from skspn.circuit._flat import FlatGraph
 from skspn.circuit._grid import Grid
@@ -39,8 +38,8 @@ class GraphCircuit(FlatGraph, Component):
             result[too_small] = Pass(self, root_only=True).roots(rows[too_small])
         return result
 
-    def log_rests(self, rows: Array) -> Array:
-        return log_rests(self, rows)
+    def _quick_cell_terms(self, rows: Array) -> Array:
+        return Pass(self).cell_terms(rows)
 
     def posteriors(
         self, rows: Array, conditions: Conditions, columns: Sequence[int]

@@ -6,7 +6,7 @@ Rows are float arrays of shape (n_rows, n_columns), with NaN in the missing cell
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -55,13 +55,13 @@ def log_evidence(circuit: Circuit, rows: Array, conditions: Conditions | None = 
     return np.logaddexp.reduce(_log_terms(circuit, rows, conditions or {}))
 
 
-def cell_conditionals(circuit: Circuit, rows: Array) -> Array:
-    """Return ``log p(cell | rest of row)``, and NaN for a missing cell."""
-    require_possible(log_rows := log_evidence(circuit, rows))
-    log_rests = np.array([component.log_rests(rows) for component in circuit.components])
-    log_rests += circuit.log_weights[:, None, None]
+def cell_log_densities(circuit: Circuit, rows: Array) -> Array:
+    """Return ``log p(cell | rest of row)`` and below it ``log p(cell)``; NaN for a missing cell."""
+    terms = [c.cell_terms(rows) + w for c, w in zip(circuit.components, circuit.log_weights)]
     with np.errstate(invalid="ignore"):
-        return log_rows[:, None] - np.logaddexp.reduce(log_rests)
+        whole, rest, alone = reduce(np.logaddexp, terms)
+    require_possible(whole[:, 0])
+    return np.where(np.isnan(rows), np.nan, [whole - rest, alone])
 
 
 def posteriors(

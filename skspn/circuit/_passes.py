@@ -10,7 +10,7 @@ from skspn.circuit._downward import descend, downward
 from skspn.circuit._flat import FlatGraph
 from skspn.circuit._interval_set import IntervalSet
 from skspn.circuit._linear import upward_linear
-from skspn.circuit._upward import upward
+from skspn.circuit._upward import sum_leaves, upward
 from skspn.circuit._views import LeavesView
 
 # Powers of two, so that a row lands in the same block however whole blocks are shared out.
@@ -94,6 +94,22 @@ class Pass:
         edge_flows = np.empty(0) if edge_flows is None else edge_flows
         downward(self.circuit.view, self.values, flows, self._scratch, edge_flows)
         return flows
+
+    def cell_terms(self, rows: Array) -> Array:
+        """Return `Component.cell_terms`, or NaN for a cell that is too far from some leaf.
+
+        Dividing a leaf's flow by its value takes the cell out of the evidence again, so
+        ``p(rest) / p(row)`` is the sum of those quotients over the column's leaves.
+        """
+        self.roots(np.full((1, rows.shape[1]), np.nan))
+        priors, terms = self.flows()[:, 0].copy(), np.empty((3, *rows.shape))
+        for part in self.up(rows):
+            sums, leaves = np.zeros((2, *rows[part].T.shape)), self.circuit.leaves_view
+            sum_leaves(self._graph, leaves, self.block, self.flows(), priors, sums, self._scratch)
+            with np.errstate(divide="ignore"):
+                rest, alone = np.log(np.where(np.isfinite(sums[0]), sums, np.nan))
+            terms[:, part] = np.broadcast_arrays(self.root[:, None], (self.root + rest).T, alone.T)
+        return terms
 
     def paths(self, rows: Array, keys: Array) -> tuple[Array, Array]:
         """Return `roots`, and for each key the leaves on a path. One row serves all keys."""

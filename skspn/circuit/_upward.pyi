@@ -13,3 +13,12 @@ def upward(
     values: Array,
     scratch: Array,
 ) -> None: ...
+def sum_leaves(
+    graph: GraphView,
+    leaves: LeavesView,
+    block: Block,
+    flows: Array,
+    priors: Array,
+    sums: Array,
+    scratch: Array,
+) -> None: ...

@@ -20,6 +20,7 @@ from skspn.circuit._views cimport (
 from skspn.circuit._leaves import _compact
 
 cdef double LEVEL_STEP = _compact.LEVEL_STEP
+cdef const double LEAST_LOG_VALUE = -450  # below it, a leaf's flow may be too small for a double
 
 
 def upward(
@@ -67,6 +68,41 @@ def upward(
                     mixed = row(scratch, SCALED + count_children(graph, u) + s)
                     for r in range(n_rows):
                         out[r] = peak[r] + log(mixed[r])
+
+
+def sum_leaves(
+    GraphView graph,
+    LeavesView leaves,
+    Block block,
+    const double[:, ::1] flows,
+    const double[::1] priors,
+    double[:, :, ::1] sums,
+    double[:, ::1] scratch,
+):
+    """Add up each column's leaves: their `flows` over their values, and their `priors` times those.
+
+    `sums` has shape (2, n_columns, n_rows). The first is infinite where they may be wrong.
+    """
+    with nogil:
+        log_value = row(scratch, 0)
+        for leaf in range(len(graph.leaves)):
+            j, at, node = leaves.column[leaf], leaves.start[leaf], graph.owner[leaf]
+            if leaves.family[leaf] == Family.BERNOULLI:
+                x = row(block.position, j)
+                fill(block.n_rows, leaves.parameters[at], log_value)
+                add_scaled(block.n_rows, leaves.parameters[at + 1], x, log_value)
+            elif leaves.family[leaf] == Family.UNCOMPILED:
+                fill(block.n_rows, -INFINITY, log_value)
+            else:
+                fill(block.n_rows, 0, log_value)
+                _add_leaf(leaves, leaf, block, log_value, row(scratch, 1))
+            flow, prior = row(flows, node), priors[node]
+            quotient, product = &sums[0, j, 0], &sums[1, j, 0]
+            for r in range(block.n_rows):
+                value = exp(log_value[r])
+                share = flow[r] / value
+                quotient[r] += share if log_value[r] > LEAST_LOG_VALUE else INFINITY
+                product[r] += prior * value
 
 
 cdef void mix_children(

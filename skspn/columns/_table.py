@@ -31,7 +31,7 @@ def read_table(X: Any) -> Table:
     if is_dask(X):
         raise ValueError(
             "This method needs X in memory: call X.compute(). A Dask collection is taken by the "
-            "density estimators' methods that learn, score, impute and transform."
+            "density estimators' methods that learn, score, impute, transform and test for drift."
         )
     if hasattr(X, "collect") and not hasattr(X, "shape"):
         raise ValueError("X is a lazy frame, and must be in memory: call X.collect().")

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import DensityMixin, TransformerMixin
+from sklearn.base import DensityMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,6 +24,7 @@ from skspn._utils import (
     check_option,
     check_real,
     lending_threads,
+    silenced,
 )
 from skspn._utils.limits import require_learnable
 from skspn.autoencoding import Activations
@@ -34,6 +35,7 @@ from skspn.estimators._embedding import component_names, embed
 from skspn.estimators._progress import CallbackSupportMixin, Progress, with_callbacks
 from skspn.estimators._validation import all_or_nothing, check_table, require_lazy_output
 from skspn.learn import (
+    N_FOLDS,
     ROW_SPLITTERS,
     STRUCTURES,
     GTest,
@@ -48,9 +50,11 @@ from skspn.model import (
     Evidence,
     TableModel,
     add_rows,
+    contrast,
     describe,
     distribution,
     draw_rows,
+    drift,
     entropy,
     expectation,
     for_release,
@@ -366,7 +370,7 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         by : column or list of columns, default=None
             One answer for each group, as a Series. A label or one of a few whole numbers is a
             group, and other numbers are cut into five bands at their quantiles. A group that
-            cannot meet `given` gets NaN.
+            cannot meet `given` gets NaN. With `interval`, the result has ``to_frame()``.
 
         Returns
         -------
@@ -479,6 +483,60 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             weights, their effective number.
         """
         return support(self._given(given), by)
+
+    def contrast(
+        self,
+        X: Any,
+        outcome: Any,
+        *,
+        between: Mapping[Any, Any],
+        adjust: Any = None,
+        interval: float = 0.95,
+        sample_weight: Any = None,
+    ) -> Any:
+        """Estimate the difference between two groups, other things equal; see :doc:`/contrasts`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Usually the training rows. Those in neither group, or with no outcome, are left out.
+        outcome : column or dict
+            A column of numbers, or an event as in :meth:`probability`.
+        between : dict
+            Maps a column to a pair of conditions, such as ``{"course": ("yes", "no")}``.
+        adjust : list of columns, default=None
+            What is held equal. None is all the other columns.
+        interval : float, default=0.95
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        difference : named tuple ``(value, low, high)``
+            The first group's mean or probability, less the second's.
+        """
+        model, parts = self._fitted(), Slices.weighted(self._table(X), sample_weight, self.n_jobs)
+        if not model.folds and not (model := cross_fit(self, parts.table, parts.weights)).folds:
+            raise ValueError("X has too few rows to hold any out; contrast needs about 30.")
+        weighting = self._weighting(parts, sample_weight)
+        return contrast(model, parts, weighting, outcome, between, adjust, interval)
+
+    def drift(self, X: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """Test whether, and where, new rows differ from the training rows; see :doc:`/drift`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            May be a Dask collection.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        drift : DataFrame with a line for each column
+            A ``_size`` and a ``_p_value`` for its ``distribution``, its share of ``holes`` and its
+            ``fit`` to the rest of the row; and ``p_value``, which combines the three.
+        """
+        parts = self._parts(X, sample_weight)
+        return drift(self._model_, parts, self._weighting(parts, sample_weight))
 
     def entropy(self, column: Any, given: Any = None) -> Any:
         """Compute a column's entropy.
@@ -682,6 +740,14 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         tags.estimator_type = "density_estimator"
         tags.input_tags.allow_nan = True
         return tags
+
+
+def cross_fit(density: DensityEstimator, table: Table, weights: Array) -> TableModel:
+    """Fit a copy that has a circuit for each fold, and a forest too if it would have one."""
+    n_estimators = N_FOLDS + (density.structure == "auto")
+    copy = clone(density).set_params(rules=None, n_estimators=n_estimators)
+    with silenced():  # the first fit gave them
+        return copy.fit(table.native, sample_weight=weights)._model_
 
 
 def _unless_auto(value: int | str) -> int | None:

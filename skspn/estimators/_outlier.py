@@ -22,10 +22,10 @@ from skspn._utils import (
     warn,
 )
 from skspn.columns import Table, infer_type, is_dask, read_table, write_pandas
-from skspn.estimators._density import DensityEstimator
+from skspn.estimators._density import DensityEstimator, cross_fit
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._spn import SPNDensityEstimator
-from skspn.estimators._task import TaskEstimator, cross_fit
+from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing
 from skspn.model import CellTest, RowScorer
 
@@ -221,12 +221,19 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         -------
         suspects : DataFrame with a row for each cell, the worst first
             Its ``row`` and ``column``, by name or else by position; its ``value``; the ``expected``
-            one given the rest of the row, which is a median or the likeliest label; and its
-            ``p_value``.
+            one given the rest of the row, which is a median or the likeliest label; its
+            ``p_value``; and a ``count``. That is one, except that a new label is listed only in its
+            first row, with the number of rows that have it.
         """
         table = self._table(X)
         check_integer("n", n, 1)
         p = self._test_.p_values(table, self.estimator_.n_jobs)
+        counts = np.ones(p.shape, int)
+        for j, new in self._test_.new_labels(table):
+            labels = pd.factorize(table.column(j).iloc[new])[0]
+            first = new[np.unique(labels, return_index=True)[1]]
+            counts[first, j] = np.bincount(labels)
+            p[np.setdiff1d(new, first), j] = np.nan
         worst = np.argsort(p, axis=None, kind="stable")[: min(n, np.count_nonzero(~np.isnan(p)))]
         rows, columns = np.unravel_index(worst, p.shape)
         cells = {j: table.column(j) for j in set(columns.tolist())}
@@ -241,6 +248,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
                 "value": pd.Series(values, dtype=object),
                 "expected": pd.Series(expected, dtype=object),
                 "p_value": p[rows, columns],
+                "count": counts[rows, columns],
             }
         )
 

@@ -7,14 +7,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, check_option, silenced
+from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, check_option
 from skspn._utils.limits import require_learnable
 from skspn.columns import Table
 from skspn.estimators._base import Estimator
-from skspn.estimators._density import DensityEstimator
+from skspn.estimators._density import DensityEstimator, cross_fit
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._validation import check_nested, check_table
-from skspn.learn import N_FOLDS
 from skspn.model import TableModel
 
 
@@ -112,11 +111,3 @@ class TaskEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def cross_fit(density: DensityEstimator, table: Table, weights: Array) -> TableModel:
-    """Fit a copy that has a circuit for each fold, and a forest too if it would have one."""
-    n_estimators = N_FOLDS + (density.structure == "auto")
-    copy = clone(density).set_params(rules=None, n_estimators=n_estimators)
-    with silenced():  # the first fit gave them
-        return copy.fit(table.native, sample_weight=weights)._model_

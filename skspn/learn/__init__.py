@@ -1,6 +1,6 @@
 """Learning circuits from encoded rows. Nothing is public."""
 
-from skspn.learn._data import Bins, Dataset, distinct_rows, grid_of, thin
+from skspn.learn._data import Bins, Dataset, distinct_rows, grid_of, locate, thin
 from skspn.learn._em import EM
 from skspn.learn._folds import N_FOLDS, Folds
 from skspn.learn._moments import Moments

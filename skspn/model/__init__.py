@@ -2,8 +2,10 @@
 
 from skspn.model._calibration import UNCALIBRATED, calibrated_levels
 from skspn.model._completion import STRATEGIES, draw_rows, impute
+from skspn.model._contrast import contrast
 from skspn.model._dependence import rdc
 from skspn.model._describe import describe
+from skspn.model._drift import drift, with_baseline
 from skspn.model._evidence import Evidence
 from skspn.model._information import entropy, mutual_information
 from skspn.model._informative_holes import telling_holes

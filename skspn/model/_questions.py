@@ -12,7 +12,14 @@ from skspn.columns import Column, LabelColumn, NumberColumn
 from skspn.model._bins import bins_of
 from skspn.model._evidence import Evidence
 from skspn.model._groups import groups_of
-from skspn.model._uncertainty import Estimate, effective_rows, rows_behind, student, wilson
+from skspn.model._uncertainty import (
+    Estimate,
+    GroupEstimate,
+    effective_rows,
+    rows_behind,
+    student,
+    wilson,
+)
 
 _TAIL = 1e-6  # an interval for a quantile ends no further out
 
@@ -148,6 +155,10 @@ def _ask(evidence: Evidence, answer: Answer, by: Any, name: Any) -> Any:
             for numbers, given in evidence.within(groups)
         ]
         found = [pd.concat(own).reindex(range(len(index))).set_axis(index) for own in zip(*batches)]
+        if len(found) > 1:
+            estimate = GroupEstimate(*found)
+            estimate.support = support(evidence, by)
+            return estimate
     return found[0] if len(found) == 1 else Estimate(*found)
 
 

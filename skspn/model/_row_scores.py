@@ -16,7 +16,7 @@ from skspn._utils import (
     spawn,
     systematic_sample,
 )
-from skspn.circuit import Circuit, cell_conditionals, log_evidence, naming_rows, sample_rows
+from skspn.circuit import Circuit, cell_log_densities, log_evidence, naming_rows, sample_rows
 from skspn.columns import Table
 from skspn.learn import Dataset, split_rows
 from skspn.model._patterns import PatternQuantiles
@@ -164,10 +164,10 @@ class RowScorer(Versioned):
         result = np.empty(rows.shape)
         for chosen, circuit, mixtures in self._judges(folds):
             with naming_rows(chosen):
-                result[chosen] = cell_conditionals(circuit, rows[chosen])
+                result[chosen] = cell_log_densities(circuit, rows[chosen])[0]
             if mixtures:
                 numbers = _numbers(rows[chosen], mixtures)
-                first = cell_conditionals(circuit, numbers)
+                first = cell_log_densities(circuit, numbers)[0]
                 for mixture in mixtures:
                     change = mixture.cell_log_densities(numbers) - first[:, mixture.columns]
                     result[np.ix_(chosen, mixture.columns)] += (1 - self.circuit_weight) * change

@@ -7,15 +7,15 @@ value has both terms low, so the second has a floor. The fits of held-out rows t
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from skspn._utils import Array, Versioned
-from skspn.circuit import BLOCK_ROWS, Marginal, Tables, cell_conditionals, posteriors
-from skspn.columns import Table, read_table
+from skspn.circuit import cell_log_densities
+from skspn.columns import LabelColumn, Table, read_table
 from skspn.learn import Dataset, split_rows
 from skspn.model._completion import draw_rows, impute
 from skspn.model._evidence import Evidence
@@ -100,9 +100,21 @@ class CellTest(Versioned):
             scores[:, mine] = _scores(judge, rows[mine], n_jobs)
         given_rest += 0 if adjustment is None else adjustment
         columns = zip(self.references, given_rest.T, alone.T)
-        return np.column_stack(
-            [reference.p_values(*of_column) for reference, *of_column in columns]
-        )
+        p = np.column_stack([reference.p_values(*cells) for reference, *cells in columns])
+        if holders := self.model.schema.holders:
+            # Right cells bring new labels as often as training rows had one to themselves.
+            for j, new in self.new_labels(table):
+                counts = holders.of(j)[1]  # none for identifiers
+                share = np.average(counts == 1, weights=counts) if len(counts) else 1
+                p[new, j] = np.maximum(p[new, j], share / 2)
+        return p
+
+    def new_labels(self, table: Table) -> Iterator[tuple[int, Array]]:
+        """Yield each column of labels, and the rows with one that no training row had."""
+        for j, column in enumerate(self.model.schema.columns):
+            if isinstance(column, LabelColumn) and column.seen is not None:
+                codes = column.encode(table.column(j))
+                yield j, np.flatnonzero(~np.isnan(codes) & ~np.isin(codes, column.seen.lo))
 
     def expected(self, table: Table, columns: Array, n_jobs: int | None) -> list[Any]:
         """Return the median, or the likeliest label, of one cell in each row given the rest."""
@@ -123,15 +135,8 @@ def _fits(given_rest: Array, alone: Array, floor: float) -> Array:
 
 def _scores(model: TableModel, rows: Array, n_jobs: int | None) -> Array:
     """Return each cell's log-density given the rest of its row, and below that alone."""
-    circuit, columns = model.circuit, range(rows.shape[1])
-    parts = model.for_chunks(lambda part: cell_conditionals(circuit, rows[part]), len(rows), n_jobs)
-    ((_, flows),) = posteriors(circuit, np.full((1, len(columns)), np.nan), {}, columns)
-    alone = np.full(rows.shape, np.nan)
-    for j in columns:
-        leaves, seen = Marginal(circuit, j, {}).leaves, np.flatnonzero(~np.isnan(rows[:, j]))
-        if isinstance(leaves, Tables):
-            alone[seen, j] = leaves.mix(flows(j)).log_density(rows[seen, j])[0]
-            continue
-        for part in np.array_split(seen, 1 + len(seen) // BLOCK_ROWS):
-            alone[part, j] = logsumexp(leaves.log_density(rows[part, j]), 0, flows(j).T)
-    return np.array([np.vstack(parts), alone])
+    circuit = model.circuit
+    parts = model.for_chunks(
+        lambda part: cell_log_densities(circuit, rows[part]), len(rows), n_jobs
+    )
+    return np.hstack(parts)

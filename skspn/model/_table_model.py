@@ -67,6 +67,8 @@ class TableModel(Versioned):
         Counts of the rows with wild values, which have a component of the circuit.
     moments : Moments or None
         The correlations that realistic samples are to have.
+    baseline : tuple of ndarray, or None
+        The sums that `drift` holds those of new rows against.
     """
 
     schema: Schema
@@ -80,6 +82,7 @@ class TableModel(Versioned):
     weight_classes: WeightClasses | None = None
     outlying: OutlyingRows | None = None
     moments: Moments | None = None
+    baseline: tuple[Array, ...] | None = None
 
     @classmethod
     def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> TableModel:
@@ -143,9 +146,14 @@ class TableModel(Versioned):
         circuit = outlying.join(tame, self.schema.columns) if outlying else tame
         return replace(self, circuit=circuit, outlying=outlying)
 
-    def judges(self, rows: Array) -> Iterator[tuple[TableModel, Array]]:
-        """Yield each of `by_fold` with the positions of the encoded rows that it cannot know."""
-        folds = self.folds.of_rows(rows) if self.folds else np.zeros(len(rows), int)
+    def judges(self, rows: Array, turn: int = 0) -> Iterator[tuple[TableModel, Array]]:
+        """Yield each of `by_fold` with the positions of the encoded rows that it cannot know.
+
+        With a `turn`, they are the rows whose repeat of that number it cannot know.
+        """
+        folds = np.zeros(len(rows), int)
+        if self.folds:
+            folds = (self.folds.of_rows(rows) + turn) % N_FOLDS
         for fold in np.unique(folds).tolist():
             yield self.by_fold[fold], np.flatnonzero(folds == fold)
 

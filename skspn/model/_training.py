@@ -37,6 +37,7 @@ from skspn.learn import (
     thin,
 )
 from skspn.model._completion import trial_rows
+from skspn.model._drift import with_baseline
 from skspn.model._table_model import TableModel, dataset_of
 from skspn.model._updating import checked_rules
 from skspn.rules import NO_RULES, Sheet, find_blanks, find_rules
@@ -93,7 +94,7 @@ def learn_model(
         model = replace(model, rules=rules, blanks=blanks, moments=Moments.of(data))
     if whole:
         model = replace(model, rules=checked_rules(model, whole, n_old=0))
-    return model, ensemble
+    return with_baseline(model, Rows.of(data)), ensemble
 
 
 def fit_schema(table: Table, weights: Array, weighting: Weighting, column_types: Any) -> Schema:

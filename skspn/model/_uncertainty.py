@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from skspn._utils import Array, check_real
@@ -28,6 +29,18 @@ class Estimate(NamedTuple):
     value: Any
     low: Any
     high: Any
+
+
+class GroupEstimate(Estimate):
+    """The same for each group, with the `support` of each."""
+
+    support: pd.Series
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a line for each group, or for each of its quantiles."""
+        ends = (x.stack(future_stack=True) if x.ndim > 1 else x for x in self)
+        lines = pd.concat(ends, axis=1, keys=self._fields)
+        return lines.assign(support=self.support.to_numpy().repeat(len(lines) // len(self.support)))
 
 
 def effective_rows(evidence: Evidence, level: Any, asked: Iterable[int]) -> Array:

@@ -20,6 +20,7 @@ from skspn.columns import (
     weigh,
 )
 from skspn.learn import EM, HistogramModel, PartRows, Rows, RowSource, Settings, WeightClasses
+from skspn.model._drift import with_baseline
 from skspn.model._out_of_range import tame_rows, warn_of_drift
 from skspn.model._table_model import TableModel
 from skspn.rules import Rules, Sheet
@@ -172,6 +173,8 @@ def _recounted(model: TableModel, rows: RowSource, old_factor: float) -> TableMo
         if model.weight_classes:
             classes = classes.added_to(model.weight_classes, old_factor)
     moments = model.moments and model.moments.recounted(model.schema.columns, rows, old_factor)
+    if model.baseline:
+        model = with_baseline(model, rows, old_factor)
     return replace(model, pairs=pairs, weight_classes=classes, moments=moments)
 
 

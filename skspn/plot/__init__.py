@@ -3,6 +3,7 @@
 from skspn.plot._circuit import CircuitDisplay
 from skspn.plot._contributions import ContributionDisplay
 from skspn.plot._distribution import DistributionDisplay
+from skspn.plot._drift import DriftDisplay
 from skspn.plot._filters import FilterDisplay
 from skspn.plot._information import MutualInformationDisplay
 from skspn.plot._network import BeliefNetworkDisplay
@@ -16,6 +17,7 @@ __all__ = [
     "CircuitDisplay",
     "ContributionDisplay",
     "DistributionDisplay",
+    "DriftDisplay",
     "FilterDisplay",
     "MutualInformationDisplay",
     "OutlierExplanationDisplay",

@@ -28,6 +28,7 @@ def _read_model(
     weight_classes: Any = None,
     outlying: Any = None,
     moments: Any = None,
+    baseline: Any = None,
 ) -> TableModel:
     """Refuse a schema whose encoded rows the circuit could not read."""
     columns = instance("schema", schema, Schema).columns
@@ -44,6 +45,10 @@ def _read_model(
         require(weight_classes.weights.shape[-1] == n_cells, "its classes are about other columns")
     for j, scores in (moments.scores if optional("moments", moments, Moments) else {}).items():
         reals("scores", scores, len(columns[j].grid), None)
+    if baseline is not None:
+        require(len(baseline := tuple(baseline)) == 2, "baseline must have two arrays")
+        for sums, shape in zip(baseline, [(2, n_cells + n_columns), (5, n_columns)]):
+            reals("baseline", sums, *shape, least=0)
     tame = circuit
     if optional("outlying", outlying, OutlyingRows):
         require(outlying.counts.shape[-1] == n_cells, "its outlying rows are about other columns")
@@ -58,7 +63,9 @@ def _read_model(
     rules, blanks = optional("rules", rules, Rules) or Rules(), blanks and tuple(blanks)
     check_columns(rules, blanks or (), n_columns)
     counts = instance("weighting", weighting, Weighting), weight_classes, outlying, moments
-    return TableModel(schema, circuit, float(n_rows), pairs, rules, blanks, folds, *counts)
+    return TableModel(
+        schema, circuit, float(n_rows), pairs, rules, blanks, folds, *counts, baseline
+    )
 
 
 def _has_folds(component: Any) -> bool:
@@ -108,7 +115,7 @@ def _read_outlying(columns: Any, limits: Any, signs: Any, counts: Any, alpha: An
 
 
 _MODEL = ("schema", "circuit", "n_rows", "pairs", "rules", "blanks", "folds")
-_COUNTS = ("weighting", "weight_classes", "outlying", "moments")
+_COUNTS = ("weighting", "weight_classes", "outlying", "moments", "baseline")
 FORMS = [
     Form("weighting", Weighting, attributes("type", "unit"), _read_weighting),
     Form("weight_classes", WeightClasses, attributes("weights", "squares"), _read_weight_classes),

@@ -48,6 +48,12 @@ def test_a_small_collection_gives_the_model_of_the_same_rows_in_memory(Density, 
     assert model.score(parts, None, own) == pytest.approx(local.score(table, None, weights))
 
 
+def test_the_drift_of_a_collection_is_that_of_its_rows(table):
+    model = MSPNDensityEstimator(structure="latent_tree", n_estimators=4, random_state=0)
+    model.fit(table[:200])
+    assert_frame_equal(model.drift(dd.from_pandas(table[200:], 3)), model.drift(table[200:]))
+
+
 def test_types_and_labels_come_from_all_partitions(tmp_path):
     rng = np.random.default_rng(0)
     for i, (sizes, shops) in enumerate([([1, 2, 3], "ab"), ([0.5, 7], "ca"), ([2], [None])]):

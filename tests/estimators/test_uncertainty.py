@@ -179,3 +179,16 @@ def test_a_model_without_counts_says_to_refit():
         with pytest.raises(ValueError, match="Refit"):
             old.probability({"member": 1}, interval=0.95)
         assert old.probability({"member": 1}, by="member").tolist() == pytest.approx([0, 1])
+
+
+def test_the_answers_of_groups_make_one_frame(model):
+    given, asked = {"age": pd.Interval(30, 60)}, {"by": ["job", "owner"], "interval": 0.9}
+    support = model.support(given, by=asked["by"])
+    value, low, high = answer = model.probability({"claims": 0}, given, **asked)
+    expected = pd.DataFrame({"value": value, "low": low, "high": high, "support": support})
+    assert pickle.loads(pickle.dumps(answer)).to_frame().equals(expected)
+    quartiles = model.quantile("income", [0.25, 0.75], given, **asked).to_frame()
+    assert quartiles.index.names == ["job", "owner", "q"]
+    assert_allclose(
+        quartiles.xs(0.75, level="q"), model.quantile("income", 0.75, given, **asked).to_frame()
+    )

@@ -59,7 +59,7 @@ def test_suspects_in_the_training_table_outrank_rare_but_right_values(novelty):
     first, second, third = table.index[table["job"] == "clerk"][:3]
     table.loc[first, "pay"], table.loc[second, "job"], table.loc[third, "shoe"] = 60, "clrek", 400
     found = SPNOutlierDetector(novelty=novelty, random_state=0).fit(table).suspects(table, n=12)
-    assert found.columns.tolist() == ["row", "column", "value", "expected", "p_value"]
+    assert found.columns.tolist() == ["row", "column", "value", "expected", "p_value", "count"]
     assert len(found) == 12
     assert found["p_value"].is_monotonic_increasing
     cells = found.set_index(["row", "column"])
@@ -68,6 +68,20 @@ def test_suspects_in_the_training_table_outrank_rare_but_right_values(novelty):
     assert cells.loc[(second, "job"), ["value", "expected"]].tolist() == ["clrek", "clerk"]
     assert cells.loc[(third, "shoe"), "expected"] == pytest.approx(40, abs=3)
     assert (table.loc[found["row"][:3], "job"] != "pilot").all()
+
+
+@pytest.mark.filterwarnings("ignore:Column 'user' has a label")
+def test_a_new_label_is_listed_once_and_a_new_identifier_is_no_suspect():
+    old, new = (
+        staff(400, seed).assign(user=[f"{seed}-{i}" for i in range(400)]) for seed in (0, 1)
+    )
+    new.loc[new.index[5::8], "job"], new.loc["id2", "job"], new.loc["id3", "shoe"] = "cook", "?", 90
+    found = SPNOutlierDetector(TREES).fit(old).suspects(new, n=3)
+    assert found.set_index("value")[["row", "count"]].T.to_dict("list") == {
+        "cook": ["id5", 50],
+        "?": ["id2", 1],
+        90: ["id3", 1],
+    }
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame.to_numpy, pl.from_pandas])

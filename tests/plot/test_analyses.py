@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.frozen import FrozenEstimator
 
 from skspn import SPNClassifier, SPNRegressor
-from skspn.plot import ContributionDisplay
+from skspn.plot import ContributionDisplay, DriftDisplay
 
 
 def ends(bars):
@@ -27,3 +27,12 @@ def test_small_contributions_share_a_bar():
     display = ContributionDisplay(pd.Series(np.arange(20.0)), 200, "y").plot()
     assert [bar.get_width() for bar in display.bars_] == [*range(19, 8, -1), 36]
     assert display.ax_.get_yticklabels()[-1].get_text() == "9 other cells"
+
+
+def test_the_most_drifted_column_is_on_top_and_alone_in_colour(model, customers):
+    display = DriftDisplay.from_estimator(model, customers.assign(owner=True))
+    bars = display.axes_[0].patches
+    assert display.axes_[0].get_yticklabels()[-1].get_text() == "owner"
+    assert bars[-1].get_width() == pytest.approx(1 - customers["owner"].mean())
+    assert {bar.get_facecolor() for bar in bars[:-1]} == {(0.8, 0.8, 0.8, 1)}
+    assert bars[-1].get_facecolor() != (0.8, 0.8, 0.8, 1)

@@ -54,6 +54,7 @@ def test_names_and_labels_are_drawn_as_they_are(X, frozen, belief_network):
         (plot.SyntheticDataDisplay.from_estimator(frozen, X, y=PRICE, hue=BAND), everything),
         (plot.OutlierExplanationDisplay.from_estimator(detector, X, row=0), everything[:3]),
         (plot.ContributionDisplay.from_estimator(predictor, X[[PRICE]]), [PRICE, LABELS[0]]),
+        (plot.DriftDisplay.from_estimator(frozen, X), [PRICE, BAND]),
         (plot.FilterDisplay.from_estimator(spae), everything),
         (plot.BeliefNetworkDisplay.from_estimator(belief_network), ["$x$", "$y$"]),
     ]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import skspn
 from skspn._utils._pickling import FORMAT_VERSION
@@ -83,3 +84,26 @@ def test_a_belief_network_loses_its_rows_and_gains_causes(version):
     assert b"State" not in pickle.dumps(model)
     assert_allclose(model.causes_, skspn.load(FOLDER / f"version_{version}" / "cibp.skspn").causes_)
     assert (model.causes_.loc[0] > 0.3).all()  # one kind of row drives all three columns
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("suffix", ["skspn", "pickle.gz"])
+def test_an_old_model_answers_the_new_questions_or_asks_for_a_refit(version, suffix):
+    def stored(name):
+        path = FOLDER / f"version_{version}" / f"{name}.{suffix}"
+        if suffix == "skspn":
+            return skspn.load(path)
+        return pickle.loads(gzip.decompress(path.read_bytes()))[0]
+
+    model, asked = stored("spn"), {"between": {"member": (True, False)}, "adjust": ["plan"]}
+    fresh = clone(model).fit(TABLE)
+    assert model.contrast(TABLE, "size", **asked) == fresh.contrast(TABLE, "size", **asked)
+    for _ in range(2):  # the sums of one batch would not stand for all its rows
+        with pytest.raises(ValueError, match="Refit it"):
+            model.drift(TABLE)
+        model.partial_fit(TABLE)
+    regressor, rows = stored("regressor"), NUMBERS[:3]
+    base = regressor.predict(rows.mask(rows.notna()))
+    assert_allclose(base + regressor.explain(rows).sum(axis=1), regressor.predict(rows))
+    assert stored("outlier").suspects(TABLE.assign(city="Bonn"))["count"].max() == len(TABLE)

@@ -188,6 +188,10 @@ def test_a_calibrated_regressor_with_privileged_columns(reloaded):
     assert_same_results(model, reloaded(model), X, "predict", "predict_interval")
 
 
+def test_drift_gives_the_same_results(models, reloaded):
+    assert_same_results(models["mixture"], reloaded(models["mixture"]), TABLE[:40], "drift")
+
+
 def test_cell_tests_and_voters_give_the_same_results(reloaded):
     trees = skspn.MSPNDensityEstimator(structure="forest", n_estimators=2, random_state=0)
     for model, y, methods in (
