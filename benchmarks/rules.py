@@ -8,13 +8,13 @@ from tables import detection_auc
 
 from skspn import MSPNDensityEstimator
 
-SETS = ["diamonds", "taxis", "flights", "default"]
-KINDS = ["difference", "ratio", "equality", "range", "heaping"]
+SETS = ["diamonds", "taxis", "flights", "default", "magic", "shoppers"]
+KINDS = ["difference", "equality", "range", "heaping"]
 N_ROWS = 2000
 
 
 def load(data, name):
-    if name == "default":
+    if name in ("default", "magic", "shoppers"):
         table = load_published(data, name)[0]
     elif name == "flights":
         table = pd.read_csv(data / "real" / "flights.csv.gz").dropna()

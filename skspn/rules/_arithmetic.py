@@ -18,7 +18,7 @@ from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE, Rule
 from skspn.rules._sheet import Sheet
 
 # A formula is tight if it narrows a column by so many nats, which cells of a grid cannot follow.
-# A further term, or a ratio in place of a difference, must earn some more.
+# A further term, or a product in place of a sum, must earn some more.
 _TIGHT_NATS, _TERM_NATS = 1.0, 0.3
 _TOTAL_NATS = 1.0  # a total is better computed from its parts than a part from it
 _BLURRED_NATS = 0.25  # where a circuit loses less, it knows more of the column than a tree would
@@ -26,7 +26,6 @@ _MIN_EQUAL, _OVER_CHANCE = 0.03, 4  # the share of rows, and how many times chan
 _MIN_LABELS = 12  # a circuit resolves pairs of fewer
 _MIN_CROSSED, _MAX_ORDERS = 0.01, 3  # the share of rows that chance would put out of order
 _ORDER_SLACK = 0.004  # of the tolerance: an unrounded mean must not cross by half a step
-_RATIO_ENDS = 0.025, 0.975  # one small divisor makes the extremes meaningless
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +44,7 @@ class Difference(Rule):
 
     @property
     def is_strict(self) -> bool:
-        return super().is_strict and self.kind != "ratio"
+        return super().is_strict and self.kind != "ratio"  # which only older models have
 
     def holds(self, sheet: Sheet) -> Array:
         (low, high), y = self._limits(self.formula(sheet)), sheet[self.columns[0]]
@@ -159,29 +158,26 @@ def tight_formulas(
             is_total = bool(exact) and min(formula.factors) > 0
             found[y].append((exact, nats - price + _TOTAL_NATS * is_total, formula))
     for y, formulas in found.items():
-        for _, nats, formula in sorted(formulas, key=lambda one: one[:2], reverse=True)[
-            :_MAX_ORDERS
-        ]:
-            yield Candidate(nats, _stated(y, formula, sheet, weights, 0.5))
+        formulas.sort(key=lambda one: one[:2], reverse=True)
+        for _, nats, formula in formulas[:_MAX_ORDERS]:
+            rule = _stated(y, formula, sheet, weights, 0.5)
+            if rule.share >= 0.5:
+                yield Candidate(nats, rule)
 
 
 def _stated(y: int, formula: Formula, sheet: Sheet, weights: Array, least: float) -> Difference:
-    """Return the exact rule if that share of rows keeps it, and else the range of the remainder."""
-    with np.errstate(all="ignore"):
-        remainder = sheet[y] / formula(sheet) if formula.is_product else sheet[y] - formula(sheet)
-    known = np.isfinite(remainder)
-    levels = [0, _RATIO_ENDS[0], 0.5, _RATIO_ENDS[1], 1]
-    ends = np.quantile(remainder[known], levels, weights=weights[known], method="inverted_cdf")
+    """Return the exact rule, or for a sum that fewer than `least` of the rows keep, its range."""
     if formula.is_product:
-        exact = Difference.of("product", y, formula, 1, 1)
-        loose = Difference.of("ratio", y, formula, ends[1], ends[3])
-    else:
-        ends = np.round(ends / sheet.step(y), 3) * sheet.step(y)
-        kind = "sum" if formula.factors != (1,) or ends[2] else "equality"
-        exact = Difference.of(kind, y, formula, ends[2], ends[2])
-        loose = Difference.of("difference", y, formula, ends[0], ends[4])
-    exact = exact.measured(sheet, weights)
-    return exact if exact.share >= least else loose.measured(sheet, weights)
+        return Difference.of("product", y, formula, 1, 1).measured(sheet, weights)
+    remainder = sheet[y] - formula(sheet)
+    known = np.isfinite(remainder)
+    ends = np.quantile(remainder[known], [0, 0.5, 1], weights=weights[known], method="inverted_cdf")
+    low, usual, high = np.round(ends / sheet.step(y), 3) * sheet.step(y)
+    kind = "sum" if formula.factors != (1,) or usual else "equality"
+    exact = Difference.of(kind, y, formula, usual, usual).measured(sheet, weights)
+    if exact.share >= least:
+        return exact
+    return Difference.of("difference", y, formula, low, high).measured(sheet, weights)
 
 
 def equalities(
