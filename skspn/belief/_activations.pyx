@@ -18,7 +18,7 @@ from skspn.belief._moves cimport Sampler, top_down
 
 from skspn._utils import aligned
 
-cdef const int BLOCK_ROWS = 256
+cdef const int BLOCK_ROWS = 128
 # A unit without hidden children needs the move with descendants only to jump between modes.
 cdef const double LEAF_CHANCE = 0.25
 cdef const double LEAST_LEAF_STEP = 0.1
@@ -26,6 +26,8 @@ cdef const double LEAST_LEAF_STEP = 0.1
 cdef const int MAX_TRIES = 3
 cdef const double LEAST_PARENT_STEP = 0.02
 cdef const double GREATEST_STEP = 3
+# The move is blind, so with more visible units than this it seldom succeeds, and gets fewer tries.
+cdef const double FEW_COLUMNS = 12
 
 
 def move_rows(Sampler state, const double[:, ::1] lower, const double[:, ::1] upper):
@@ -33,8 +35,8 @@ def move_rows(Sampler state, const double[:, ::1] lower, const double[:, ::1] up
 
     The products of `State` are then out of date.
     """
-    cdef Py_ssize_t n_tries
-    cdef double least_step
+    cdef double least_step, share = min(FEW_COLUMNS / len(lower), 1.0)
+    cdef double n_tries, n_children
     cdef _Block block = _Block(state)
     with nogil:
         for b in range((state.n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS):
@@ -45,12 +47,12 @@ def move_rows(Sampler state, const double[:, ::1] lower, const double[:, ::1] up
                 block.draw_cells(k, &lower[k - 1, start], &upper[k - 1, start])
             for i in range(len(block.order)):
                 block.move_alone(block.order[i])
-                n_tries, least_step = 0, LEAST_PARENT_STEP
+                n_children = 0
                 for child in range(state.first_hidden, state.size[0]):
-                    n_tries += block.fan_out[block.order[i], child] != 0
-                if n_tries == 0:
-                    n_tries, least_step = state.random.uniform() < LEAF_CHANCE, LEAST_LEAF_STEP
-                for _ in range(min(n_tries, MAX_TRIES)):
+                    n_children += block.fan_out[block.order[i], child] != 0
+                n_tries = min(n_children, MAX_TRIES) if n_children else LEAF_CHANCE
+                least_step = LEAST_PARENT_STEP if n_children else LEAST_LEAF_STEP
+                for _ in range(<int>(share * n_tries + state.random.uniform())):
                     block.move_with_descendants(i, state.random.step(least_step, GREATEST_STEP))
             block.store(start)
 
@@ -107,15 +109,22 @@ cdef class _Block:
     cdef void draw_cells(
         self, Py_ssize_t k, const double* lower, const double* upper
     ) noexcept nogil:
-        """Draw the ``x`` of visible unit `k` between its bounds, given its parents."""
+        """Move the ``x`` of visible unit `k` between its bounds, by a step of slice sampling."""
         x, noise, observed = row(self.x, k), row(self.noise, k), row(self.observed, k)
-        root = sqrt(self.precision[k])
-        for n in range(self.n_rows):
-            mean, x[n] = x[n] - noise[n], lower[n]
-            if lower[n] < upper[n]:
-                a, b = (lower[n] - mean) * root, (upper[n] - mean) * root
-                x[n] = mean + self.random.truncated_normal(a, b) / root
-            noise[n], observed[n] = x[n] - mean, lower[n] > -INFINITY or upper[n] < INFINITY
+        height, place, variance = row(self.work, 0), row(self.work, 1), 1 / self.precision[k]
+        n_rows = self.n_rows
+        self.random.fill_uniform(n_rows, height)
+        self.random.fill_uniform(n_rows, place)
+        for n in range(n_rows):
+            mean, reach = x[n] - noise[n], sqrt(noise[n] ** 2 - 2 * variance * log(height[n]))
+            least, greatest = lower[n], upper[n]
+            left, right = max(least, mean - reach), min(greatest, mean + reach)
+            place[n] = max(least, min(left + place[n] * (right - left), greatest))
+        for n in range(n_rows):
+            noise[n] += place[n] - x[n]
+            x[n] = place[n]
+        for n in range(n_rows):
+            observed[n] = 1.0 if min(-lower[n], upper[n]) < INFINITY else 0.0
 
     cdef void move_alone(self, Py_ssize_t j) noexcept nogil:
         """Propose from the Gaussian that linearising the sigmoid gives: nearly a Gibbs step."""

@@ -16,8 +16,9 @@ from skspn.belief._encoding import Encoding
 from skspn.belief._network import Network, hidden_part, propagate
 from skspn.belief._predict import Mixture
 
-_N_ROWS, _N_BINS, _N_PARTICLES = 512, 16, 16
-_MAX_NETWORKS = 5  # of each chain; the time to compare them grows with the square
+# Units are compared on so many rows, and their shares come from so many draws.
+_N_ROWS, _N_BINS, _N_PARTICLES, _N_DRAWS = 256, 16, 16, 512
+_MAX_NETWORKS = 3  # of each chain; the time to compare them grows with the square
 # Two units of one network are one cause above the first likeness, and of two networks the second.
 _SAME_WITHIN, _SAME_ACROSS = 0.85, 0.5
 # A unit that explains one column is that column's noise. A cause has so much of the others in all.
@@ -124,7 +125,7 @@ def variance_shares(rng: Generator, network: Network) -> Array:
     """
     n_visible, hidden = network.layer_sizes[0], hidden_part(network)
     weights = network.weights[:n_visible, n_visible:]
-    noise = rng.standard_normal((hidden.n_units, _N_ROWS))
+    noise = rng.standard_normal((hidden.n_units, _N_DRAWS))
     u, effects = np.tanh(propagate(hidden, noise) / 2), np.empty(weights.T.shape)
     for j in range(hidden.n_units):
         checkpoint()

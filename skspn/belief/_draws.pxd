@@ -10,7 +10,6 @@ cdef class Stream:
     cpdef double normal(self) noexcept nogil
     cpdef double exponential(self) noexcept nogil
     cpdef double gamma(self, double shape, double rate) noexcept nogil
-    cpdef double truncated_normal(self, double a, double b) noexcept nogil
     cdef Py_ssize_t index(self, Py_ssize_t n) noexcept nogil
     cdef double step(self, double smallest, double largest) noexcept nogil
     cdef bint accepts(self, double log_ratio) noexcept nogil

@@ -40,26 +40,6 @@ cdef class Stream:
             if v > 0 and self.accepts(z * z / 2 + d * (1 - v + log(v))):
                 return d * v / rate
 
-    cpdef double truncated_normal(self, double a, double b) noexcept nogil:
-        """Draw a standard normal between `a` and `b`, by rejection from what fits there."""
-        cdef bint is_kept
-        if a + b < 0:
-            return -self.truncated_normal(-b, -a)
-        mode = max(a, 0.0)
-        while True:
-            if (b - a) * max(mode, 1.0) < 2:
-                z = a + (b - a) * self.uniform()
-                is_kept = self.accepts((mode - z) * (mode + z) / 2)
-            elif a > 0:
-                rate = (a + sqrt(a * a + 4)) / 2
-                z = a + self.exponential() / rate
-                is_kept = z <= b and self.accepts(-((z - rate) ** 2) / 2)
-            else:
-                z = self.normal()
-                is_kept = not (z < a or z > b)  # so that a NaN does not loop for ever
-            if is_kept:
-                return z
-
     cdef Py_ssize_t index(self, Py_ssize_t n) noexcept nogil:
         """Draw uniformly from ``range(n)``."""
         return min(<Py_ssize_t>(self.uniform() * n), n - 1)

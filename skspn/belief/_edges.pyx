@@ -25,28 +25,36 @@ from skspn.belief._regression cimport (
     gain_of_present,
     is_worth_a_try,
     log_gain,
-    redraw_weights,
     regress,
     regress_children,
 )
 
 # In each sweep, a unit tries to flip a few of its possible edges and a share of the others.
 cdef const int N_FLIPS = 4
-cdef const double SHARE_FLIPPED = 0.2
-cdef const int N_RESHAPES = 2  # more mix no faster for their time
+cdef const double SHARE_FLIPPED = 0.1
+cdef const int N_RESHAPES = 3  # which share one regression of the children
 # A reshaping flips an edge, shifts a weight, steepens the sigmoid or scales the noise alone.
 cdef const double UP_TO_FLIP = 0.15
 cdef const double UP_TO_SHIFT = 0.55
 cdef const double UP_TO_STEEPEN = 0.8
-# Its step is from what thousands of rows allow to what the prior does.
-cdef const double LEAST_STEP = 0.03
+# The scale of its normal step. Smaller ones are nearly all accepted, and lead nowhere.
+cdef const double LEAST_STEP = 0.2
 cdef const double GREATEST_STEP = 2.0
 
 
-def update_edges(Sampler state):
-    """Flip some of the edges into each unit, with the unit's weights integrated out."""
-    cdef int64_t[::1] candidates = np.empty(state.size[0], np.int64)
+def rewire_units(Sampler state):
+    """Reshape each hidden unit, then flip some of the edges into each unit, and draw its weights.
+
+    Both steps integrate out the weights of the regressions that judge them.
+    """
+    cdef int64_t[::1] order, candidates
+    cdef _Before before = _Before(state)
+    order, candidates = np.empty((2, state.size[0]), np.int64)
     with nogil:
+        # Children come first, so that no weight is read after it was integrated out.
+        for i in reversed(range(top_down(state, order))):
+            if is_worth_a_try(state, order[i]):
+                _reshape(state, order[i], before, candidates)
         for k in range(1, state.size[0]):
             n, fit = _possible_parents(state, k, candidates), regress(state, k, 0)
             for _ in range(min(N_FLIPS + <int>(SHARE_FLIPPED * n), n)):
@@ -64,27 +72,13 @@ def update_edges(Sampler state):
             draw_weights(state, fit)
 
 
-def reshape_units(Sampler state):
-    """Change each hidden unit's parameters and let its activations follow, keeping their noise.
-
-    Given the activations of thousands of rows, a Gibbs step can hardly move those parameters.
-    Here only the children have a say, and their weights are integrated out.
-    """
-    cdef int64_t[::1] order, candidates
-    cdef _Before before = _Before(state)
-    order, candidates = np.empty((2, state.size[0]), np.int64)
-    with nogil:
-        # Children come first, so that no weight is read after it was integrated out.
-        for i in reversed(range(top_down(state, order))):
-            if is_worth_a_try(state, order[i]):
-                _reshape(state, order[i], before, candidates)
-        for k in range(1, state.size[0]):
-            redraw_weights(state, k)
-
-
 cdef int _reshape(
     Sampler state, Py_ssize_t j, _Before before, int64_t[::1] candidates
 ) except -1 nogil:
+    """Change a hidden unit's parameters and let its activations follow, keeping their noise.
+
+    Given the activations of thousands of rows, a Gibbs step can hardly move those parameters.
+    """
     x, noise, root = row(state.x, j), row(before.rows, 2), sqrt(state.precision[j])
     residuals(state, j, noise)
     regress_children(state, j)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import logsumexp, ndtri
+from scipy.special import ndtri
 from scipy.stats import norm, rankdata, zscore
 
 from skspn._utils import Array, checkpoint
@@ -17,6 +17,7 @@ _JITTER = 1e-3  # a column may be a sum of others
 _SHAPES = np.array([(0, 0.5), *((b * s, s) for s in (1, 2, 3, 6) for b in np.linspace(-1, 1, 7))])
 # Scores and activations are compared at so many points, which less noise would tell apart.
 _N_POINTS, _LEAST_NOISE = 100, 0.1
+_FARTHEST = 30  # deviations; a density any further out would underflow
 
 
 class Factors(NamedTuple):
@@ -51,24 +52,23 @@ def _analyse(rng: Generator, rows: Array, max_factors: int) -> tuple[Array, Arra
     from sklearn.decomposition import FactorAnalysis
 
     n_rows, n_visible = rows.shape
-    loadings, unique, best = np.empty((0, n_visible)), np.ones(n_visible), norm.logpdf(rows).sum()
-    n_factors, most = 0, min(max_factors, n_visible - 1, n_rows - 2)
-    while n_factors < most:
+    root = np.asarray(np.linalg.qr(rows, mode="r"))
+    summary = np.r_[root, -root] * np.sqrt(len(root) / n_rows)  # few rows of the same covariance
+    analysis = FactorAnalysis(0, tol=_TOLERANCE * summary.size, random_state=rng.integers(2**31))
+    n_factors, unique, best = 0, np.ones(n_visible), norm.logpdf(rows).sum()
+    while n_factors < (most := min(max_factors, n_visible - 1, n_rows - 2)):
         checkpoint()
-        n_factors = min(max(n_factors + 1, int(_GROWTH * n_factors)), most)
-        analysis = FactorAnalysis(
-            n_factors,
-            tol=_TOLERANCE * rows.size,
-            noise_variance_init=unique,
-            rotation="varimax",
-            random_state=rng.integers(2**31),
-        ).fit(rows)
-        n_weights = n_factors * n_visible - n_factors * (n_factors - 1) / 2
-        score = analysis.loglike_[-1] - n_weights * np.log(n_rows) / 2
+        more = min(max(n_factors + 1, int(_GROWTH * n_factors)), most)
+        analysis.set_params(n_components=more, noise_variance_init=unique).fit(summary)
+        n_weights = more * n_visible - more * (more - 1) / 2
+        score = analysis.loglike_[-1] * n_rows / len(summary) - n_weights * np.log(n_rows) / 2
         if score <= best:
             break
-        best, loadings, unique = score, analysis.components_, analysis.noise_variance_
-    return loadings, unique
+        n_factors, unique, best = more, analysis.noise_variance_, score
+    if n_factors == 0:
+        return np.empty((0, n_visible)), unique
+    analysis.set_params(n_components=n_factors, noise_variance_init=unique, rotation="varimax")
+    return analysis.fit(summary).components_, analysis.noise_variance_
 
 
 def _gains(scores: Array, uncertainty: float) -> Array:
@@ -78,6 +78,6 @@ def _gains(scores: Array, uncertainty: float) -> Array:
     noise = np.clip(np.sqrt(uncertainty), _LEAST_NOISE, 1)
     points = np.quantile(scores - scores.mean(), shares) / (scores.std() or 1)
     errors = (points[:, None, None] - np.sqrt(1 - noise**2) * activations) / noise
-    fits = logsumexp(-(errors**2) / 2, axis=2).mean(axis=0)
+    fits = np.log(np.exp(np.minimum(errors**2, _FARTHEST**2) / -2).sum(axis=2)).mean(axis=0)
     price = np.log(len(scores)) / len(scores)  # BIC's, for two parameters
     return np.r_[0, fits[1:] - fits[0] - price]

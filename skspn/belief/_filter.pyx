@@ -1,4 +1,12 @@
-"""The particle filter that `_particles` describes."""
+"""The density of a row under one network, and its hidden activations, by sequential Monte Carlo.
+
+Particles draw the hidden units one after another, from the network. The `Guide` looks ahead: it
+says how well the units that are still to come can explain the row, and each draw is steered that
+way. The weights take the steering out again, so the density is unbiased however poor the guide.
+
+Steering gains nothing for a unit that is nearly a function of its parents. The first units are
+therefore taken from the guide's pool, which is far larger than the particles and serves every row.
+"""
 
 import numpy as np
 
@@ -36,7 +44,7 @@ def infer_rows(
     Py_ssize_t n_particles,
     Py_ssize_t n_draws,
 ):
-    """Return the fields of `Posterior`, for bounds of shape (n_rows, n_visible)."""
+    """Return the fields of `Posterior`. Bounds are (n_rows, n_visible); a key seeds its row."""
     cdef _Filter particles = _Filter(guide, n_particles, n_draws)
     cdef double[::1] log_density = np.empty(len(keys))
     cdef double[:, ::1] activations = np.empty((len(keys), len(guide.order)))
@@ -221,8 +229,9 @@ cdef class _Filter:
         self.random.fill_normal(n_particles, x)
         self.random.fill_uniform(n_particles, choice)
         for n in range(n_particles):
-            is_free, own, steered, bend = choice[n] < unsteered[n], mean[n], centre[n], curvature[n]
-            x[n] = (own if is_free else steered) + x[n] / sqrt(precision if is_free else bend)
+            is_free, free, steered = choice[n] < unsteered[n], mean[n], centre[n]
+            bend = curvature[n]
+            x[n] = (free if is_free else steered) + x[n] / sqrt(precision if is_free else bend)
         for n in range(n_particles):
             gap = (precision * (x[n] - mean[n]) ** 2 - curvature[n] * (x[n] - centre[n]) ** 2) / 2
             log_weights[n] -= _log_mixture(unsteered[n], sqrt(curvature[n] / precision), gap)

@@ -1,4 +1,4 @@
-"""A Gaussian stand-in for a network, which tells the particles of `_particles` where a row leads.
+"""A Gaussian stand-in for a network, which tells the particles of `_filter` where a row leads.
 
 The visible ``x`` are linear in the hidden activations. If those were Gaussian too, a row's
 posterior would have a closed form. The guide is that Gaussian, fitted once for each network to a
@@ -12,7 +12,6 @@ normal given the units before ``j``. Its row 0 is not used.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from scipy.linalg import solve_triangular
 from scipy.special import ndtri, roots_hermitenorm
 from scipy.stats import qmc
@@ -23,6 +22,9 @@ from skspn.belief._network import Network, hidden_part, propagate
 # Added to each activation's variance, since a unit may be saturated in the whole pool.
 _LEAST_VARIANCE = 1e-7
 _N_NODES = 4  # of the quadrature over a unit's own noise
+# Draws in the pool for each particle. With many columns, more would cost much and explain no row.
+_POOL_RATIO, _WIDE_POOL_RATIO, _WIDE_COLUMNS = 64, 8, 16
+_POOL_BOUNDS = 1024, 16384
 
 
 class Guide(NamedTuple):
@@ -39,10 +41,12 @@ class Guide(NamedTuple):
     gram: Array  # root.T @ root
 
 
-def make_guide(rng: Generator, network: Network, pool_size: int) -> Guide:
-    """Draw a pool from the network, and fit the Gaussian to it."""
-    n_visible = network.layer_sizes[0]
-    hidden = hidden_part(network)
+def make_guide(network: Network, seed: int, n_particles: int) -> Guide:
+    """Draw a pool that suits so many particles from the network, and fit the Gaussian to it."""
+    rng = np.random.default_rng(seed)
+    n_visible, hidden = network.layer_sizes[0], hidden_part(network)
+    ratio = _WIDE_POOL_RATIO if n_visible > _WIDE_COLUMNS else _POOL_RATIO
+    pool_size = int(np.clip(2 ** np.ceil(np.log2(ratio * n_particles)), *_POOL_BOUNDS))
     noise = np.empty((0, pool_size))
     if hidden.n_units:
         # The first coordinates are the most even, and go to the top layers.

@@ -10,7 +10,7 @@ from skspn._utils._terms cimport append, write_sum
 from skspn._utils._vector cimport dot, row, sigmoid, total
 
 # Multiplications for each row that a move on one unit may spend on its children's regressions.
-cdef const int WORK_PER_ROW = 150
+cdef const int WORK_PER_ROW = 70
 cdef const int LEAST_ROWS = 1000  # on fewer, the work is small anyway
 
 

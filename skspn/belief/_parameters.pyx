@@ -1,4 +1,4 @@
-"""Gibbs steps for weights, biases and precisions, and the moves on the hyperparameters."""
+"""Gibbs steps for the precisions, and the moves on the hyperparameters."""
 
 from libc.math cimport exp, log
 
@@ -14,7 +14,7 @@ from skspn.belief._moves cimport (
     count_parents,
     depth,
 )
-from skspn.belief._regression cimport redraw_weights, squared_noise
+from skspn.belief._regression cimport squared_noise
 
 from skspn.belief import _state
 
@@ -27,13 +27,11 @@ cdef double NOISE_RATE_RATE = _state.NOISE_RATE_RATE
 
 
 def update_parameters(Sampler state):
-    """Draw each unit's weights, precision and shrinkage, and then the two rates of the noise."""
+    """Draw each unit's precision and shrinkage, and then the two rates of the noise."""
     cdef double rate
     cdef double[2] n_units = [0, 0], total_precision = [0, 0]
     with nogil:
         for k in range(1, state.size[0]):
-            redraw_weights(state, k)
-
             group = min(state.layer[k], 1)
             shape = PRECISION_SHAPE + state.n_rows / 2.0
             rate = state.noise_rate[group] + squared_noise(state, k) / 2

@@ -10,15 +10,23 @@ from numpy.random import Generator
 from scipy.special import log_expit, log_ndtr, logsumexp, ndtri, ndtri_exp
 
 from skspn._utils import Array, Jobs
-from skspn.belief._guide import Guide
+from skspn.belief._filter import infer_rows
+from skspn.belief._guide import Guide, make_guide
 from skspn.belief._network import Network, propagate
-from skspn.belief._particles import Posterior, infer, prepare
 from skspn.belief._state import Cells
 
 # The predictive keeps this share for rows that no network explains. Activations are bounded and
 # visible noise can be tiny, so without it one outlier would decide a mean score.
 _BACKGROUND_SHARE = 1e-6
 _KEY_RANGE = 2**62
+
+
+class Posterior(NamedTuple):
+    """What one network makes of some rows."""
+
+    log_density: Array  # (n_rows,)
+    activations: Array  # (n_rows, n_hidden), the posterior mean of u
+    draws: Array  # (n_rows, n_draws, n_hidden), of u
 
 
 class Sources(NamedTuple):
@@ -58,11 +66,13 @@ class Mixture:
         """Return what each network makes of the rows. With `rng`, each row has its own luck."""
         shape = len(self.networks), cells.lower.shape[1] if rng else 1
         keys = (rng or np.random.default_rng(self.seed)).integers(_KEY_RANGE, size=shape)
+        lower, upper = (np.ascontiguousarray(bound.T) for bound in cells)
+        keys = np.broadcast_to(keys.astype(np.uint64), (len(keys), len(lower)))
         tasks = [
-            partial(infer, guide, cells, own, self.n_particles, n_draws)
-            for guide, own in zip(self._guides, keys)
+            partial(infer_rows, guide, lower, upper, row_keys, self.n_particles, n_draws)
+            for guide, row_keys in zip(self._guides, keys)
         ]
-        return Jobs(self.n_jobs).run(tasks)
+        return [Posterior(p, u.clip(-1, 1), draws) for p, u, draws in Jobs(self.n_jobs).run(tasks)]
 
     def prior_sources(self, rng: Generator, n_draws: int, background: bool) -> Sources:
         """Draw a network and its hidden units, with nothing given."""
@@ -93,20 +103,19 @@ class Mixture:
         """
         n_total = len(self.networks) * n_draws
         even = np.outer(ndtri((np.arange(n_total) + 0.5) / n_total), noisy)
-        noise = np.split(
-            np.random.default_rng(self.seed).permuted(even, axis=0), len(self.networks)
-        )
+        shuffled = np.random.default_rng(self.seed).permuted(even, axis=0)
+        noise = np.split(shuffled, len(self.networks))
         parts = []
-        for network, found, own in zip(self.networks, self.infer(cells, n_draws), noise):
+        for network, found, z in zip(self.networks, self.infer(cells, n_draws), noise):
             n = network.layer_sizes[0]
             mean = network.biases[:n] + found.draws @ network.weights[:n, n:].T
-            parts.append(mean + own / np.sqrt(network.precisions[:n]))
+            parts.append(mean + z / np.sqrt(network.precisions[:n]))
         return np.concatenate(parts, axis=1)
 
     @cached_property
     def _guides(self) -> list[Guide]:
         tasks = [
-            partial(prepare, network, self.seed + i, self.n_particles)
+            partial(make_guide, network, self.seed + i, self.n_particles)
             for i, network in enumerate(self.networks)
         ]
         return Jobs(self.n_jobs).run(tasks)
@@ -118,7 +127,7 @@ class Mixture:
         return np.log(np.r_[np.full(n, (1 - _BACKGROUND_SHARE) / n), _BACKGROUND_SHARE])
 
     def _log_joint(self, found: list[Posterior], cells: Cells) -> Array:
-        parts = [own.log_density for own in found] + [_log_background(cells)]
+        parts = [posterior.log_density for posterior in found] + [_log_background(cells)]
         return self._log_shares[:, None] + parts
 
     def _sources(self, choice: Array, hidden: Callable[[int], Array]) -> Sources:

@@ -26,6 +26,9 @@ cdef class Proposal:
         self, const double[:, ::1] lower, const double[:, ::1] upper, Py_ssize_t r
     ) noexcept nogil
     cdef void factorise(self) noexcept nogil
+    cdef double* take_later_lines(
+        self, Py_ssize_t j, const double[:, ::1] lines, Py_ssize_t n
+    ) noexcept nogil
     cdef void aim(self) noexcept nogil
     cdef void find_visible_moments(self) noexcept nogil
     cdef void match_moments(self, Py_ssize_t i, double lower, double upper) noexcept nogil

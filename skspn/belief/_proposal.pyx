@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, sqrt
 
-from skspn._utils._matmul cimport corner, matmul, transpose
+from skspn._utils._matmul cimport Matrix, corner, matmul, matrix, rows_of, transpose
 from skspn._utils._vector cimport add_product, add_scaled, copy, fill, row
 from skspn.belief._normal cimport truncated_moments
 
@@ -27,7 +27,8 @@ cdef class Proposal:
         self.guide, (self.n_visible, self.size) = GuideView(guide), guide.visible_weight.shape
         self.precision, self.pull, self.variance = np.empty((3, self.n_visible))
         self.factorised = np.full(self.n_visible, -1.0)
-        self.root, self.rest = np.empty((self.size, self.size)), np.empty(self.size)
+        self.root = np.empty((self.size, self.size))
+        self.rest = np.empty(max(self.size, self.n_visible))
         self.scaled = np.empty((self.n_visible, self.size))
         self.loading = np.empty((self.size, self.n_visible))
 
@@ -70,17 +71,25 @@ cdef class Proposal:
         weight = corner(self.guide.visible_weight, n_visible, size)
         scaled = corner(self.scaled, n_visible, size)
         matmul(transpose(weight), scaled, corner(self.root, size, size))
-        for j in range(size):
-            for k in range(size):
-                self.root[j, k] = self.root[j, k] + self.guide.gram[j, k] if k <= j else 0.0
         # Cholesky's elimination from the last unit, so that the first rows are a marginal.
         for j in range(size - 1, 0, -1):
-            line = row(self.root, j)
-            line[j] = pivot = sqrt(max(line[j], self.guide.root[j, j] ** 2))
+            line, prior = row(self.root, j), row(self.guide.gram, j)
+            taken = self.take_later_lines(j, self.root, j + 1)
+            pivot = sqrt(max(line[j] + prior[j] - taken[j], self.guide.root[j, j] ** 2))
             for k in range(j):
-                line[k] /= pivot
-            for i in range(1, j):
-                add_scaled(i + 1, -line[i], line, row(self.root, i))
+                line[k] = (line[k] + prior[k] - taken[k]) * (1 / pivot)
+            line[j] = pivot
+            fill(size - j - 1, 0, line + j + 1)
+
+    cdef double* take_later_lines(
+        self, Py_ssize_t j, const double[:, ::1] lines, Py_ssize_t n
+    ) noexcept nogil:
+        """Return ``root[j + 1:, j] @ lines[j + 1:, :n]``."""
+        later = rows_of(lines, j + 1, self.size - j - 1, n)
+        column = <char*>(row(self.root, j) + self.size + j)
+        factors = Matrix(column, 1, later.n_rows, sizeof(double), self.root.strides[0])
+        matmul(factors, later, matrix(&self.rest[0], 1, n))
+        return &self.rest[0]
 
     cdef void aim(self) noexcept nogil:
         """Fill in column 0 of the root, the only one that depends on the cells' values."""
@@ -96,16 +105,12 @@ cdef class Proposal:
     cdef void find_visible_moments(self) noexcept nogil:
         """Leave the mean of each visible unit's mean in ``loading[0]``, and set its `variance`."""
         fill(self.n_visible, 0, &self.variance[0])
-        for j in range(self.size):
+        for j in range(self.size - 1, -1, -1):
+            taken = self.take_later_lines(j, self.loading, self.n_visible)
+            loading, inverse = row(self.loading, j), 1 / self.root[j, j] if j else 1.0
             for i in range(self.n_visible):
-                self.loading[j, i] = self.guide.visible_weight[i, j]
-        for j in range(self.size - 1, 0, -1):
-            loading, pivot = row(self.loading, j), self.root[j, j]
-            for i in range(self.n_visible):
-                loading[i] /= pivot
-            add_product(self.n_visible, loading, loading, &self.variance[0])
-            for k in range(j):
-                add_scaled(self.n_visible, -self.root[j, k], loading, row(self.loading, k))
+                loading[i] = (self.guide.visible_weight[i, j] - taken[i]) * inverse
+            add_product(self.n_visible if j else 0, loading, loading, &self.variance[0])
 
     cdef void match_moments(self, Py_ssize_t i, double lower, double upper) noexcept nogil:
         mean, variance = self.loading[0, i], self.variance[i]

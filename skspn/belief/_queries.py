@@ -135,7 +135,7 @@ class Queries:
         self, rng: Generator, n: int, conditions: dict[int, IntervalSet], realistic: bool
     ) -> Array:
         """Choose among the combinations of the conditions' pieces, and draw within each."""
-        pieces = {j: self._pieces(j, own, realistic) for j, own in conditions.items()}
+        pieces = {j: self._pieces(j, where, realistic) for j, where in conditions.items()}
         if math.prod(map(len, pieces.values())) > _MAX_CASES:
             names = ", ".join(repr(self.schema.names[j]) for j in pieces if len(pieces[j]) > 1)
             raise ValueError(
@@ -184,16 +184,16 @@ class Queries:
         lowest, highest = self.encoding.cells(*self._seen()[:, None])
         drawn = []
         for part in self._chunks(np.repeat(np.arange(len(counts)), n_runs), n_draws):
-            own = Cells(cells.lower[:, part], cells.upper[:, part])
-            sources = self._sources(rng, own, n_draws, background=not realistic)
-            lower, upper = np.repeat(own, n_draws, axis=2)
+            bounds = Cells(cells.lower[:, part], cells.upper[:, part])
+            sources = self._sources(rng, bounds, n_draws, background=not realistic)
+            lower, upper = np.repeat(bounds, n_draws, axis=2)
             if realistic:
                 free = np.isinf(lower) & np.isinf(upper)
                 lower, upper = np.where(free, lowest, lower), np.where(free, highest, upper)
             drawn.append(self.encoding.rows(sources.draw(rng, Cells(lower, upper)), rng))
         # A run's draws come in the order of its particles, so the surplus is dropped at random.
         runs = np.split(np.vstack(drawn), np.cumsum(n_runs * n_draws)[:-1])
-        return np.vstack([rng.permutation(own)[:count] for own, count in zip(runs, counts)])
+        return np.vstack([rng.permutation(run)[:count] for run, count in zip(runs, counts)])
 
     def _sources(self, rng: Generator, cells: Cells, n_draws: int, background: bool) -> Sources:
         if np.isinf(cells).all():

@@ -12,6 +12,7 @@ import numpy as np
 
 from libc.math cimport log, sqrt
 
+from skspn._utils._matmul cimport Matrix, matmul, matrix
 from skspn._utils._runtime cimport spend
 from skspn._utils._vector cimport add_scaled, dot, fill, is_nan, row
 from skspn.belief._moves cimport count_parents
@@ -26,17 +27,18 @@ cdef Regression _regress(
     Sampler state, Py_ssize_t k, Py_ssize_t without, Py_ssize_t first
 ) noexcept nogil:
     n, precision = _list_parents(state, k, without, first), state.precision[k]
+    taken, step = &state.column[0], state.factors.strides[0]  # what the lines above take from one
     for i in range(n):
         line, parent = row(state.factors, first + i), state.parents[first + i]
         for j in range(i, n):
             line[j] = precision * state.uu[parent, state.parents[first + j]]
         line[n] = precision * _xu(state, k, parent)
-        for h in range(i):
-            above = row(state.factors, first + h)
-            add_scaled(n + 1 - i, -above[i], above + i, line + i)
-        pivot = sqrt(max(line[i], 0.0) + state.shrinkage[k])
+        above = Matrix(<char*>&state.factors[first, i], i, n + 1 - i, step, sizeof(double))
+        over_pivot = Matrix(above.data, 1, i, sizeof(double), step)
+        matmul(over_pivot, above, matrix(taken + i, 1, n + 1 - i))
+        pivot = sqrt(max(line[i] - taken[i], 0.0) + state.shrinkage[k])
         for j in range(i, n + 1):
-            line[j] *= 1 / pivot
+            line[j] = (line[j] - taken[j]) * (1 / pivot)
         line[i] = pivot
     return Regression(k, first, n)
 

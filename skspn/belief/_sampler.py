@@ -11,8 +11,8 @@ from numpy.random import Generator
 
 from skspn._utils import Array, Jobs, checkpoint
 from skspn.belief._activations import move_rows
-from skspn.belief._births import add_or_remove_units, split_or_merge_noise
-from skspn.belief._edges import reshape_units, update_edges
+from skspn.belief._births import add_or_remove_units, shift_noise, split_or_merge_noise
+from skspn.belief._edges import rewire_units
 from skspn.belief._moves import Sampler
 from skspn.belief._network import Network
 from skspn.belief._parameters import update_buffet, update_parameters
@@ -25,10 +25,10 @@ from skspn.belief._state import Cells, State, make_state, multiply_units, resize
 NETWORK_MOVES = (
     update_parameters,
     update_buffet,
-    update_edges,
-    reshape_units,
+    rewire_units,
     add_or_remove_units,
     split_or_merge_noise,
+    shift_noise,
 )
 TRACED = ("log_likelihood", "n_units", "n_edges", "depth")
 

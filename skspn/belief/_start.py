@@ -37,9 +37,10 @@ def start_state(rng: Generator, cells: Cells, max_hidden_units: int, extended: b
         top = curve.position[None]
         sigmoids = curve.biases[:, None] + curve.slopes[:, None] * np.tanh(top / 2)
         sigmoids += _SIGMOID_SCALE * rng.standard_normal(sigmoids.shape)
-        factors = find_factors(rng, _regress(visible, sigmoids)[1], room - len(sigmoids) - 1)
+        _, left_over = _regress(visible, sigmoids, edge_price=0)
+        factors = find_factors(rng, left_over, room - len(sigmoids) - 1)
     first = np.vstack([sigmoids, factors.x])
-    coefficients, noise = _thin(visible, first)
+    coefficients, noise = _regress(visible, first, _EDGE_PRICE)
     # Every hidden unit needs a child.
     for j in np.flatnonzero(~coefficients[:, 1:].any(axis=0)):
         coefficients[rng.integers(n_visible), 1 + j] = _LEAST_SCALE
@@ -82,28 +83,20 @@ def fill_missing(rng: Generator, rows: Array) -> Array:
     return imputer.fit(rows[donors]).transform(rows)
 
 
-def _activations(hidden: Array) -> Array:
-    return np.vstack([np.ones(hidden.shape[1]), np.tanh(hidden / 2)])
+def _regress(visible: Array, hidden: Array, edge_price: float) -> tuple[Array, Array]:
+    """Return the ridge coefficients, bias first, on the hidden activations, and the residuals.
 
-
-def _regress(visible: Array, hidden: Array) -> tuple[Array, Array]:
-    """Return the ridge coefficients, bias first, on the hidden activations, and the residuals."""
-    u = _activations(hidden)
-    coefficients = np.linalg.solve(u @ u.T + _RIDGE * np.eye(len(u)), u @ visible.T).T
-    return coefficients, visible - coefficients @ u
-
-
-def _thin(visible: Array, hidden: Array) -> tuple[Array, Array]:
-    """Regress as `_regress` does, but drop each column's weakest parents while they do not pay."""
-    coefficients, noise = _regress(visible, hidden)
-    u = _activations(hidden)
+    Each column drops its weakest parents while they do not pay the price.
+    """
+    u = np.vstack([np.ones(hidden.shape[1]), np.tanh(hidden / 2)])
     inverse = np.linalg.inv(u @ u.T + _RIDGE * np.eye(len(u)))
-    for weights, variance in zip(coefficients, noise.var(axis=1)):
+    coefficients = visible @ u.T @ inverse
+    for weights, variance in zip(coefficients, np.var(visible - coefficients @ u, axis=1)):
         checkpoint()
         left, kept = inverse.copy(), np.arange(1, len(u))
         while len(kept):
             loss = weights[kept] ** 2 / np.diag(left)[kept]
-            if loss.min() > _EDGE_PRICE * variance:
+            if loss.min() > edge_price * variance:
                 break
             j, kept = kept[loss.argmin()], np.delete(kept, loss.argmin())
             weights -= weights[j] * left[j] / left[j, j]

@@ -109,9 +109,9 @@ def to_network(state: State) -> Network:
 
 
 def multiply_units(state: State) -> None:
-    """Compute all the products at once, which is far quicker than one at a time."""
-    size = state.size[0]
-    slots = np.r_[0, state.first_hidden : size]
+    """Compute the products that a sweep surely needs, which is far quicker than one at a time."""
+    slots = np.r_[0, state.first_hidden : state.size[0]]
     u = state.u[slots]
     state.uu[slots[:, None], slots] = u @ u.T
-    state.xu[:size, slots] = state.x[:size] @ u.T
+    state.xu[: state.first_hidden, slots] = state.x[: state.first_hidden] @ u.T
+    state.xu[state.first_hidden : state.size[0]] = np.nan

@@ -21,9 +21,11 @@ from skspn.belief._state import Cells
 _SETTLED_CHANGE, _LARGE_CHANGE = 0.005, 0.05
 _PROBE_NOISE = 0.01  # two sets of networks of one posterior differ by about this much
 _N_ERRORS = 2  # standard errors by which a change must be large
-_PROBE_ROWS, _PROBE_PARTICLES = 256, 16
-# A sweep's time grows with the cells, so the longest chain shrinks with their square root.
-_SWEEPS_TIMES_ROOT, _LONGEST_BOUNDS = 150_000, (100, 1600)
+# Those limits grow with the columns faster than the error does, so wide probes need fewer rows.
+_PROBE_CELLS, _PROBE_ROW_BOUNDS, _PROBE_PARTICLES = 4096, (64, 256), 16
+# The longest chain shrinks with the square root of a sweep's work. That grows with the cells and,
+# beyond so many columns, with the hidden units that they bring.
+_SWEEPS_TIMES_ROOT, _LONGEST_BOUNDS, _FEW_COLUMNS = 150_000, (150, 1600), 25
 _SHORTEST = 400  # shorter chains still shed units, with gains too slow for the probe to see
 
 
@@ -58,7 +60,8 @@ def run_until_settled(
     The last result compares the chain of the best score with that of the worst.
     """
     n_visible, n_rows = plan.cells.lower.shape
-    rows = np.random.default_rng(seed).permutation(n_rows)[:_PROBE_ROWS]
+    n_probed = np.clip(_PROBE_CELLS // n_visible, *_PROBE_ROW_BOUNDS)
+    rows = np.random.default_rng(seed).permutation(n_rows)[:n_probed]
     probe = Cells(plan.cells.lower[:, rows], plan.cells.upper[:, rows])
 
     def score(chains: list[Chain]) -> Array:
@@ -66,7 +69,7 @@ def run_until_settled(
         return np.array([mixture.log_density(probe) for mixture in mixtures])
 
     done = sum(map(len, chains[0].trace))
-    lengths = _lengths(done, n_iter, n_visible * n_rows)
+    lengths = _lengths(done, n_iter, n_rows * n_visible * max(n_visible / _FEW_COLUMNS, 1))
     before, checks = score(chains) if done else None, []
     with tqdm(total=lengths[-1] - done, unit="sweep", disable=not verbose) as bar:
         for length in lengths:
@@ -90,11 +93,11 @@ def _check(since: int, sweep: int, change: Array) -> Check:
     return Check(since, sweep, float(change.mean()), float(change.std() / np.sqrt(len(change))))
 
 
-def _lengths(done: int, n_iter: int | None, n_cells: int) -> list[int]:
+def _lengths(done: int, n_iter: int | None, work: float) -> list[int]:
     """Return the lengths at which the chains are checked. Each is about twice the one before."""
     if n_iter is not None:
         return [length for length in ((done + n_iter) // 2, done + n_iter) if length > done]
-    most = int(np.clip(_SWEEPS_TIMES_ROOT / np.sqrt(n_cells), *_LONGEST_BOUNDS))
+    most = int(np.clip(_SWEEPS_TIMES_ROOT / np.sqrt(work), *_LONGEST_BOUNDS))
     lengths = [done + most] if done else [most // 2, most]
     while lengths[0] // 2 >= max(_SHORTEST, 2 * done):
         lengths.insert(0, lengths[0] // 2)

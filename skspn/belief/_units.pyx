@@ -117,7 +117,7 @@ cdef void _draw_children(Sampler state, Py_ssize_t j, bint jumps) noexcept nogil
     n, fewest = 0, 1 - jumps
     for k in range(state.size[0]):
         n += _may_be_child(state, k, j, jumps)
-    wanted, rest = fewest, state.random.uniform() * _harmonic(n - fewest + 1) - 1
+    wanted, rest = fewest, state.random.uniform() * dishes_per_alpha(n - fewest + 1, 1) - 1
     while rest > 0 and wanted < n:
         wanted += 1
         rest -= 1.0 / (wanted - fewest + 1)
@@ -134,9 +134,5 @@ cdef double _log_children(Sampler state, Py_ssize_t j, bint jumps) noexcept nogi
     for k in range(state.size[0]):
         if _may_be_child(state, k, j, jumps):
             n, chosen = n + 1, chosen + state.edge[k, j]
-    log_count = -log((chosen - fewest + 1) * _harmonic(n - fewest + 1))
+    log_count = -log((chosen - fewest + 1) * dishes_per_alpha(n - fewest + 1, 1))
     return log_count + lgamma(chosen + 1) + lgamma(n - chosen + 1) - lgamma(n + 1)
-
-
-cdef inline double _harmonic(Py_ssize_t n) noexcept nogil:
-    return dishes_per_alpha(n, 1)

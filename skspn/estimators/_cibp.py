@@ -75,7 +75,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         Whether edges may jump layers (the eCIBP). With False they join neighbouring layers only.
     n_iter : int or "auto", default="auto"
         Sweeps of each chain. The first half of a chain is burn-in. "auto" doubles the chains until
-        their predictions settle, up to a length that falls from 1,600 on small tables to 100 on
+        their predictions settle, up to a length that falls from 1,600 on small tables to 150 on
         large ones.
     n_chains : int, default=4
         Independent chains, each from its own start.

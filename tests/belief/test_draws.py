@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from skspn.belief._draws import Stream
-from tests.belief.test_normal import INTERVALS
 
 
 def test_the_stream_is_splitmix64():
@@ -21,7 +20,6 @@ def test_the_stream_is_splitmix64():
         ("normal", (), stats.norm()),
         ("exponential", (), stats.expon()),
         *(("gamma", (shape, 4), stats.gamma(shape, scale=1 / 4)) for shape in (0.5, 1, 3, 5000)),
-        *(("truncated_normal", ends, stats.truncnorm(*ends)) for ends in INTERVALS),
     ],
 )
 def test_numbers_have_their_distribution_and_are_independent(name, args, distribution):

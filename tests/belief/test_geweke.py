@@ -11,13 +11,14 @@ import pytest
 from scipy import stats
 
 from skspn.belief import Network
-from skspn.belief._births import add_or_remove_units
-from skspn.belief._edges import reshape_units
+from skspn.belief._births import add_or_remove_units, shift_noise
+from skspn.belief._edges import rewire_units
 from skspn.belief._moves import Sampler
 from skspn.belief._parameters import update_parameters
 from skspn.belief._priors import serve_customers, serve_visitors
 from skspn.belief._sampler import NETWORK_MOVES, summarise, sweep, update_rows
 from skspn.belief._state import Cells, make_state
+from tests.belief.test_normal import INTERVALS
 
 N_VISIBLE, MAX_HIDDEN, N_ROWS = 2, 6, 3
 Z_LIMIT = 4.0
@@ -146,7 +147,7 @@ def test_a_move_keeps_the_joint_distribution(move, extended):
     assert {name: z for name, z in scores.items() if abs(z) > Z_LIMIT} == {}
 
 
-@pytest.mark.parametrize("move", [add_or_remove_units, reshape_units])
+@pytest.mark.parametrize("move", [add_or_remove_units, rewire_units])
 def test_trying_costly_units_less_often_keeps_the_joint_distribution(move):
     def thrifty(sampler):
         sampler.allowance = 2  # networks this small are otherwise always worth a try
@@ -154,6 +155,26 @@ def test_trying_costly_units_less_often_keeps_the_joint_distribution(move):
 
     scores = drifts(thrifty, joint_draws(True))
     assert {name: z for name, z in scores.items() if abs(z) > Z_LIMIT} == {}
+
+
+def test_shifting_noise_keeps_the_joint_distribution_of_longer_tables():
+    """With three rows, the prior alone would decide nearly every shift."""
+    rng = np.random.default_rng(2)
+    scores = drifts(shift_noise, [draw_joint(rng, True, n_rows=40) for _ in range(600)])
+    assert "visible log precision" in scores
+    assert {name: z for name, z in scores.items() if abs(z) > Z_LIMIT} == {}
+
+
+@pytest.mark.parametrize("ends", INTERVALS)
+def test_cells_reach_their_truncated_normal_from_any_start(ends):
+    none = np.zeros((1, 1))
+    network = Network((1,), none != 0, none, np.array([3.0]), np.array([4.0]))
+    cells = Cells(*(np.full((1, 5000), 3 + end / 2) for end in ends))
+    state = make_state(network, np.clip(-10.0, *cells), MAX_HIDDEN, extended=True)
+    sampler = Sampler(np.random.default_rng(0), state)
+    for _ in range(40):
+        update_rows(sampler, cells)
+    assert stats.kstest(2 * (state.x[1] - 3), stats.truncnorm(*ends).cdf).pvalue > 0.001
 
 
 def test_a_wrong_acceptance_ratio_is_caught():

@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from skspn.belief import Mixture, Network, _particles
+from skspn.belief import Mixture, Network
+from skspn.belief._filter import infer_rows
+from skspn.belief._guide import make_guide
 from skspn.belief._network import propagate
-from skspn.belief._particles import prepare
 from skspn.belief._predict import Sources
 from skspn.belief._proposal import Proposal
 from skspn.belief._state import Cells
@@ -71,12 +72,14 @@ def test_the_density_is_unbiased_under_a_guide_that_is_wrong():
     network = make_network(30.0)
     cells = make_cells(network, vague=False)
     expected = [integrate(network, row, row)[0] for row in cells.lower.T]
-    guide = prepare(network, 0, 256)
+    guide = make_guide(network, 0, 256)
     root = 0.6 * guide.root
     root[1:, 0] += 0.5
     guide = guide._replace(root=root, gram=root.T @ root, own_variance=np.full(3, 100.0))
-    found = [_particles.infer(guide, cells, np.array([k << 40]), 16) for k in range(400)]
-    ratio = np.mean([np.exp(run.log_density - expected) for run in found], axis=0)
+    keys = np.arange(400, dtype=np.uint64)[:, None] << 40
+    bounds = [np.ascontiguousarray(bound.T) for bound in cells]
+    found = [infer_rows(guide, *bounds, key.repeat(len(bounds[0])), 16, 0)[0] for key in keys]
+    ratio = np.mean([np.exp(run - expected) for run in found], axis=0)
     assert_allclose(ratio, 1, atol=0.05)
 
 
@@ -117,7 +120,7 @@ def test_the_guide_finds_the_posterior_mean_under_cells_that_are_known_by_their_
     side = x[:8, 0] > 0
     expected = np.tanh(x[8:, ((x[:8] > 0) == side[:, None]).all(axis=0)] / 2)
 
-    guide = prepare(network, 0, 32)
+    guide = make_guide(network, 0, 32)
     proposal = Proposal(guide)
     proposal.fit(np.where([side], 0, -np.inf), np.where([side], np.inf, 0), 0)
     root = np.asarray(proposal.root)

@@ -294,7 +294,7 @@ def test_auto_gives_the_chains_of_the_length_at_which_it_stops(ring):
 def test_predictions_that_still_change_cause_a_warning_that_says_what_to_set(ring):
     model = quick(warm_start=True).fit(ring).set_params(n_iter=6)
     with pytest.warns(ConvergenceWarning, match=r"from sweep 3 to 6.*n_iter=24"):
-        model.fit(ring[:200] * [0.1, 0.1] + [900, 0])
+        model.fit(ring[:200] * 0.01 + [990, 0])
     assert model.convergence_.change.item() > 0.1
 
 
