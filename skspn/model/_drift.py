@@ -15,7 +15,8 @@ from skspn.learn import Rows, RowSource, add, grid_of, locate
 from skspn.model._table_model import TableModel
 
 _ODDS = 0.1  # that a cell is from another row; higher ones mind holes, and lower ones are noisy
-_JUDGED_CELLS = 60_000  # of a larger table, the geometric mean of this and its size, for speed
+# Of a larger table a share is judged, which falls so that this stays a small part of the fit.
+_JUDGED_CELLS, _JUDGED_POWER = 60_000, 0.75
 _NUMBER_BINS, _LABEL_BINS, _ROWS_A_BIN = 12, 100, 10  # finer ones would drown a shift in noise
 _LEAST_VARIANCE = 1e-12  # of the blames of a column that is independent of the others
 
@@ -23,7 +24,7 @@ _LEAST_VARIANCE = 1e-12  # of the blames of a column that is independent of the 
 def with_baseline(model: TableModel, rows: RowSource, old_factor: float = 0) -> TableModel:
     """Return the model with the sums of these training rows, and its own times `old_factor`."""
     judged = rows
-    if (share := np.sqrt(_JUDGED_CELLS / rows.total / len(model.schema.columns))) < 1:
+    if (share := (_JUDGED_CELLS / rows.total / len(model.schema.columns)) ** _JUDGED_POWER) < 1:
         judged = rows.hold_out(share, np.random.default_rng(0))[1] or rows
     sums = rows.sum(partial(_count, model, 1)) + judged.sum(partial(_blame, _judge(model), 1))
     if old_factor and model.baseline:
