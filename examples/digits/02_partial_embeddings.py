@@ -31,7 +31,7 @@ def decode_without(spae, share):
 # %%
 # With nothing lost, ACT and CAT decode to the same image: the mode of the part of the circuit that
 # suits the original best. With everything lost, they give the model's own mode. The default, rich
-# embedding holds every pixel, and its blends stand in for those that are lost.
+# embedding holds every pixel, and its nodes stand in for those that are lost.
 
 shares = np.linspace(0, 1, 11)
 _, ax = plt.subplots(figsize=(6.5, 3.5), layout="constrained")

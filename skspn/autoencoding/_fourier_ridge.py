@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn import config_context
+from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd, row_norms
 
 from skspn._utils import Array, checkpoint
@@ -19,9 +20,9 @@ from skspn.autoencoding._factor_model import centred
 from skspn.autoencoding._rows import at_most
 
 # The solve costs rows times features squared, or if there are few rows, the other way around.
-_BUDGET, _FEW_ROWS, _MAX_WIDTH = 3e10, 2500, 6000
-_TUNING_ROWS, _MAX_ROWS, _CHUNK_ROWS = 1000, 50_000, 2048  # all features of a fit are in memory
-_COLUMNS_SHARE, _WAVES_A_ROW = 0.75, 8  # both at most
+_BUDGET, _FEW_ROWS, _LEAST_WIDTH, _MAX_WIDTH = 2.5e10, 2000, 600, 6000
+_TUNING_ROWS, _CHUNK_ROWS = 1000, 2048
+_COLUMNS_SHARE, _WAVES_A_ROW = 0.75, 12  # both at most
 _N_AXES = 64  # over more, the waves are too few for their noise to cancel
 _SHARPNESS_RANGE = 1.5, 4.0  # of the waves' Gaussian kernels, by the mean squared distance
 _LINEAR_VARIANCE = 0.5  # of the directions, beside waves that have at most 1
@@ -96,24 +97,18 @@ class FourierRidge:
         means = np.ma.filled(np.ma.average(targets, 0, weights), 0)
         targets = (targets - means).filled(0)
         judged = targets[:, : labels.shape[1]]
-        n_rows = min(len(weights), _MAX_ROWS)
-        width = _MAX_WIDTH if n_rows <= _FEW_ROWS else int(np.sqrt(_BUDGET / n_rows))
+        n_rows, width = len(weights), _MAX_WIDTH
+        if n_rows > _FEW_ROWS:
+            width = max(int(np.sqrt(_BUDGET / n_rows)), _LEAST_WIDTH)
         columns, scale = _relevant(X, weights, judged, int(_COLUMNS_SHARE * width))
         n_waves = min(width - len(columns), _WAVES_A_ROW * n_rows)
         rows, counts = at_most(_TUNING_ROWS, weights, rng)
         shares, seed = counts / counts.sum(), int(rng.integers(2**31))
         features = FourierFeatures.fit(X[rows], shares, columns, scale, n_waves, seed)
-        penalty = _ridge(features(X[rows]), judged[rows], counts, units[rows], _PENALTIES)[0].alpha_
-
-        rows, counts = at_most(_MAX_ROWS, weights, rng)
-        ridge, left_out = _ridge(features(X[rows]), targets[rows], counts, units[rows], [penalty])
-        model = cls(features, np.atleast_2d(ridge.coef_).T.astype(np.float32), means)
-        held_out, unseen = np.empty(targets.shape), np.setdiff1d(np.arange(len(weights)), rows)
-        held_out[rows] = left_out + means
-        for first in range(0, len(unseen), _CHUNK_ROWS):
-            part = unseen[first : first + _CHUNK_ROWS]
-            held_out[part] = model(X[part])
-        return model, held_out
+        penalty = _ridge(features(X[rows]), judged[rows], counts, units[rows], _PENALTIES).alpha_
+        solve = _solve_long if n_rows > _FEW_ROWS else _solve_short
+        slopes, held_out = solve(features, X, targets, weights, units, penalty)
+        return cls(features, slopes.astype(np.float32), means), held_out + means
 
     def __call__(self, X: Any) -> Array:
         """Return the estimate of each target."""
@@ -145,10 +140,8 @@ def _relevant(X: Any, weights: Array, labels: Array, most: int) -> tuple[Array, 
     return columns, scale[columns]
 
 
-def _ridge(
-    features: Array, targets: Array, weights: Array, units: Array, penalties: Any
-) -> tuple[Any, Array]:
-    """Return the best `RidgeCV`, and for a lone penalty its estimates without one of each row."""
+def _ridge(features: Array, targets: Array, weights: Array, units: Array, penalties: Any) -> Any:
+    """Fit a `RidgeCV` that leaves out one repeat of each row. One penalty keeps its estimates."""
     from sklearn.linear_model import RidgeCV
 
     checkpoint()
@@ -159,5 +152,37 @@ def _ridge(
     scoring = None if len(penalties) > 1 else "neg_mean_squared_error"
     ridge = RidgeCV(penalties, fit_intercept=False, scoring=scoring, store_cv_results=True)
     with config_context(enable_metadata_routing=False):
-        ridge.fit(features[rows], targets[rows], weights)
-    return ridge, ridge.cv_results_.reshape(len(rows), -1)[: len(features)]
+        return ridge.fit(features[rows], targets[rows], weights)
+
+
+def _solve_short(
+    features: FourierFeatures, X: Any, targets: Array, weights: Array, units: Array, penalty: float
+) -> tuple[Array, Array]:
+    """Return the slopes, and the leave-one-out estimates."""
+    ridge = _ridge(features(X), targets, weights, units, [penalty])
+    held_out = ridge.cv_results_.reshape(-1, targets.shape[1])
+    return np.atleast_2d(ridge.coef_).T, held_out[: len(targets)]
+
+
+def _solve_long(
+    features: FourierFeatures, X: Any, targets: Array, weights: Array, units: Array, penalty: float
+) -> tuple[Array, Array]:
+    """Return the same in parts. `RidgeCV` holds all rows' features, and takes thrice as long."""
+    width = len(features.axes) + len(features.phases)
+    gram, moments = np.zeros((width, width)), np.zeros((width, targets.shape[1]))
+    for part in gen_batches(len(weights), _CHUNK_ROWS):
+        checkpoint()
+        roots = np.sqrt(weights[part, None])
+        basis = roots * features(X[part])
+        gram += basis.T @ basis
+        moments += basis.T @ (roots * targets[part])
+    gram.flat[:: width + 1] += max(penalty, 1e-12 * gram.trace())  # huge weights would drown it
+    root = linalg.cholesky(gram, lower=True)
+    slopes, held_out = linalg.cho_solve((root, True), moments), np.empty(targets.shape)
+    for part in gen_batches(len(weights), _CHUNK_ROWS):
+        checkpoint()
+        basis = features(X[part])
+        whitened = linalg.solve_triangular(root, basis.T, lower=True)
+        leverage = np.minimum(units[part] * row_norms(whitened.T, squared=True), 1 - 1e-9)[:, None]
+        held_out[part] = (basis @ slopes - leverage * targets[part]) / (1 - leverage)
+    return slopes, held_out

@@ -69,11 +69,11 @@ class LabelModel:
         predict, held_out = learn(labels, codes)
         mixture, own = SetMixture.fit(Y, sets, codes, weights, units, held_out, rng)
         rows, shares = at_most(_THRESHOLD_ROWS, weights, rng)
-        left_out = partial(_left_out, mixture, held_out[rows], own[rows], units[rows])
-        free = [(posterior.marginals, posterior.log_total) for posterior in left_out()]
-        marginals, log_total = map(np.concatenate, zip(*free))
-        log_empty = np.hstack([none.log_total for none in left_out(np.zeros(marginals.shape))])
-        p_empty = np.exp(log_empty - log_total)
+        parts = []
+        for given, Y_part in _left_out(mixture, held_out[rows], own[rows], units[rows], Y[rows]):
+            free, none = given(None), given(np.zeros(Y_part.shape))
+            parts.append((free.marginals, np.exp(none.log_total - free.log_total)))
+        marginals, p_empty = map(np.concatenate, zip(*parts))
         seen = (weights @ ~sets.any(axis=1) + 0.5) / (weights.sum() + 0.5)
         empty = _likeliest_factor(p_empty, shares, seen)
         marginals /= 1 + (empty - 1) * p_empty[:, None]
@@ -162,12 +162,12 @@ def _likeliest_factor(p: Array, weights: Array, seen: float) -> float:
 
 
 def _left_out(
-    mixture: SetMixture, held_out: Array, own: Array, units: Array, Y: Array | None = None
-) -> Iterator[Posterior]:
-    """Yield the circuits of training rows, as if each were new."""
+    mixture: SetMixture, held_out: Array, own: Array, units: Array, Y: Array
+) -> Iterator[tuple[Callable[[Array | None], Posterior], Array]]:
+    """Yield the `conditioner` of some training rows, as if each were new, and their labels."""
     for part in gen_batches(len(own), _CHUNK_ROWS):
         log_counts = mixture.log_counts_without(own[part], units[part])
-        yield mixture.conditioner(held_out[part], log_counts)(None if Y is None else Y[part])
+        yield mixture.conditioner(held_out[part], log_counts), Y[part]
 
 
 def _fill(
@@ -183,7 +183,8 @@ def _fill(
     for _ in range(_FILL_ROUNDS if dependent else 1):
         mixture, own = SetMixture.fit(Y, sets, no_codes, weights, units, held_out, rng)
         marginals, drawn = [], []
-        for posterior in _left_out(mixture, held_out, own, units, Y):
+        for given, known in _left_out(mixture, held_out, own, units, Y):
+            posterior = given(known)
             luck = rng.gumbel(size=posterior.weights.shape)
             chosen = mixture.sets[(np.log(posterior.weights) + luck).argmax(axis=1)]
             p = np.where(chosen, posterior.p[1], posterior.p[0])

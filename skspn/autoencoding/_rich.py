@@ -25,7 +25,7 @@ from skspn.circuit import BLOCK_ROWS, Circuit, most_probable
 from skspn.columns import Column
 
 # More rows, candidates, nodes or factors of the decoder cost time and gain next to nothing.
-_N_ROWS, _N_CANDIDATES, _N_NODES, _N_FACTORS = 2000, 800, 512, 128
+_N_ROWS, _N_CANDIDATES, _N_NODES, _N_FACTORS = 2000, 1100, 768, 128
 # In standard deviations of an activation: it grows by e over the first, and stops at the second.
 _BEND, _CEILING = 4.0, 4.0
 _LEAST_SPREAD = 0.01  # in nats; an activation that varies less is not blown up

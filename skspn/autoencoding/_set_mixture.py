@@ -28,7 +28,7 @@ from skspn.autoencoding._rows import at_most
 
 N_FEATURES = 4
 _MAX_SETS = 4096  # the commonest; the others are reached by adding and dropping labels
-_FIT_ROWS, _MAX_ITER, _TOLERANCE = 2500, 40, 3e-5
+_FIT_ROWS, _MAX_ITER, _TOLERANCE = 2500, 30, 1e-5
 # Precisions of Gaussian priors. Each label's own slopes stay near those that all labels share.
 _SHARED_PRECISION, _OWN_PRECISION, _WEAK_PRECISION = 1.0, 3.0, 0.05
 _FIRST_LOG_ODDS = 2.0  # by which a leaf favours its set at the start

@@ -54,12 +54,13 @@ class Values(Versioned):
 
     def features(self, rows: Array, filled: Array | None = None) -> Array:
         """Return the standardised features, then the holes. A cell not `filled` takes the mean."""
-        cells = (rows if filled is None else filled)[:, self.column]
-        coded, is_missing = ~np.isnan(self.code), np.isnan(cells)
+        cells = (rows if filled is None else filled).take(self.column, axis=1)
+        coded, is_missing = np.flatnonzero(~np.isnan(self.code)), np.isnan(cells)
         cells[:, coded] = cells[:, coded] == self.code[coded]
-        standardised = (cells - self.mean) / self.scale
-        standardised[is_missing] = 0
-        return np.hstack([standardised, np.isnan(rows[:, self.holed])])
+        cells -= self.mean
+        cells /= self.scale
+        cells[is_missing] = 0
+        return np.hstack([cells, np.isnan(rows[:, self.holed])])
 
     def names(self, columns: Sequence[Column]) -> list[str]:
         """Return the name of each of `features`."""

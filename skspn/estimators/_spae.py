@@ -43,7 +43,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         By default one LearnSPN tree, or for "rich" four cross-fitted pairs of such a tree and a
         latent tree. A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     embedding : {"rich", "act", "cat"}, default="rich"
-        "rich" is each column's own value, and how well the row fits each of up to 512 chosen
+        "rich" is each column's own value, and how well the row fits each of up to 768 chosen
         nodes. "act" is the nodes' log activations in the max-product circuit. Both are scaled to
         suit a linear model. "cat" says for each sum which of its children is best.
     nodes : {"inner", "sum", "product", "all", "scope"} or (int, int), default="inner"

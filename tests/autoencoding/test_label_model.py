@@ -17,7 +17,7 @@ from sklearn.metrics import f1_score, jaccard_score
 
 import skspn
 from skspn import SPAEClassifier, SPAETransformer, SPNDensityEstimator
-from skspn.autoencoding import FourierFeatures, FourierRidge, _fourier_ridge
+from skspn.autoencoding import FourierFeatures, _fourier_ridge
 from skspn.autoencoding._decisions import best_thresholds
 from skspn.autoencoding._overlaps import draw_sets, mean_overlaps
 from skspn.autoencoding._set_mixture import _Likelihood
@@ -152,21 +152,18 @@ def test_the_waves_approach_a_mix_of_gaussian_kernels(kind):
     assert_allclose(waves @ waves.T, np.exp(-sharpness * distances).mean(axis=0), atol=0.03)
 
 
-def test_a_held_out_estimate_is_that_of_a_fit_without_one_repeat():
+@pytest.mark.parametrize("solve", [_fourier_ridge._solve_short, _fourier_ridge._solve_long])
+def test_a_held_out_estimate_is_that_of_a_fit_without_one_repeat(solve, monkeypatch):
+    monkeypatch.setattr(_fourier_ridge, "_CHUNK_ROWS", 15)
     rows, targets, weights = X[:40], Y[:40] - 0.4, 0.5 + np.arange(40) % 3
     units = np.where(np.arange(40) % 2, weights, weights / 3)
-    held_out = _fourier_ridge._ridge(rows, targets, weights, units, [30.0])[1]
+    features = FourierFeatures.fit(rows, weights / weights.sum(), np.arange(8), np.ones(8), 50, 0)
+    slopes, held_out = solve(features, rows, targets, weights, units, 0.3)
+    peer, basis = Ridge(0.3, fit_intercept=False), features(rows)
+    assert_allclose(slopes, peer.fit(basis, targets, weights).coef_.T, 1e-6)
     for row in range(3):
         fewer = weights - units * (np.arange(40) == row)
-        peer = Ridge(30.0, fit_intercept=False).fit(rows, targets, fewer)
-        assert_allclose(held_out[row], peer.predict(rows)[row], 1e-6)
-
-
-def test_rows_that_a_long_fit_leaves_out_are_estimated_as_new_ones(monkeypatch):
-    monkeypatch.setattr(_fourier_ridge, "_MAX_ROWS", 100)
-    ones, rng = np.ones(len(X)), np.random.default_rng(0)
-    ridge, held_out = FourierRidge.fit(X, ones, ones, Y.astype(float), np.empty((len(X), 0)), rng)
-    assert np.isclose(ridge(X), held_out).all(axis=1).mean() == pytest.approx(2 / 3, abs=0.1)
+        assert_allclose(held_out[row], peer.fit(basis, targets, fewer).predict(basis)[row], 1e-6)
 
 
 def test_a_predictor_that_ignores_the_features_gives_the_frequencies():
