@@ -51,7 +51,7 @@ def density(data, name, seed):
     }
 
 
-def wild_value(data, name, seed):
+def outlying_value(data, name, seed):
     """Put a typing error in one wage, and compare the other regions' means with their rows'."""
     train = load_case(data, name, N_TRAIN)[0]
     train.loc[0, "wage"] = 1e8
@@ -77,7 +77,7 @@ def regression(data, name, seed):
     }
 
 
-NO_VOTES = patch.object(_supervision, "_voters_weight", lambda *_: 0.0)
+NO_VOTES = patch.object(_supervision, "_supervised_weight", lambda *_: 0.0)
 # For each task, its tables, and how to take out each part that it can show.
 TASKS = {
     density: (
@@ -93,7 +93,7 @@ TASKS = {
             "linear trend": patch.object(_chained_equations._Chain, "_trend", lambda *_: 0),
         },
     ),
-    wild_value: (["cps"], {"outlying rows": patch.object(_outlying, "_MAX_SHARE", 0)}),
+    outlying_value: (["cps"], {"outlying rows": patch.object(_outlying, "_MAX_SHARE", 0)}),
     classification: (
         CLASSES,
         {

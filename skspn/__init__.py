@@ -23,7 +23,7 @@ from skspn.storage import load, save
 
 _keep_old_paths()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CIBPBeliefNetwork",

@@ -40,7 +40,8 @@ def make_mixed_table(
     """
     check_scalar(n_samples, "n_samples", Integral, min_val=1)
     _check_finite(missing, "missing", min_val=0, max_val=1)
-    rng, n = as_generator(random_state), n_samples
+    rng = as_generator(random_state)
+    n = n_samples
     job = rng.choice(4, n, p=[0.15, 0.4, 0.25, 0.2])
     age = np.maximum(rng.normal(np.take([22, 38, 46, 71], job), np.take([2, 9, 8, 6], job)), 18)
     income = np.take([9.0, 30.0, 55.0, 26.0], job) * rng.lognormal(0.008 * (age - 40), 0.2)

@@ -13,7 +13,7 @@ import pytest
 
 import skspn
 from skspn._utils import VARIANT, _runtime, _variants
-from skspn.circuit._slots import recycled_slots
+from skspn.circuit._buffers import recycled_buffers
 from skspn.circuit._views import GraphView
 
 ROOT = Path(skspn.__file__).parent
@@ -84,10 +84,10 @@ def test_the_checked_variant_finds_an_index_out_of_bounds(monkeypatch):
     builder.sum([builder.bernoulli(0, 0.2), builder.bernoulli(0, 0.6)], [0.5, 0.5])
     graph = builder.build().as_graph.graph
     with pytest.raises(IndexError, match="Out of bounds"):
-        recycled_slots(GraphView(graph._replace(children=graph.children + 10)))
+        recycled_buffers(GraphView(graph._replace(children=graph.children + 10)))
     # A helper that may not raise reports it in this way, which fails any other test.
     monkeypatch.setattr(sys, "unraisablehook", (reports := []).append)
-    recycled_slots(GraphView(graph._replace(children=graph.children[:1])))
+    recycled_buffers(GraphView(graph._replace(children=graph.children[:1])))
     assert {report.exc_type for report in reports} == {IndexError}
 
 

@@ -4,7 +4,7 @@ Drift
 
 *A new batch of interviews has arrived. Is it like the last one, and if not, where does it differ?*
 
-The rows are 944 voters from the American National Election Studies of 1996.
+The rows are 944 supervised from the American National Election Studies of 1996.
 """
 
 import matplotlib.pyplot as plt
@@ -15,8 +15,10 @@ from skspn import MSPNDensityEstimator
 from skspn.plot import DriftDisplay
 
 names = {"PID": "party", "selfLR": "left to right", "educ": "education", "TVnews": "days of news"}
-voters = anes96.load_pandas().data.rename(columns=names)[[*names.values(), "age", "income", "vote"]]
-old, new = train_test_split(voters, test_size=350, random_state=0)
+supervised = anes96.load_pandas().data.rename(columns=names)[
+    [*names.values(), "age", "income", "vote"]
+]
+old, new = train_test_split(supervised, test_size=350, random_state=0)
 model = MSPNDensityEstimator(random_state=0).fit(old)
 
 # %%

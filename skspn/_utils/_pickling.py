@@ -49,7 +49,8 @@ def upgrade(owner: object, state: dict[str, Any], version: int) -> None:
 
 def pickle_state(owner: object) -> dict[str, Any]:
     """Return the attributes and the format version, with frames and dtypes as plain data."""
-    state, plain = _without_caches(owner, vars(owner)), {}
+    state = _without_caches(owner, vars(owner))
+    plain = {}
     encoder = Encoder(_FORMS, _CONSTANTS)
     for name in [name for name, value in state.items() if _is_opaque(value)]:
         with suppress(UnknownValueError):  # such as labels of the user's own class
@@ -71,7 +72,8 @@ def restore_state(owner: object, state: dict[str, Any]) -> None:
 
 
 def _without_caches(owner: object, state: dict[str, Any]) -> dict[str, Any]:
-    kind, stored = type(owner), getattr(owner, "_stored_caches", ())
+    kind = type(owner)
+    stored = getattr(owner, "_stored_caches", ())
     return {
         name: value
         for name, value in state.copy().items()  # another thread may be filling a cache

@@ -34,7 +34,8 @@ class Jobs:
 
     def map(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result | None]:
         """Yield the results in order, and None for each task that was stopped, as by a failure."""
-        self.n_threads, self.n_unfinished = count_threads(self.n_jobs), len(tasks)
+        self.n_threads = count_threads(self.n_jobs)
+        self.n_unfinished = len(tasks)
         backend = get_active_backend(prefer="threads")[0]
         if len(tasks) <= 1 or isinstance(backend, ThreadingBackend):
             yield from _in_threads(self._run, tasks, self.n_threads, self)

@@ -19,7 +19,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     frame: FrameType = sys._getframe()
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _BETWEEN:
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

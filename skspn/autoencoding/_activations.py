@@ -9,7 +9,7 @@ import numpy as np
 from skspn._utils import Array
 from skspn.autoencoding._choices import standardise
 from skspn.autoencoding._embedding import Embedding
-from skspn.circuit import Circuit, Leaves, Pass, Tables, ramps, sample_rows, starts
+from skspn.circuit import Circuit, Histograms, Leaves, Pass, ramps, sample_rows, starts
 
 # Stands for the logarithm of zero, which no predictor takes. It is that of the least double.
 _IMPOSSIBLE = -744.44
@@ -71,7 +71,8 @@ class Activations(Embedding):
     @cached_property
     def scaling(self) -> Array:
         """The offset and the scale of each component."""
-        nothing, rng = np.full((1, self.circuit.n_columns), np.nan), np.random.default_rng(0)
+        nothing = np.full((1, self.circuit.n_columns), np.nan)
+        rng = np.random.default_rng(0)
         rows = sample_rows(Circuit([self.circuit]), nothing, _N_REFERENCE_ROWS, rng)
         plain = np.empty((self.width, len(rows)))
         self._write(rows, np.repeat([[0.0], [1.0]], self.width, axis=1), plain, 0)
@@ -105,7 +106,8 @@ class Activations(Embedding):
     def _activations(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Yield each block of rows, some activations, and where each component is among them."""
         (nodes, start), n_inner = self._members, self.nodes.n_inner
-        sweep, leaves = Pass(self.circuit, maximise=True), self._leaf_members
+        sweep = Pass(self.circuit, maximise=True)
+        leaves = self._leaf_members
         for part in sweep.up(rows):
             if not leaves and self.which != "scope":
                 yield part, sweep.values, nodes
@@ -138,7 +140,8 @@ class Activations(Embedding):
         known = np.repeat(known, np.diff(start), axis=0)
         if self.which == "scope":  # says how well the scope's sums fit, but not through which child
             known[~self.nodes.is_sum[nodes]] = np.nan
-        given, gaps = np.full((n_inner, len(embedded)), np.nan), np.zeros((n_inner, len(embedded)))
+        given = np.full((n_inner, len(embedded)), np.nan)
+        gaps = np.zeros((n_inner, len(embedded)))
         given[nodes[nodes < n_inner]] = known[nodes < n_inner]
         for _, position, peaks in self._leaf_members:
             owners = self.circuit.graph.owner[nodes[position] - n_inner]
@@ -148,11 +151,9 @@ class Activations(Embedding):
 
     def _read_leaves(self, chosen: Array, known: Array) -> Array:
         """Take the discrete value whose log-mass is nearest to the chosen leaf's activation."""
-        rows, graph, n_inner = (
-            self.circuit.modes[0][chosen],
-            self.circuit.graph,
-            self.nodes.n_inner,
-        )
+        rows = self.circuit.modes[0][chosen]
+        graph = self.circuit.graph
+        n_inner = self.nodes.n_inner
         position = np.full(len(self.nodes.is_sum), -1)
         position[self._members.nodes] = np.arange(len(known))
         position = np.where(self.nodes.is_real[n_inner:], position[n_inner:], position[graph.owner])
@@ -161,7 +162,7 @@ class Activations(Embedding):
         ]
         for j, groups in enumerate(self.circuit.by_column):
             for group, leaves in groups:
-                if isinstance(group, Tables) and group.discrete:
+                if isinstance(group, Histograms) and group.discrete:
                     mine = (leaves.start <= chosen[:, j]) & (chosen[:, j] < leaves.stop)
                     mine &= np.isfinite(activation[:, j])
                     x = np.floor(group.grid.origin)
@@ -201,7 +202,7 @@ class Activations(Embedding):
         first = self.circuit.group_start
         positions = np.split(order, np.searchsorted(leaf[order], first[1:-1])) if len(order) else []
         return [
-            (group[leaf[own] - start], own, self.circuit.modes[1][leaf[own], None])
-            for group, start, own in zip(self.circuit.groups, first, positions)
-            if len(own)
+            (group[leaf[at] - start], at, self.circuit.modes[1][leaf[at], None])
+            for group, start, at in zip(self.circuit.groups, first, positions)
+            if len(at)
         ]

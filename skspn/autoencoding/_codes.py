@@ -45,7 +45,8 @@ class Codes(Embedding):
 
     def choose(self, rows: Array) -> Iterator[tuple[slice, Array]]:
         """Yield each block of rows with its codes, of shape (n_sums, n_block_rows)."""
-        graph, sweep = self.circuit.log_view, Pass(self.circuit, maximise=True)
+        graph = self.circuit.log_view
+        sweep = Pass(self.circuit, maximise=True)
         for part in sweep.up(rows):
             codes = np.full(sweep.values.shape, -1, np.int32)
             codes[-1] = 0
@@ -66,7 +67,8 @@ class Codes(Embedding):
         """Return a code for every sum, and whether the embedding held it."""
         codes = np.full((self.nodes.n_inner, len(embedded)), -1, np.int32)
         codes[self.sums] = self._read(embedded).T
-        is_known, reward = codes >= 0, _PATH_REWARD if self.on_path else 0.0
+        is_known = codes >= 0
+        reward = _PATH_REWARD if self.on_path else 0.0
         return self._completed(len(embedded), codes=codes, reward=reward), is_known
 
     def _read(self, embedded: Array) -> Array:
@@ -87,7 +89,8 @@ class OneHotCodes(Codes):
     def __init__(self, circuit: Circuit, on_path: bool, max_features: int | None = None) -> None:
         super().__init__(circuit, on_path, max_features)
         room = (max_features or self.n_codes.sum()) - starts(self.n_codes)[:-1]
-        self.sums, self.n_codes = self.sums[room > 0], np.minimum(self.n_codes, room)[room > 0]
+        self.sums = self.sums[room > 0]
+        self.n_codes = np.minimum(self.n_codes, room)[room > 0]
 
     @cached_property
     def owners(self) -> Array:
@@ -107,7 +110,8 @@ class OneHotCodes(Codes):
 
     def encode_sparse(self, rows: Array) -> csr_matrix:
         """Return the rows' components as a sparse matrix."""
-        blocks, first_component = [], starts(self.n_codes)
+        blocks = []
+        first_component = starts(self.n_codes)
         for _, codes in self.choose(rows):
             codes[-1, codes[-1] >= self.n_codes[-1]] = -1  # cut off by max_features
             k, row = np.divmod(np.flatnonzero(codes >= 0), codes.shape[1])
@@ -117,7 +121,8 @@ class OneHotCodes(Codes):
 
     def _read(self, embedded: Array) -> Array:
         """Take each sum's largest component, if it is positive."""
-        scores, first = np.nan_to_num(embedded), starts(self.n_codes)[:-1]
+        scores = np.nan_to_num(embedded)
+        first = starts(self.n_codes)[:-1]
         best = np.maximum.reduceat(scores, first, axis=1)
         is_best = scores == np.repeat(best, self.n_codes, axis=1)
         codes = np.where(is_best, ramps(self.n_codes), self.width)

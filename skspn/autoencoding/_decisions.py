@@ -28,7 +28,8 @@ def search_sets(sets: Array, posterior: Posterior, n: int) -> Array:
         factors = np.stack([1 - p, p], axis=1) / np.maximum(p, 1 - p)[:, None]
         totals = (worth @ factors.swapaxes(1, 2)).reshape(len(best), -1)
         prefix, value = np.divmod(np.argsort(-totals, axis=1)[:, : n + _SPARE_WIDTH], 2)
-        worth, found = worth[rows, prefix] * factors[rows, value], found[rows, prefix]
+        worth = worth[rows, prefix] * factors[rows, value]
+        found = found[rows, prefix]
         found[:, :, label] = value
     return found[:, :n]
 
@@ -62,5 +63,6 @@ def best_thresholds(marginals: Array, weights: Array) -> Array:
 def _threshold(p: Array, weights: Array) -> float:
     """Return half of the best expected F1: a likelier cell is worth predicting."""
     order = np.argsort(-p)
-    hits, predicted = np.cumsum((weights * p)[order]), np.cumsum(weights[order])
+    hits = np.cumsum((weights * p)[order])
+    predicted = np.cumsum(weights[order])
     return float((hits / (predicted + hits[-1])).max())

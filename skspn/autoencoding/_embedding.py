@@ -76,7 +76,8 @@ class Embedding(ABC, Versioned):
 
     def filters(self) -> Array:
         """Return the mode of each component's node, with NaN outside its scope."""
-        tops, n_inner = self._filter_nodes(), self.nodes.n_inner
+        tops = self._filter_nodes()
+        n_inner = self.nodes.n_inner
         chosen = self._leaves_below(np.minimum(tops, n_inner - 1), self._completed(n_rows=1))
         leaves = tops[tops >= n_inner] - n_inner
         chosen[tops >= n_inner] = -1
@@ -114,8 +115,10 @@ class Embedding(ABC, Versioned):
         flows = share_out(self.circuit.view, codes, is_decided, is_known)
         return np.column_stack(
             [
-                (own.mode if label else own.mean)(self.circuit.leaf_flows(flows, own.column))
-                for own, label in zip(self._marginals, is_label)
+                (marginal.mode if label else marginal.mean)(
+                    self.circuit.leaf_flows(flows, marginal.column)
+                )
+                for marginal, label in zip(self._marginals, is_label)
             ]
         )
 

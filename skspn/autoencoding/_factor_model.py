@@ -32,7 +32,8 @@ class FactorModel(Versioned):
 
     def complete(self, features: Array) -> Array:
         """Put in place of each NaN its mean, given the rest of the row."""
-        result, is_lost = features.copy(), np.isnan(features)
+        result = features.copy()
+        is_lost = np.isnan(features)
         patterns, pattern_of = np.unique(is_lost, axis=0, return_inverse=True)
         for k, lost in enumerate(patterns):
             rows = np.flatnonzero(pattern_of.ravel() == k)

@@ -97,13 +97,15 @@ class FourierRidge:
         means = np.ma.filled(np.ma.average(targets, 0, weights), 0)
         targets = (targets - means).filled(0)
         judged = targets[:, : labels.shape[1]]
-        n_rows, width = len(weights), _MAX_WIDTH
+        n_rows = len(weights)
+        width = _MAX_WIDTH
         if n_rows > _FEW_ROWS:
             width = max(int(np.sqrt(_BUDGET / n_rows)), _LEAST_WIDTH)
         columns, scale = _relevant(X, weights, judged, int(_COLUMNS_SHARE * width))
         n_waves = min(width - len(columns), _WAVES_A_ROW * n_rows)
         rows, counts = at_most(_TUNING_ROWS, weights, rng)
-        shares, seed = counts / counts.sum(), int(rng.integers(2**31))
+        shares = counts / counts.sum()
+        seed = int(rng.integers(2**31))
         features = FourierFeatures.fit(X[rows], shares, columns, scale, n_waves, seed)
         penalty = _ridge(features(X[rows]), judged[rows], counts, units[rows], _PENALTIES).alpha_
         solve = _solve_long if n_rows > _FEW_ROWS else _solve_short
@@ -126,8 +128,11 @@ def _directions(X: Any, columns: Array, scale: Array) -> Array:
 
 def _relevant(X: Any, weights: Array, labels: Array, most: int) -> tuple[Array, Array]:
     """Return columns and their factors, from how each or its size correlates with each label."""
-    total, evidence, variances = weights.sum(), [], []
-    noise, weighted = weights @ labels**2, weights[:, None] * labels
+    total = weights.sum()
+    evidence = []
+    variances = []
+    noise = weights @ labels**2
+    weighted = weights[:, None] * labels
     mean_square = (X.multiply(X) if sparse.issparse(X) else X**2).T @ weights / total
     for cells in X, abs(X):
         variance = mean_square - (cells.T @ weights / total) ** 2
@@ -169,7 +174,8 @@ def _solve_long(
 ) -> tuple[Array, Array]:
     """Return the same in parts. `RidgeCV` holds all rows' features, and takes thrice as long."""
     width = len(features.axes) + len(features.phases)
-    gram, moments = np.zeros((width, width)), np.zeros((width, targets.shape[1]))
+    gram = np.zeros((width, width))
+    moments = np.zeros((width, targets.shape[1]))
     for part in gen_batches(len(weights), _CHUNK_ROWS):
         checkpoint()
         roots = np.sqrt(weights[part, None])
@@ -178,7 +184,8 @@ def _solve_long(
         moments += basis.T @ (roots * targets[part])
     gram.flat[:: width + 1] += max(penalty, 1e-12 * gram.trace())  # huge weights would drown it
     root = linalg.cholesky(gram, lower=True)
-    slopes, held_out = linalg.cho_solve((root, True), moments), np.empty(targets.shape)
+    slopes = linalg.cho_solve((root, True), moments)
+    held_out = np.empty(targets.shape)
     for part in gen_batches(len(weights), _CHUNK_ROWS):
         checkpoint()
         basis = features(X[part])

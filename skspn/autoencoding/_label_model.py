@@ -60,18 +60,21 @@ class LabelModel:
 
         `units` is the weight of one repeat of each row.
         """
-        codes, labels, sets = np.empty((len(Y), 0), bool), Y, np.zeros(Y.shape, bool)
+        codes = np.empty((len(Y), 0), bool)
+        labels = Y
+        sets = np.zeros(Y.shape, bool)
         if np.isnan(Y).any():
             labels, sets = _fill(Y, weights, units, learn(Y, codes)[1], embed is not None, rng)
         elif embed is not None:
             sets = Y == 1
         codes = codes if embed is None else embed(sets)
         predict, held_out = learn(labels, codes)
-        mixture, own = SetMixture.fit(Y, sets, codes, weights, units, held_out, rng)
+        mixture, set_of = SetMixture.fit(Y, sets, codes, weights, units, held_out, rng)
         rows, shares = at_most(_THRESHOLD_ROWS, weights, rng)
         parts = []
-        for given, Y_part in _left_out(mixture, held_out[rows], own[rows], units[rows], Y[rows]):
-            free, none = given(None), given(np.zeros(Y_part.shape))
+        for given, Y_part in _left_out(mixture, held_out[rows], set_of[rows], units[rows], Y[rows]):
+            free = given(None)
+            none = given(np.zeros(Y_part.shape))
             parts.append((free.marginals, np.exp(none.log_total - free.log_total)))
         marginals, p_empty = map(np.concatenate, zip(*parts))
         seen = (weights @ ~sets.any(axis=1) + 0.5) / (weights.sum() + 0.5)
@@ -162,11 +165,11 @@ def _likeliest_factor(p: Array, weights: Array, seen: float) -> float:
 
 
 def _left_out(
-    mixture: SetMixture, held_out: Array, own: Array, units: Array, Y: Array
+    mixture: SetMixture, held_out: Array, set_of: Array, units: Array, Y: Array
 ) -> Iterator[tuple[Callable[[Array | None], Posterior], Array]]:
     """Yield the `conditioner` of some training rows, as if each were new, and their labels."""
-    for part in gen_batches(len(own), _CHUNK_ROWS):
-        log_counts = mixture.log_counts_without(own[part], units[part])
+    for part in gen_batches(len(set_of), _CHUNK_ROWS):
+        log_counts = mixture.log_counts_without(set_of[part], units[part])
         yield mixture.conditioner(held_out[part], log_counts), Y[part]
 
 
@@ -179,11 +182,12 @@ def _fill(
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Return the labels with probabilities in place of NaN, and a set drawn for each row."""
-    sets, no_codes = (Y == 1) & dependent, np.empty((len(Y), 0), bool)
+    sets = (Y == 1) & dependent
+    no_codes = np.empty((len(Y), 0), bool)
     for _ in range(_FILL_ROUNDS if dependent else 1):
-        mixture, own = SetMixture.fit(Y, sets, no_codes, weights, units, held_out, rng)
+        mixture, set_of = SetMixture.fit(Y, sets, no_codes, weights, units, held_out, rng)
         marginals, drawn = [], []
-        for given, known in _left_out(mixture, held_out, own, units, Y):
+        for given, known in _left_out(mixture, held_out, set_of, units, Y):
             posterior = given(known)
             luck = rng.gumbel(size=posterior.weights.shape)
             chosen = mixture.sets[(np.log(posterior.weights) + luck).argmax(axis=1)]

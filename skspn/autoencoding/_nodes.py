@@ -56,11 +56,12 @@ class Nodes:
     @cached_property
     def depth(self) -> Array:
         """The edges on the longest path from the root."""
-        graph, depth = self.graph, np.zeros(self.n_inner, np.int64)
+        graph = self.graph
+        depth = np.zeros(self.n_inner, np.int64)
         for u in reversed(range(len(graph.is_sum))):
             children = graph.children[graph.child_start[u] : graph.child_start[u + 1]]
-            own = depth[graph.node_start[u] : graph.node_start[u + 1]].max()
-            depth[children] = np.maximum(depth[children], own + 1)
+            deepest = depth[graph.node_start[u] : graph.node_start[u + 1]].max()
+            depth[children] = np.maximum(depth[children], deepest + 1)
         return self._padded(depth, depth[graph.owner] + 1)
 
     @cached_property
@@ -95,7 +96,7 @@ class Nodes:
         number = {1 << j: j for j in range(n_columns)}
         of_unit = np.array([number.setdefault(s, len(number)) for s in unit_scopes(self.circuit)])
         digits = (np.frombuffer(f"{bits:b}"[::-1].encode(), "S1") for bits in number)
-        columns = [tuple(np.flatnonzero(own == b"1").tolist()) for own in digits]
+        columns = [tuple(np.flatnonzero(scope == b"1").tolist()) for scope in digits]
         return self._padded(of_unit[self.graph.unit], self.circuit.leaf_arrays.column), columns
 
     def _padded(self, inner: Array, leaves: Array | int) -> Array:

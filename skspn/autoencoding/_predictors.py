@@ -85,7 +85,8 @@ class BinaryClassifiers(Classifiers):
 
         Each learns from the rows where its target is known, as 0 or 1.
         """
-        targets, shuffled = np.hstack([labels, codes]).T, rng.permutation(len(labels))
+        targets = np.hstack([labels, codes]).T
+        shuffled = rng.permutation(len(labels))
         easiest = np.minimum((targets == 0).sum(axis=1), (targets == 1).sum(axis=1)).argmax()
 
         def member_of(y: Array, rows: Array, instead: Any) -> Any:
@@ -93,8 +94,8 @@ class BinaryClassifiers(Classifiers):
             if len(np.unique(y[rows])) < 2:
                 return _shares(y[rows])
             try:
-                own = None if weights is None else weights[rows]
-                member = fit_copy(predictor, _safe_indexing(X, rows), y[rows].astype(int), own)
+                of_rows = None if weights is None else weights[rows]
+                member = fit_copy(predictor, _safe_indexing(X, rows), y[rows].astype(int), of_rows)
                 _class_probabilities(member, _safe_indexing(X, rows[:1]))
             except ValueError:
                 # Nearest neighbours, or a predictor that cross-validates, need enough rows.
@@ -104,16 +105,15 @@ class BinaryClassifiers(Classifiers):
             return member
 
         def fit_one(k: int) -> tuple[Any, Array]:
-            y, order = targets[k], shuffled[np.argsort(targets[k][shuffled], kind="stable")]
-            known, fold, held_out = (
-                (y == 0) | (y == 1),
-                np.argsort(order) % _N_FOLDS,
-                np.empty(len(y)),
-            )
+            y = targets[k]
+            order = shuffled[np.argsort(targets[k][shuffled], kind="stable")]
+            known = (y == 0) | (y == 1)
+            fold = np.argsort(order) % _N_FOLDS
+            held_out = np.empty(len(y))
             whole = member_of(y, np.flatnonzero(known), None if k == easiest else _shares(y[known]))
-            for own in np.unique(fold):
-                member = member_of(y, np.flatnonzero(known & (fold != own)), whole)
-                rows = np.flatnonzero(fold == own)
+            for number in np.unique(fold):
+                member = member_of(y, np.flatnonzero(known & (fold != number)), whole)
+                rows = np.flatnonzero(fold == number)
                 held_out[rows] = _class_probabilities(member, _safe_indexing(X, rows))[:, 1]
             return whole, held_out
 
@@ -146,7 +146,7 @@ def fit_classifier(predictor: Any, X: Any, y: Array, weights: Array | None) -> A
     except ValueError:  # its tags do not always say that it takes only two
         if len(classes) <= 2:
             raise
-    members = [fit_copy(predictor, X, (y == own).astype(int), weights) for own in classes]
+    members = [fit_copy(predictor, X, (y == label).astype(int), weights) for label in classes]
     return OneAgainstRest(members, classes)
 
 

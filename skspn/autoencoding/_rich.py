@@ -72,14 +72,20 @@ class RichEmbedding(Embedding):
         distinct, weights = merge_repeats(weights, rows)
         values = Values.fit(columns, rows[distinct], weights)
         sample, shares = at_most(_N_ROWS, weights, rng)
-        rows, shares = rows[distinct[sample]], shares / shares.sum()
-        filled, labels, n_values = fill(circuit, rows), values.names(columns), len(values.column)
-        room, axes = max_features or len(labels) + _N_NODES, np.empty((n_values, 0))
-        n_all_own, n_own = len(labels), min(room, len(labels))
+        rows = rows[distinct[sample]]
+        shares = shares / shares.sum()
+        filled = fill(circuit, rows)
+        labels = values.names(columns)
+        n_values = len(values.column)
+        room = max_features or len(labels) + _N_NODES
+        axes = np.empty((n_values, 0))
+        n_all_own = len(labels)
+        n_own = min(room, len(labels))
         if room < n_values:
             squashed = np.arcsinh(values.features(filled)[:, :n_values])
             axes, leaders = _rotated_axes(squashed, shares, room)
-            labels, n_own = [labels[k].replace("value", "factor", 1) for k in leaders], 0
+            labels = [labels[k].replace("value", "factor", 1) for k in leaders]
+            n_own = 0
         n_nodes = max(room - n_all_own, 0)
         activations = _choose_nodes(Activations(circuit, which), filled, shares, n_nodes, rng)
 
@@ -88,7 +94,8 @@ class RichEmbedding(Embedding):
         of_own, of_others = np.split((centred(features, shares) ** 2).sum(axis=0), [n_all_own])
         gains = [_VALUES_VARIANCE / max(of_own.sum(), _VALUES_VARIANCE)] * n_own
         gains += [_OTHERS_VARIANCE / max(of_others.sum(), _OTHERS_VARIANCE)] * len(of_others)
-        labels, is_label = labels[:room] + activations.names, are_labels(columns)
+        labels = labels[:room] + activations.names
+        is_label = are_labels(columns)
         return cls(values, activations, axes, n_own, labels, np.sqrt(gains), decoder, is_label)
 
     @property
@@ -111,7 +118,8 @@ class RichEmbedding(Embedding):
         values, n_values = self.values, min(self.n_own, len(self.values.column))
         kinds = ["value"] * n_values + ["missing"] * (self.n_own - n_values)
         kinds += [*self.activations.kinds] + [self._axis_kind] * self.axes.shape[1]
-        offset, scale = np.zeros(self.width), 1 / self.gain
+        offset = np.zeros(self.width)
+        scale = 1 / self.gain
         offset[:n_values] = values.mean[:n_values]
         scale[:n_values] *= values.scale[:n_values]
         return {"kind": np.array(kinds), "offset": offset, "scale": scale}
@@ -184,7 +192,7 @@ def fill(circuit: Circuit, rows: Array) -> Array:
 
 def _features(values: Values, nodes: Activations, axes: Array, rows: Array, filled: Array) -> Array:
     plain = values.features(rows, filled)
-    squashed = np.arcsinh(plain[:, : len(axes)])  # so that no wild value gets an axis to itself
+    squashed = np.arcsinh(plain[:, : len(axes)])  # so that no outlying value gets an axis to itself
     return np.hstack([plain, _bent(nodes(filled)), squashed @ axes])
 
 

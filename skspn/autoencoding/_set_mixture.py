@@ -89,13 +89,14 @@ class SetMixture:
         kept = np.lexsort([rng.random(len(counts)), -counts])[:_MAX_SETS]
         number = np.full(len(counts), -1)
         number[kept] = np.arange(len(kept))
-        own, targets = number[kind.ravel()], np.hstack([Y, codes])
+        set_of = number[kind.ravel()]
+        targets = np.hstack([Y, codes])
         frequency = (weights @ (targets == 1) + 0.5) / (weights @ ~np.isnan(targets) + 1)
         unset = np.empty((0, Y.shape[1]))
         start = cls(sets[first[kept]], codes[first[kept]], counts[kept], frequency, unset, unset, 0)
         rows, shares = at_most(_FIT_ROWS, weights, rng)
-        log_counts = start.log_counts_without(own[rows], units[rows])
-        return _Likelihood(start, Y[rows], shares, held_out[rows], log_counts).maximise(), own
+        log_counts = start.log_counts_without(set_of[rows], units[rows])
+        return _Likelihood(start, Y[rows], shares, held_out[rows], log_counts).maximise(), set_of
 
     def posterior(self, estimates: Array, known: Array | None = None) -> Posterior:
         """Return each row's circuit, given those labels of `known` that are not NaN."""
@@ -109,22 +110,28 @@ class SetMixture:
         log_weights = log_counts + self.code_slope * self.agreement(estimates)
         return partial(self.tilted, log_weights, self.tilt(self.features(estimates)))
 
-    def log_counts_without(self, own: Array, units: Array) -> Array:
+    def log_counts_without(self, set_of: Array, units: Array) -> Array:
         """Return for each training row the log-counts of the sets, less its own unit of weight."""
-        is_own = own[:, None] == np.arange(len(self.counts))
+        is_own = set_of[:, None] == np.arange(len(self.counts))
         counts = self.counts - is_own * units[:, None]
         return np.log(np.maximum(counts, _LEAST_COUNT))
 
     def features(self, estimates: Array) -> Array:
         """Return what the tilt is linear in, as (N_FEATURES, n_rows, n_labels)."""
-        own, usual = estimates[:, : self.sets.shape[1]], self.frequency[: self.sets.shape[1]]
+        of_labels = estimates[:, : self.sets.shape[1]]
+        usual = self.frequency[: self.sets.shape[1]]
         blur = _BLUR * np.sqrt(usual * (1 - usual))
 
         def soft_logit(p: Array) -> Array:
             return np.arcsinh(p / blur) - np.arcsinh((1 - p) / blur)
 
         # The factors give the four a like size, so that one prior suits them.
-        parts = 4 * (own - usual), soft_logit(own) - soft_logit(usual), 1.0, logit(usual) / 3
+        parts = (
+            4 * (of_labels - usual),
+            soft_logit(of_labels) - soft_logit(usual),
+            1.0,
+            logit(usual) / 3,
+        )
         return np.array(np.broadcast_arrays(*parts))
 
     def tilt(self, features: Array) -> Array:
@@ -145,8 +152,10 @@ class SetMixture:
         leaves = _softplus(odds)
         p = np.exp(odds - leaves)
         if known is not None:
-            unknown, known = np.isnan(known), known.astype(sets.dtype)
-            leaves, p = np.where(unknown, leaves, known * odds), np.where(unknown, p, known)
+            unknown = np.isnan(known)
+            known = known.astype(sets.dtype)
+            leaves = np.where(unknown, leaves, known * odds)
+            p = np.where(unknown, p, known)
         leaves -= _softplus(self.log_odds)[:, None]
         weights = (leaves[1] - leaves[0]) @ sets.T
         weights += log_weights
@@ -188,10 +197,12 @@ class _Likelihood:
 
     def at(self, vector: Array) -> SetMixture:
         """Return the mixture with these parameters."""
-        shared, (add, keep, trend, code_slope), own = np.split(vector, [N_FEATURES, N_FEATURES + 4])
+        shared, (add, keep, trend, code_slope), by_label = np.split(
+            vector, [N_FEATURES, N_FEATURES + 4]
+        )
         usual = logit(self.usual)
         log_odds = [usual + add - _FIRST_LOG_ODDS, trend * usual / 3 + keep + _FIRST_LOG_ODDS]
-        slopes = shared[:, None] + own.reshape(-1, N_FEATURES).T
+        slopes = shared[:, None] + by_label.reshape(-1, N_FEATURES).T
         return replace(
             self.mixture, log_odds=np.array(log_odds), slopes=slopes, code_slope=float(code_slope)
         )
@@ -199,15 +210,18 @@ class _Likelihood:
     def loss(self, vector: Array) -> tuple[float, Array]:
         """Return the negative logarithm and its gradient: free expectations less clamped ones."""
         checkpoint()
-        mixture, weights = self.at(vector), self.weights
+        mixture = self.at(vector)
+        weights = self.weights
         log_weights = self.log_counts + np.float32(mixture.code_slope) * self.agreement
-        tilt, value, terms = mixture.tilt(self.features), 0.0, []
+        tilt = mixture.tilt(self.features)
+        value = 0.0
+        terms = []
         for sign, known in (1, None), (-1, self.Y):
-            own = mixture.tilted(log_weights, tilt, known)
-            value += sign * weights @ own.log_total
-            leaves = weights @ (own.parts * (own.p - expit(mixture.log_odds)[:, None]))
-            slopes = np.einsum("rl,frl->fl", weights[:, None] * own.marginals, self.features)
-            code = weights @ np.einsum("rk,rk->r", own.weights, self.agreement)
+            posterior = mixture.tilted(log_weights, tilt, known)
+            value += sign * weights @ posterior.log_total
+            leaves = weights @ (posterior.parts * (posterior.p - expit(mixture.log_odds)[:, None]))
+            slopes = np.einsum("rl,frl->fl", weights[:, None] * posterior.marginals, self.features)
+            code = weights @ np.einsum("rk,rk->r", posterior.weights, self.agreement)
             trend = leaves[1] @ logit(self.usual) / 3
             terms.append(
                 np.hstack([slopes.sum(axis=1), leaves.sum(axis=1), trend, code, *slopes.T])
@@ -217,10 +231,11 @@ class _Likelihood:
 
     def maximise(self) -> SetMixture:
         """Run L-BFGS in coordinates that undo the rough curvature: features are much alike."""
-        total, eye = self.weights.sum(), np.eye(N_FEATURES)
-        own = np.einsum("frl,rl,grl->lfg", self.features, self.information, self.features)
+        total = self.weights.sum()
+        eye = np.eye(N_FEATURES)
+        by_label = np.einsum("frl,rl,grl->lfg", self.features, self.information, self.features)
         blocks = np.vstack(
-            [[own.sum(axis=0) + _SHARED_PRECISION * eye], own + _OWN_PRECISION * eye]
+            [[by_label.sum(axis=0) + _SHARED_PRECISION * eye], by_label + _OWN_PRECISION * eye]
         )
         roots = np.linalg.cholesky(np.linalg.inv(blocks / total))
         basis = sparse.block_diag([roots[0], sparse.diags_array(_OTHER_STEPS), *roots[1:]], "csr")
@@ -229,5 +244,6 @@ class _Likelihood:
             value, gradient = self.loss(basis @ vector)
             return value / total, gradient @ basis / total
 
-        start, options = np.zeros(len(self.precision)), {"maxiter": _MAX_ITER, "ftol": _TOLERANCE}
+        start = np.zeros(len(self.precision))
+        options = {"maxiter": _MAX_ITER, "ftol": _TOLERANCE}
         return self.at(basis @ minimize(scaled, start, (), "L-BFGS-B", True, options=options).x)

@@ -55,7 +55,8 @@ class Values(Versioned):
     def features(self, rows: Array, filled: Array | None = None) -> Array:
         """Return the standardised features, then the holes. A cell not `filled` takes the mean."""
         cells = (rows if filled is None else filled).take(self.column, axis=1)
-        coded, is_missing = np.flatnonzero(~np.isnan(self.code)), np.isnan(cells)
+        coded = np.flatnonzero(~np.isnan(self.code))
+        is_missing = np.isnan(cells)
         cells[:, coded] = cells[:, coded] == self.code[coded]
         cells -= self.mean
         cells /= self.scale

@@ -59,7 +59,7 @@ def move_rows(Sampler state, const double[:, ::1] lower, const double[:, ::1] up
 
 @cython.final
 cdef class _Block:
-    """A network and `n_rows` rows of its units, in the slots of `State`."""
+    """A network and `n_rows` rows of its units, numbered as in `State`."""
 
     cdef Sampler state
     cdef Stream random

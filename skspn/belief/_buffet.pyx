@@ -1,6 +1,6 @@
 """Log-probabilities of structures under the cascading Indian buffet process and its extension.
 
-A structure is ``layer``, with 0 for visible units and a negative number for slots to ignore, and
+A structure is ``layer``, with 0 for visible units and a negative number for units to ignore, and
 ``edge[child, parent]``. Row ``m`` of ``buffet`` holds alpha, beta and beta' of restaurant ``m``,
 whose customers are layer ``m - 1`` and whose dishes are layer ``m``.
 

@@ -41,7 +41,8 @@ class Causes(NamedTuple):
 
     def activations(self, network: Network, values: Array) -> Array:
         """Undo `read`. The other units follow their parents without noise."""
-        hidden, n = hidden_part(network), min(values.shape[1], len(self.units))
+        hidden = hidden_part(network)
+        n = min(values.shape[1], len(self.units))
         u = np.zeros((len(values), hidden.n_units))
         for _ in range(hidden.depth):  # each pass settles one more layer
             u = np.tanh((hidden.biases + u @ hidden.weights.T) / 2)
@@ -68,11 +69,13 @@ def find_causes(
     networks = [network for chain in kept for network in chain]
     given = [] if network is None else [network]
     found = _describe(Mixture(networks + given, seed, _N_PARTICLES, n_jobs), encoding)
-    reference, found = found[-1], found[: len(networks)]
+    reference = found[-1]
+    found = found[: len(networks)]
     if network is None:
         misfits = [(not n.depth, _distance(f, found)) for n, f in zip(networks, found)]
         typical = misfits.index(min(misfits))
-        network, reference = networks[typical], found[typical]
+        network = networks[typical]
+        reference = found[typical]
 
     matched = _match(reference, found)
     is_present = matched.any(axis=2)
@@ -100,7 +103,8 @@ def _describe(mixture: Mixture, encoding: Encoding) -> list[_Found]:
     found = []
     for network, posterior in zip(mixture.networks, mixture.infer(cells)):
         by_unit = variance_shares(rng, network)
-        shares, u = by_unit @ to_columns, posterior.activations.T
+        shares = by_unit @ to_columns
+        u = posterior.activations.T
         u = (u - u.mean(axis=1, keepdims=True)) / (u.std(axis=1, keepdims=True) + 1e-12)
         units = np.argsort(-shares.sum(axis=1), kind="stable")
         units = units[shares[units].max(axis=1) > _LEAST_SHARE]
@@ -123,10 +127,12 @@ def variance_shares(rng: Generator, network: Network) -> Array:
 
     These are Sobol's total effects, scaled so that what units cause together counts once.
     """
-    n_visible, hidden = network.layer_sizes[0], hidden_part(network)
+    n_visible = network.layer_sizes[0]
+    hidden = hidden_part(network)
     weights = network.weights[:n_visible, n_visible:]
     noise = rng.standard_normal((hidden.n_units, _N_DRAWS))
-    u, effects = np.tanh(propagate(hidden, noise) / 2), np.empty(weights.T.shape)
+    u = np.tanh(propagate(hidden, noise) / 2)
+    effects = np.empty(weights.T.shape)
     for j in range(hidden.n_units):
         checkpoint()
         other = noise.copy()

@@ -79,7 +79,8 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
     for block in np.array_split(rows, 1 + len(rows) // _MAX_ROWS):
         shares, _ = _locate(block, best.points, best.whitener)
         position.append(nodes[(shares.cumsum(axis=1)[:, :-1] < rng.random((len(block), 1))).sum(1)])
-    biases, gain = -slopes * centres, (best.score - gaussian.score) / len(train)
+    biases = -slopes * centres
+    gain = (best.score - gaussian.score) / len(train)
     return Curve(slopes[best.chosen], biases[best.chosen], np.concatenate(position), gain)
 
 
@@ -144,7 +145,8 @@ def _fit(rows: Array, node: Array, candidates: Array, max_sigmoids: int) -> _Fit
 
 def _locate(rows: Array, points: Array, whitener: Array) -> tuple[Array, float]:
     """Return each row's posterior over the nodes, and the log-likelihood up to a constant."""
-    rows, points = rows @ whitener, points @ whitener
+    rows = rows @ whitener
+    points = points @ whitener
     shares = np.c_[rows, np.ones(len(rows))] @ np.c_[points, -(points**2).sum(axis=1) / 2].T
     highest = shares.max(axis=1, keepdims=True)
     shares -= highest
@@ -160,20 +162,23 @@ def _regress(
     rows: Array, shares: Array, candidates: Array, max_sigmoids: int, price: float
 ) -> tuple[list[int], Array, Array]:
     """Add sigmoids greedily while they pay. Return them, the curve and the noise's covariance."""
-    counts, sums = shares.sum(axis=0), shares.T @ rows
+    counts = shares.sum(axis=0)
+    sums = shares.T @ rows
     scatter = rows.T @ rows
     scatter += np.diag(np.diag(scatter) / len(rows) * _SCATTER_RIDGE + 1e-6)
 
     # Gram-Schmidt under the node counts; norms and products are those of what is left over.
     basis = np.empty((0, len(counts)))
-    norms, products = candidates**2 @ counts, candidates @ sums
+    norms = candidates**2 @ counts
+    products = candidates @ sums
     chosen: list[int] = []
     feature = np.ones(len(counts))
     while True:
         feature = feature - (basis @ (counts * feature)) @ basis
         feature /= np.sqrt(feature**2 @ counts)
         basis = np.vstack([basis, feature])
-        overlap, explained = candidates @ (counts * feature), feature @ sums
+        overlap = candidates @ (counts * feature)
+        explained = feature @ sums
         norms -= overlap**2
         products -= np.outer(overlap, explained)
         scatter -= np.outer(explained, explained)

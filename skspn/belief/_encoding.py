@@ -55,7 +55,8 @@ class Encoding:
         seed = int(rng.integers(2**32))
 
         values = _spread(seed, _unit_values(rows, owners, labels), np.where(whole, 1, step))
-        centre, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+        centre = np.nanmean(values, axis=0)
+        scale = np.nanstd(values, axis=0)
         filled = centre + scale * fill_missing(rng, (values - centre) / scale)
         values = np.where(np.isnan(values), filled, values)
         warp = fit_warp(values, may_bend=~whole | (greatest > least + 1))
@@ -99,7 +100,8 @@ class Encoding:
 
     def rows(self, x: Array, rng: Generator | None = None) -> Array:
         """Return the rows for visible ``x`` of shape (n_visible, n_rows)."""
-        values, owners = self.warp.inverse(x.T), self.owners
+        values = self.warp.inverse(x.T)
+        owners = self.owners
         rounded = np.clip(np.round(values), self.least, self.greatest) + 0.0  # never -0.0
         rows = np.tile(self.constants, (len(values), 1))
         rows[:, owners] = np.where(self.whole, rounded, values)
@@ -109,7 +111,8 @@ class Encoding:
 
     def typical_rows(self, mean: Array, precision: Array) -> Array:
         """Return each number's median and each label's mode, for Gaussian visible ``x``."""
-        rows, threshold = self.rows(mean), self.warp.forward(np.full(len(mean), 0.5))
+        rows = self.rows(mean)
+        threshold = self.warp.forward(np.full(len(mean), 0.5))
         for j, labels in self.labels.items():
             yes = ndtr((mean.T - threshold) * np.sqrt(precision))[:, self.owners == j]
             reached = np.c_[np.ones(len(rows)), 1 - yes].cumprod(axis=1)
@@ -117,7 +120,8 @@ class Encoding:
         return rows
 
     def _between(self, low: Array, high: Array) -> Cells:
-        missing, margin = np.isnan(low), self.whole / 2
+        missing = np.isnan(low)
+        margin = self.whole / 2
         lower = np.where(missing | self.whole & (low <= self.least), -np.inf, low - margin)
         upper = np.where(missing | self.whole & (high >= self.greatest), np.inf, high + margin)
         return Cells(self.warp.forward(lower).T.copy(), self.warp.forward(upper).T.copy())

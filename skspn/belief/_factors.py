@@ -55,7 +55,9 @@ def _analyse(rng: Generator, rows: Array, max_factors: int) -> tuple[Array, Arra
     root = np.asarray(np.linalg.qr(rows, mode="r"))
     summary = np.r_[root, -root] * np.sqrt(len(root) / n_rows)  # few rows of the same covariance
     analysis = FactorAnalysis(0, tol=_TOLERANCE * summary.size, random_state=rng.integers(2**31))
-    n_factors, unique, best = 0, np.ones(n_visible), norm.logpdf(rows).sum()
+    n_factors = 0
+    unique = np.ones(n_visible)
+    best = norm.logpdf(rows).sum()
     while n_factors < (most := min(max_factors, n_visible - 1, n_rows - 2)):
         checkpoint()
         more = min(max(n_factors + 1, int(_GROWTH * n_factors)), most)

@@ -1,6 +1,6 @@
 from skspn._utils import Array
-from skspn.belief._guide import Guide
+from skspn.belief._proposal import Proposal
 
 def infer_rows(
-    guide: Guide, lower: Array, upper: Array, keys: Array, n_particles: int, n_draws: int
+    proposal: Proposal, lower: Array, upper: Array, keys: Array, n_particles: int, n_draws: int
 ) -> tuple[Array, Array, Array]: ...

@@ -1,11 +1,11 @@
 """The density of a row under one network, and its hidden activations, by sequential Monte Carlo.
 
-Particles draw the hidden units one after another, from the network. The `Guide` looks ahead: it
+Particles draw the hidden units one after another, from the network. The `Proposal` looks ahead: it
 says how well the units that are still to come can explain the row, and each draw is steered that
-way. The weights take the steering out again, so the density is unbiased however poor the guide.
+way. The weights take the steering out again, so the density is unbiased however poor the proposal.
 
 Steering gains nothing for a unit that is nearly a function of its parents. The first units are
-therefore taken from the guide's pool, which is far larger than the particles and serves every row.
+therefore taken from the proposal's pool, which far outnumbers the particles and serves every row.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ from skspn._utils._vector cimport (
 )
 from skspn.belief._draws cimport Stream
 from skspn.belief._normal cimport add_log_likelihood
-from skspn.belief._proposal cimport GuideView, Proposal
+from skspn.belief._row_proposal cimport ProposalView, RowProposal
 
 # The pool serves units until a row says this many nats about their noise.
 cdef const double POOL_INFORMATION = 2
@@ -37,7 +37,7 @@ cdef const double NEGLIGIBLE = -200  # a log-share whose square would be a slow,
 
 
 def infer_rows(
-    guide,
+    proposal,
     const double[:, ::1] lower,
     const double[:, ::1] upper,
     const uint64_t[:] keys,
@@ -45,10 +45,10 @@ def infer_rows(
     Py_ssize_t n_draws,
 ):
     """Return the fields of `Posterior`. Bounds are (n_rows, n_visible); a key seeds its row."""
-    cdef _Filter particles = _Filter(guide, n_particles, n_draws)
+    cdef _Filter particles = _Filter(proposal, n_particles, n_draws)
     cdef double[::1] log_density = np.empty(len(keys))
-    cdef double[:, ::1] activations = np.empty((len(keys), len(guide.order)))
-    cdef double[:, :, ::1] draws = np.empty((len(keys), n_draws, len(guide.order)))
+    cdef double[:, ::1] activations = np.empty((len(keys), len(proposal.order)))
+    cdef double[:, :, ::1] draws = np.empty((len(keys), n_draws, len(proposal.order)))
     cdef int64_t work = 0
     with nogil:
         for r in range(len(keys)):
@@ -58,7 +58,7 @@ def infer_rows(
             spend(&work, 50 * (n + particles.size) * (lower.shape[1] + particles.size))
             particles.resample(n, n_draws)
             for j in range(1, particles.size):
-                unit, u = particles.guide.order[j - 1], particles.activations(j)
+                unit, u = particles.proposal.order[j - 1], particles.activations(j)
                 activations[r, unit] = dot(n, u, &particles.shares[0])
                 for i in range(n_draws):
                     draws[r, i, unit] = u[particles.chosen[i]]
@@ -67,10 +67,10 @@ def infer_rows(
 
 @cython.final
 cdef class _Filter:
-    """A particle's look-ahead is the log of the guide's posterior over its prior, so far."""
+    """A particle's look-ahead is the log of the proposal's posterior over its prior, so far."""
 
-    cdef Proposal proposal
-    cdef GuideView guide
+    cdef RowProposal of_row
+    cdef ProposalView proposal
     cdef Stream random
     cdef Py_ssize_t size, n_particles, pool_size
     cdef Py_ssize_t n_pooled  # how many units come from the pool, the constant one included
@@ -84,29 +84,29 @@ cdef class _Filter:
     cdef double[:, ::1] inputs, work
     cdef Terms terms
 
-    def __init__(self, guide, Py_ssize_t n_particles, Py_ssize_t n_draws):
-        self.proposal, self.random = Proposal(guide), Stream(0)
-        self.guide, self.n_particles = self.proposal.guide, n_particles
-        self.size, self.pool_size = guide.pool.shape
+    def __init__(self, proposal, Py_ssize_t n_particles, Py_ssize_t n_draws):
+        self.of_row, self.random = RowProposal(proposal), Stream(0)
+        self.proposal, self.n_particles = self.of_row.proposal, n_particles
+        self.size, self.pool_size = proposal.pool.shape
         self.u, self.work = np.empty((self.size + 1, n_particles)), np.empty((8, n_particles))
-        self.means = np.empty((self.proposal.n_visible, n_particles))
-        self.pool_means = np.empty((self.proposal.n_visible, self.pool_size))
+        self.means = np.empty((self.of_row.n_visible, n_particles))
+        self.pool_means = np.empty((self.of_row.n_visible, self.pool_size))
         room = max(self.pool_size, n_particles, n_draws)
         self.pool_term, self.log_weights, self.shares, self.offsets = np.empty((4, room))
         self.chosen, self.inputs = np.empty(room, np.int64), np.empty((3, self.size))
         self.terms = Terms(self.size)
 
     cdef inline const double* activations(self, Py_ssize_t j) noexcept nogil:
-        return row(self.guide.pool, j) if self.n_pooled == self.size else row(self.u, j)
+        return row(self.proposal.pool, j) if self.n_pooled == self.size else row(self.u, j)
 
     cdef double weigh(
         self, const double[:, ::1] lower, const double[:, ::1] upper, Py_ssize_t r
     ) noexcept nogil:
         """Set the `shares` of some draws of all hidden units, and return row r's log-density."""
-        if self.proposal.fit(lower, upper, r):
+        if self.of_row.fit(lower, upper, r):
             self.divide_units()
         n_visible, log_factor = lower.shape[1], 0.0
-        weight = corner(self.guide.visible_weight, n_visible, self.size)
+        weight = corner(self.proposal.visible_weight, n_visible, self.size)
         if self.n_pooled < self.size:
             n, log_factor = self.n_particles, self.run()
             matmul(weight, corner(self.u, self.size, n), corner(self.means, n_visible, n))
@@ -114,12 +114,12 @@ cdef class _Filter:
         else:
             n, means = self.pool_size, row(self.pool_means, 0)
             if not self.has_pool_means:
-                pool = corner(self.guide.pool, self.size, n)
+                pool = corner(self.proposal.pool, self.size, n)
                 matmul(weight, pool, corner(self.pool_means, n_visible, n))
             self.has_pool_means = True
             fill(n, 0, &self.log_weights[0])
         for i in range(n_visible):
-            precision, log_weights = self.guide.visible_precision[i], &self.log_weights[0]
+            precision, log_weights = self.proposal.visible_precision[i], &self.log_weights[0]
             add_log_likelihood(n, means + i * n, precision, lower[r, i], upper[r, i], log_weights)
         self.n_weighed = n
         return log_factor + self.normalise(n)
@@ -129,8 +129,8 @@ cdef class _Filter:
         cdef double entry
         n, information = 1, 0.0
         while n < self.size:
-            stiffness = self.proposal.root[n, n] ** 2 - self.guide.root[n, n] ** 2
-            information += log1p(stiffness * self.guide.own_variance[n]) / 2
+            stiffness = self.of_row.root[n, n] ** 2 - self.proposal.root[n, n] ** 2
+            information += log1p(stiffness * self.proposal.own_variance[n]) / 2
             if information > POOL_INFORMATION and n > 1:
                 break
             n += 1
@@ -145,29 +145,29 @@ cdef class _Filter:
             for k in range(j + 1):
                 entry = 0.0
                 for i in range(j, n):
-                    entry += self.guide.root[i, j] * self.guide.root[i, k]
-                    entry -= self.proposal.root[i, j] * self.proposal.root[i, k] if k else 0.0
-                append(self.terms, 0, entry / 2 if k == j else entry, row(self.guide.pool, k))
+                    entry += self.proposal.root[i, j] * self.proposal.root[i, k]
+                    entry -= self.of_row.root[i, j] * self.of_row.root[i, k] if k else 0.0
+                append(self.terms, 0, entry / 2 if k == j else entry, row(self.proposal.pool, k))
             write_sum(self.terms, 0, self.pool_size, products)
-            add_product(self.pool_size, products, row(self.guide.pool, j), &self.pool_term[0])
+            add_product(self.pool_size, products, row(self.proposal.pool, j), &self.pool_term[0])
 
     cdef double take_from_pool(self) noexcept nogil:
         """Draw the first units in proportion to their look-ahead, and return its log-mean."""
         slope, ahead = row(self.inputs, 0), &self.log_weights[0]
         fill(self.n_pooled, 0, slope)
         for j in range(1, self.n_pooled):
-            slope[0] -= self.proposal.root[j, 0] ** 2 / 2
+            slope[0] -= self.of_row.root[j, 0] ** 2 / 2
             for k in range(1, j + 1):
-                slope[k] -= self.proposal.root[j, 0] * self.proposal.root[j, k]
+                slope[k] -= self.of_row.root[j, 0] * self.of_row.root[j, k]
         append(self.terms, 0, 1, &self.pool_term[0])
         for j in range(1, self.n_pooled):
-            append(self.terms, 0, slope[j], row(self.guide.pool, j))
+            append(self.terms, 0, slope[j], row(self.proposal.pool, j))
         write_sum(self.terms, slope[0], self.pool_size, ahead)
         log_mean = self.normalise(self.pool_size)
         self.resample(self.pool_size, self.n_particles)
         for n in range(self.n_particles):
             for j in range(self.n_pooled):
-                self.u[j, n] = self.guide.pool[j, self.chosen[n]]
+                self.u[j, n] = self.proposal.pool[j, self.chosen[n]]
             self.u[self.size, n] = self.log_weights[self.chosen[n]]
         return log_mean
 
@@ -185,9 +185,9 @@ cdef class _Filter:
                 self.keep_chosen(self.size)
                 fill(n, 0, log_weights)
                 log_factor += log_mean
-            copy(j, row(self.guide.weight, j), row(self.inputs, 0))
-            copy(j, row(self.guide.root, j), row(self.inputs, 1))
-            copy(j, row(self.proposal.root, j), row(self.inputs, 2))
+            copy(j, row(self.proposal.weight, j), row(self.inputs, 0))
+            copy(j, row(self.proposal.root, j), row(self.inputs, 1))
+            copy(j, row(self.of_row.root, j), row(self.inputs, 2))
             matmul(corner(self.inputs, 3, j), corner(self.u, j, n), corner(self.work, 3, n))
             self.draw_unit(j)
         add_scaled(n, -1, row(self.u, self.size), log_weights)
@@ -205,8 +205,8 @@ cdef class _Filter:
         centre, curvature, unsteered = row(self.work, 3), row(self.work, 4), row(self.work, 5)
         x, choice = row(self.work, 6), row(self.work, 7)
         u, ahead, log_weights = row(self.u, j), row(self.u, self.size), &self.log_weights[0]
-        n_particles, precision = self.n_particles, self.guide.precision[j]
-        a, b = self.guide.root[j, j], self.proposal.root[j, j]
+        n_particles, precision = self.n_particles, self.proposal.precision[j]
+        a, b = self.proposal.root[j, j], self.of_row.root[j, j]
         stiffness = max(b * b - a * a, 1e-12)
         for n in range(n_particles):
             aim = (a * prior[n] - b * posterior[n]) / stiffness

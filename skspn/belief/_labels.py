@@ -49,7 +49,8 @@ class Labels(NamedTuple):
         rank = np.c_[yes, np.ones(len(yes))].argmax(axis=1)
         codes = self.commonest[rank]
         if rng is not None:
-            rare, is_rare = np.flatnonzero(self.rank == yes.shape[1]), rank == yes.shape[1]
+            rare = np.flatnonzero(self.rank == yes.shape[1])
+            is_rare = rank == yes.shape[1]
             codes[is_rare] = rng.choice(rare, is_rare.sum(), p=self.share[rare])
         return codes
 

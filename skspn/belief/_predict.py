@@ -11,8 +11,8 @@ from scipy.special import log_expit, log_ndtr, logsumexp, ndtri, ndtri_exp
 
 from skspn._utils import Array, Jobs
 from skspn.belief._filter import infer_rows
-from skspn.belief._guide import Guide, make_guide
 from skspn.belief._network import Network, propagate
+from skspn.belief._proposal import Proposal, make_proposal
 from skspn.belief._state import Cells
 
 # The predictive keeps this share for rows that no network explains. Activations are bounded and
@@ -39,7 +39,8 @@ class Sources(NamedTuple):
     def draw(self, rng: Generator, cells: Cells) -> Array:
         """Draw each ``x`` between its bounds."""
         lower, upper = ((bound - self.mean) / self.scale for bound in cells)
-        share, flat = rng.uniform(2.0**-53, 1, lower.shape), self.is_background
+        share = rng.uniform(2.0**-53, 1, lower.shape)
+        flat = self.is_background
         z = _quantile(share, lower, upper, log_ndtr, ndtri_exp)
         z[:, flat] = _quantile(
             share[:, flat], lower[:, flat], upper[:, flat], log_expit, _logit_exp
@@ -69,8 +70,8 @@ class Mixture:
         lower, upper = (np.ascontiguousarray(bound.T) for bound in cells)
         keys = np.broadcast_to(keys.astype(np.uint64), (len(keys), len(lower)))
         tasks = [
-            partial(infer_rows, guide, lower, upper, row_keys, self.n_particles, n_draws)
-            for guide, row_keys in zip(self._guides, keys)
+            partial(infer_rows, proposal, lower, upper, row_keys, self.n_particles, n_draws)
+            for proposal, row_keys in zip(self._proposals, keys)
         ]
         return [Posterior(p, u.clip(-1, 1), draws) for p, u, draws in Jobs(self.n_jobs).run(tasks)]
 
@@ -113,9 +114,9 @@ class Mixture:
         return np.concatenate(parts, axis=1)
 
     @cached_property
-    def _guides(self) -> list[Guide]:
+    def _proposals(self) -> list[Proposal]:
         tasks = [
-            partial(make_guide, network, self.seed + i, self.n_particles)
+            partial(make_proposal, network, self.seed + i, self.n_particles)
             for i, network in enumerate(self.networks)
         ]
         return Jobs(self.n_jobs).run(tasks)
@@ -133,7 +134,8 @@ class Mixture:
     def _sources(self, choice: Array, hidden: Callable[[int], Array]) -> Sources:
         """Describe draws from the chosen networks, whose activations `hidden` gives."""
         n = self.networks[0].layer_sizes[0]
-        mean, scale = np.zeros((n, len(choice))), np.ones((n, len(choice)))
+        mean = np.zeros((n, len(choice)))
+        scale = np.ones((n, len(choice)))
         for i, network in enumerate(self.networks):
             mean[:, choice == i] = network.biases[:n, None] + network.weights[:n, n:] @ hidden(i)
             scale[:, choice == i] = network.precisions[:n, None] ** -0.5
@@ -162,7 +164,8 @@ def _quantile(
 ) -> Array:
     """Return a quantile of a symmetric distribution between bounds, however far out those are."""
     flip = lower > -upper  # logarithms are exact only in the lower tail
-    low, high = log_cdf(np.where(flip, -upper, lower)), log_cdf(np.where(flip, -lower, upper))
+    low = log_cdf(np.where(flip, -upper, lower))
+    high = log_cdf(np.where(flip, -lower, upper))
     z = inverse(high + np.log(share + (1 - share) * np.exp(low - high)))
     return np.where(flip, -z, z)
 

@@ -169,9 +169,11 @@ def _sample_cascade(
     check_scalar(max_hidden_units, "max_hidden_units", Integral, min_val=1)
     _check_positive(alpha=alpha, beta=beta)
     rng = as_generator(random_state)
-    sizes, adjacency = [int(n_visible)], np.zeros((n_visible, n_visible), bool)
+    sizes = [int(n_visible)]
+    adjacency = np.zeros((n_visible, n_visible), bool)
     while (choices := serve_customers(rng, sizes[-1], alpha, beta)).size:
-        n_below, n_dishes = len(adjacency), choices.shape[1]
+        n_below = len(adjacency)
+        n_dishes = choices.shape[1]
         if n_below + n_dishes - n_visible > max_hidden_units:
             warn(
                 f"The cascade was cut at max_hidden_units={max_hidden_units}. "

@@ -60,7 +60,8 @@ class Queries:
         positions = schema.positions(table.names) if by_name else None
         rows, _ = schema.encode(table if by_name else schema.check_columns(table), positions)
         if len(table) == 1:
-            table, counts = table[np.zeros(n_samples, np.intp)], np.array([n_samples])
+            table = table[np.zeros(n_samples, np.intp)]
+            counts = np.array([n_samples])
         elif n_samples in (1, len(table)):
             counts = np.ones(len(table), int)
         else:
@@ -77,7 +78,8 @@ class Queries:
         self, rng: Generator, rows: Array, is_drawn: Array, conditions: dict[int, IntervalSet]
     ) -> dict[int, Array]:
         """Take the rare values out of a sample, and return the keys of its placeholders."""
-        guard, draws = self.schema.guard, rng.integers(2**64, size=len(rows), dtype=np.uint64)
+        guard = self.schema.guard
+        draws = rng.integers(2**64, size=len(rows), dtype=np.uint64)
         guard.protect(rows, is_drawn, conditions, draws)
         guard.release(rows, is_drawn, conditions, draws)
         return {j: row_keys(rows, rng) for j in guard.made_up if j not in conditions}
@@ -146,7 +148,8 @@ class Queries:
         lo, hi = np.full((2, len(cases), len(self.schema.names)), np.nan)
         for i, case in enumerate(cases):
             lo[i, list(pieces)], hi[i, list(pieces)] = np.reshape(case, (-1, 2)).T
-        cells, counts = self.encoding.cells(lo, hi), np.array([n])
+        cells = self.encoding.cells(lo, hi)
+        counts = np.array([n])
         if len(cases) > 1:
             log_weights = self.mixture.log_density(cells)
             log_weights += self.encoding.log_factor(np.where(lo == hi, lo, np.nan))
@@ -158,7 +161,8 @@ class Queries:
 
     def _pieces(self, j: int, condition: IntervalSet, realistic: bool) -> Array:
         """Return the ends of the intervals in which column `j` may be drawn, one in each row."""
-        column, constant = self.schema.columns[j], self.encoding.constants[j]
+        column = self.schema.columns[j]
+        constant = self.encoding.constants[j]
         least, greatest = column.bounds if self.encoding.varies[j] else (constant, constant)
         condition = condition & IntervalSet.between(least, greatest, column.discrete)
         if not len(condition):
@@ -189,7 +193,8 @@ class Queries:
             lower, upper = np.repeat(bounds, n_draws, axis=2)
             if realistic:
                 free = np.isinf(lower) & np.isinf(upper)
-                lower, upper = np.where(free, lowest, lower), np.where(free, highest, upper)
+                lower = np.where(free, lowest, lower)
+                upper = np.where(free, highest, upper)
             drawn.append(self.encoding.rows(sources.draw(rng, Cells(lower, upper)), rng))
         # A run's draws come in the order of its particles, so the surplus is dropped at random.
         runs = np.split(np.vstack(drawn), np.cumsum(n_runs * n_draws)[:-1])

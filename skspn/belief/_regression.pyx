@@ -19,7 +19,7 @@ from skspn.belief._moves cimport count_parents
 
 
 cpdef Regression regress(Sampler state, Py_ssize_t k, Py_ssize_t without) noexcept nogil:
-    """Regress unit `k` on its parents, less the hidden one in slot `without`, unless that is 0."""
+    """Regress unit `k` on its parents, less the hidden unit `without`, unless that is 0."""
     return _regress(state, k, without, 0)
 
 

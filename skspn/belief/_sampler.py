@@ -52,7 +52,7 @@ class Chain:
     """A chain between two sweeps. Advancing it makes a new one, with a generator of its own."""
 
     rng: Generator
-    state: State | None = None  # without spare slots; None outside a fit, as it holds the rows
+    state: State | None = None  # without spare capacity; None outside a fit, as it holds the rows
     trace: tuple[Array, ...] = ()  # one block of shape (n_sweeps, len(TRACED)) for each task
     networks: tuple[Network, ...] = ()
 
@@ -91,9 +91,12 @@ def run_chains(
 
 def resume(chain: Chain, plan: Plan) -> Chain:
     """Go on from a chain's last network, with activations drawn anew for the plan's rows."""
-    rng, network, cells = deepcopy(chain.rng), chain.networks[-1], plan.cells
+    rng = deepcopy(chain.rng)
+    network = chain.networks[-1]
+    cells = plan.cells
     mixture = Mixture([network], int(rng.integers(2**32)), _N_PARTICLES, n_jobs=1)
-    u, hidden = mixture.infer(cells, 1, rng)[0].draws[:, 0].T, slice(len(cells.lower), None)
+    u = mixture.infer(cells, 1, rng)[0].draws[:, 0].T
+    hidden = slice(len(cells.lower), None)
     # A saturated activation says only on which side its x is; that x is drawn anew, further out.
     x = 2 * np.arctanh(np.clip(u, -_SATURATED, _SATURATED))
     fresh = network.biases[hidden, None] + network.weights[hidden, hidden] @ u
@@ -108,13 +111,15 @@ def resume(chain: Chain, plan: Plan) -> Chain:
 
 
 def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
-    rng, cells = deepcopy(chain.rng), Cells(*map(np.ascontiguousarray, plan.cells))
+    rng = deepcopy(chain.rng)
+    cells = Cells(*map(np.ascontiguousarray, plan.cells))
     if chain.state is None:
         state = start_state(rng, cells, plan.max_hidden_units, plan.extended)
     else:
         state = resize(chain.state, plan.max_hidden_units)
     sampler = Sampler(rng, state)
-    trace, networks = np.empty((len(kept), len(TRACED))), list(chain.networks)
+    trace = np.empty((len(kept), len(TRACED)))
+    networks = list(chain.networks)
     for i, keep in enumerate(kept):
         sweep(sampler, cells)
         trace[i] = summarise(sampler)
@@ -127,7 +132,8 @@ def _advance(chain: Chain, plan: Plan, kept: Array) -> Chain:
 def summarise(sampler: Sampler) -> tuple[float, int, int, int]:
     """Return the quantities in `TRACED`."""
     state = sampler.state
-    size, precision = state.size[0], state.precision[1 : state.first_hidden]
+    size = state.size[0]
+    precision = state.precision[1 : state.first_hidden]
     variance = np.array([squared_noise(sampler, k + 1) for k in range(len(precision))])
     variance /= max(state.x.shape[1], 1)
     log_likelihood = (np.log(precision / (2 * np.pi)) - precision * variance).sum() / 2

@@ -31,7 +31,8 @@ def start_state(rng: Generator, cells: Cells, max_hidden_units: int, extended: b
     # On a wide table a curve alone would fill it, and factors explain more for each unit.
     curve = find_curve(rng, visible.T, room - 1 - min(n_visible, room) // 2)
     factors = find_factors(rng, visible, room)
-    sigmoids, top = np.empty((0, n_rows)), np.empty((0, n_rows))
+    sigmoids = np.empty((0, n_rows))
+    top = np.empty((0, n_rows))
     # One factor is a special case of a curve, which has nothing to tie together then.
     if curve is not None and (len(factors.x) < 2 or curve.gain > factors.gain):
         top = curve.position[None]
@@ -47,9 +48,11 @@ def start_state(rng: Generator, cells: Cells, max_hidden_units: int, extended: b
 
     x = np.vstack([visible, first, top])
     n_first = len(first)
-    weights, biases = np.zeros((len(x), len(x))), np.zeros(len(x))
+    weights = np.zeros((len(x), len(x)))
+    biases = np.zeros(len(x))
     scales = np.full(len(x), TOP_SCALE)
-    biases[:n_visible], scales[:n_visible] = coefficients[:, 0], noise.std(axis=1) + _LEAST_SCALE
+    biases[:n_visible] = coefficients[:, 0]
+    scales[:n_visible] = noise.std(axis=1) + _LEAST_SCALE
     weights[:n_visible, n_visible : n_visible + n_first] = coefficients[:, 1:]
     on_curve = slice(n_visible, n_visible + len(sigmoids))
     if curve is not None and len(top):
@@ -93,12 +96,14 @@ def _regress(visible: Array, hidden: Array, edge_price: float) -> tuple[Array, A
     coefficients = visible @ u.T @ inverse
     for weights, variance in zip(coefficients, np.var(visible - coefficients @ u, axis=1)):
         checkpoint()
-        left, kept = inverse.copy(), np.arange(1, len(u))
+        left = inverse.copy()
+        kept = np.arange(1, len(u))
         while len(kept):
             loss = weights[kept] ** 2 / np.diag(left)[kept]
             if loss.min() > edge_price * variance:
                 break
-            j, kept = kept[loss.argmin()], np.delete(kept, loss.argmin())
+            j = kept[loss.argmin()]
+            kept = np.delete(kept, loss.argmin())
             weights -= weights[j] * left[j] / left[j, j]
             left -= np.outer(left[j], left[j] / left[j, j])
         weights[np.setdiff1d(np.arange(1, len(u)), kept)] = 0

@@ -1,6 +1,6 @@
 """The state of one chain as flat arrays.
 
-Slot 0 is a constant unit of activation one and a parent of every other, so a bias is a weight.
+Unit 0 is a constant of activation one and a parent of every other, so a bias is a weight.
 The visible units follow, and then the hidden ones in no particular order.
 """
 
@@ -18,22 +18,22 @@ NOISE_RATE_SHAPE, NOISE_RATE_RATE = 10.0, 200.0
 
 
 class State(NamedTuple):
-    """Everything that a chain samples. Only the first ``size[0]`` slots are in use."""
+    """Everything that a chain samples. Only the first ``size[0]`` units are in use."""
 
     extended: bool
     first_hidden: int
     size: Array  # (1,)
-    layer: Array  # (n_slots,)
-    edge: Array  # (n_slots, n_slots), indexed by child and parent
+    layer: Array  # (capacity,)
+    edge: Array  # (capacity, capacity), indexed by child and parent
     weight: Array  # like edge, and zero where there is none
-    precision: Array  # (n_slots,), of a unit's noise
-    shrinkage: Array  # (n_slots,), the prior precision of a unit's incoming weights
+    precision: Array  # (capacity,), of a unit's noise
+    shrinkage: Array  # (capacity,), the prior precision of a unit's incoming weights
     noise_rate: Array  # (2,), rate of the prior on visible and on hidden precisions
     buffet: Array  # (max_hidden_units + 2, 3), see _buffet
-    x: Array  # (n_slots, n_rows), before the sigmoid
-    u: Array  # (n_slots, n_rows), after it; unused for visible units
-    uu: Array  # (n_slots, n_slots), u[i] @ u[j] among the constant and the hidden units
-    xu: Array  # (n_slots, n_slots), x[i] @ u[j], or NaN until it is needed
+    x: Array  # (capacity, n_rows), before the sigmoid
+    u: Array  # (capacity, n_rows), after it; unused for visible units
+    uu: Array  # (capacity, capacity), u[i] @ u[j] among the constant and the hidden units
+    xu: Array  # (capacity, capacity), x[i] @ u[j], or NaN until it is needed
 
 
 class Cells(NamedTuple):
@@ -43,22 +43,22 @@ class Cells(NamedTuple):
     upper: Array
 
 
-def _empty_state(n_visible: int, n_slots: int, n_rows: int, extended: bool) -> State:
+def _empty_state(n_visible: int, capacity: int, n_rows: int, extended: bool) -> State:
     return State(
         extended=bool(extended),
         first_hidden=1 + n_visible,
         size=np.array([1]),
-        layer=np.full(n_slots, NO_LAYER),
-        edge=np.zeros((n_slots, n_slots), bool),
-        weight=np.zeros((n_slots, n_slots)),
-        precision=np.ones(n_slots),
-        shrinkage=np.ones(n_slots),
+        layer=np.full(capacity, NO_LAYER),
+        edge=np.zeros((capacity, capacity), bool),
+        weight=np.zeros((capacity, capacity)),
+        precision=np.ones(capacity),
+        shrinkage=np.ones(capacity),
         noise_rate=np.full(2, NOISE_RATE_SHAPE / NOISE_RATE_RATE),
-        buffet=np.ones((n_slots - n_visible + 1, 3)),
-        x=np.zeros((n_slots, n_rows)),
-        u=np.zeros((n_slots, n_rows)),
-        uu=np.full((n_slots, n_slots), np.nan),
-        xu=np.full((n_slots, n_slots), np.nan),
+        buffet=np.ones((capacity - n_visible + 1, 3)),
+        x=np.zeros((capacity, n_rows)),
+        u=np.zeros((capacity, n_rows)),
+        uu=np.full((capacity, capacity), np.nan),
+        xu=np.full((capacity, capacity), np.nan),
     )
 
 
@@ -83,8 +83,10 @@ def make_state(network: Network, x: Array, max_hidden_units: int, extended: bool
 
 def resize(state: State, max_hidden_units: int) -> State:
     """Copy a state into one with room for that many hidden units."""
-    n_slots, size, n_rows = state.first_hidden + max_hidden_units, state.size[0], state.x.shape[1]
-    new = _empty_state(state.first_hidden - 1, n_slots, n_rows, state.extended)
+    capacity = state.first_hidden + max_hidden_units
+    size = state.size[0]
+    n_rows = state.x.shape[1]
+    new = _empty_state(state.first_hidden - 1, capacity, n_rows, state.extended)
     new.size[0], new.noise_rate[:] = size, state.noise_rate
     for name in ("layer", "precision", "shrinkage", "x", "u"):
         getattr(new, name)[:size] = getattr(state, name)[:size]
@@ -110,8 +112,8 @@ def to_network(state: State) -> Network:
 
 def multiply_units(state: State) -> None:
     """Compute the products that a sweep surely needs, which is far quicker than one at a time."""
-    slots = np.r_[0, state.first_hidden : state.size[0]]
-    u = state.u[slots]
-    state.uu[slots[:, None], slots] = u @ u.T
-    state.xu[: state.first_hidden, slots] = state.x[: state.first_hidden] @ u.T
+    units = np.r_[0, state.first_hidden : state.size[0]]
+    u = state.u[units]
+    state.uu[units[:, None], units] = u @ u.T
+    state.xu[: state.first_hidden, units] = state.x[: state.first_hidden] @ u.T
     state.xu[state.first_hidden : state.size[0]] = np.nan

@@ -70,7 +70,8 @@ def run_until_settled(
 
     done = sum(map(len, chains[0].trace))
     lengths = _lengths(done, n_iter, n_rows * n_visible * max(n_visible / _FEW_COLUMNS, 1))
-    before, checks = score(chains) if done else None, []
+    before = score(chains) if done else None
+    checks = []
     with tqdm(total=lengths[-1] - done, unit="sweep", disable=not verbose) as bar:
         for length in lengths:
             # The kept networks are evenly spaced over the new sweeps of the second half.

@@ -23,7 +23,7 @@ cdef const double PARENT_CHANCE = 0.2
 
 
 cdef Py_ssize_t choose_unit(Sampler state, bint birth, bint with_parents) noexcept nogil:
-    """Add a unit or pick one to die, and return its slot, or zero if that is impossible.
+    """Add a unit or pick one to die, and return its number, or zero if that is impossible.
 
     A new unit has its edges, and parameters from their prior. It lacks activations, and the
     weights to its children.
@@ -72,7 +72,7 @@ cdef double log_structure_odds(Sampler state, Py_ssize_t j, bint with_parents) n
 
 
 cdef int remove_unit(Sampler state, Py_ssize_t j) except -1 nogil:
-    """Delete unit `j` and its edges, and fill its slot with the last unit."""
+    """Delete unit `j` and its edges, and give its number to the last unit."""
     last = state.size[0] - 1
     for k in range(last + 1):
         state.edge[j, k], state.weight[j, k] = state.edge[last, k], state.weight[last, k]

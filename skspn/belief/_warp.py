@@ -12,7 +12,7 @@ from skspn._utils import Array
 
 # Beyond this many standard deviations all values count alike, so that squares do not overflow.
 _FARTHEST = 1e8
-# Beyond these, the inverse would turn the noise of a unit into wild values.
+# Beyond these, the inverse would turn the noise of a unit into outlying values.
 _SKEW_BOUNDS, _POWER_BOUNDS = (-1.0, 1.0), (0.3, 1.0)
 _DEVIATION_RATIO = 1.25  # a Gaussian's standard deviation over its mean deviation
 _LEAST_CHANGE = 1e-3  # a parameter that moves less is not charged for
@@ -59,9 +59,10 @@ def fit_warp(values: Array, may_bend: Array) -> Warp:
     """
     n_rows, n_columns = values.shape
     centre = np.median(values, axis=0)
-    # The mean deviation, unlike the standard one, is hardly moved by one wild value.
+    # The mean deviation, unlike the standard one, is hardly moved by one outlying value.
     scale = _DEVIATION_RATIO * np.mean(np.abs(values - centre), axis=0)
-    zeros, ones = np.zeros(n_columns), np.ones(n_columns)
+    zeros = np.zeros(n_columns)
+    ones = np.ones(n_columns)
     warp = Warp(centre, scale, zeros, ones, zeros, ones)
 
     if may_bend.any() and n_rows > 2 * n_columns:

@@ -19,14 +19,21 @@ from skspn.circuit._information import column_entropy, shared_information
 from skspn.circuit._interval_set import Conditions, IntervalSet, ramps
 from skspn.circuit._lattice import Lattice
 from skspn.circuit._layout import MIN_WEIGHT, Assembler, Graph, make_graph, starts
-from skspn.circuit._leaves import FAMILIES, CompactTables, Gaussians, Leaves, Poissons, Tables
+from skspn.circuit._leaves import (
+    FAMILIES,
+    CompactHistograms,
+    Gaussians,
+    Histograms,
+    Leaves,
+    Poissons,
+)
 from skspn.circuit._leaves._base import concatenate, normalise_logs
 from skspn.circuit._leaves._poisson import MAX_RATE
 from skspn.circuit._linear import evaluate_events
 from skspn.circuit._marginal import Marginal
 from skspn.circuit._passes import BLOCK_ROWS, Pass
 from skspn.circuit._pruning import pruned
-from skspn.circuit._routing import Trees, most_pieces
+from skspn.circuit._routing import ForestArrays, most_uniforms
 from skspn.circuit._symbolic import to_expression
 from skspn.circuit._validity import unit_scopes
 from skspn.circuit._views import GraphView

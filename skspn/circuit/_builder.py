@@ -14,7 +14,7 @@ from skspn.circuit._circuit import Circuit
 from skspn.circuit._graph import GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._layout import MIN_WEIGHT, Assembler
-from skspn.circuit._leaves import Gaussians, Leaves, Poissons, Tables
+from skspn.circuit._leaves import Gaussians, Histograms, Leaves, Poissons
 from skspn.circuit._leaves._poisson import MAX_RATE
 
 
@@ -157,10 +157,12 @@ class CircuitBuilder:
         -------
         nodes : list of int
         """
-        known, matrix = self._known("children", children), _simplex("weights", weights, ndim=2)
+        known = self._known("children", children)
+        matrix = _simplex("weights", weights, ndim=2)
         n_weights = matrix.shape[1]
         _require(n_weights == len(known), f"weights must number {len(known)} a sum", n_weights)
-        first, nodes = len(self._nodes), []
+        first = len(self._nodes)
+        nodes = []
         for row in matrix:
             # The same child twice is one child with both weights.
             distinct, position = np.unique(known, return_inverse=True)
@@ -183,7 +185,8 @@ class CircuitBuilder:
         circuit : Circuit
         """
         (root,) = self._known("root", [len(self._nodes) - 1 if root is None else root])
-        nodes, n_parents = self._nodes, Counter([root])
+        nodes = self._nodes
+        n_parents = Counter([root])
         for name in range(root, -1, -1):
             if name in n_parents:
                 n_parents.update(nodes[name].children)
@@ -200,7 +203,8 @@ class CircuitBuilder:
             block = nodes[name].block
             return name if block is None else block, nodes[name].children
 
-        assembler, node_of = Assembler(), dict[int, int]()
+        assembler = Assembler()
+        node_of = dict[int, int]()
         for (_, children), members in groupby((n for n in used if n not in folded), unit_of):
             names = list(members)
             inner = [node_of[child] for child in children if child not in folded]
@@ -252,7 +256,7 @@ def _group_leaves(leaves: dict[int, _Node]) -> tuple[list[Leaves], dict[int, int
             # A Bernoulli leaf is only ever asked about 0 and 1; beside a Poisson one it is a table.
             n_codes = max(*map(len, parameters), 3 * ((column, "poisson") in members))
             mass = np.array([np.pad(row, (0, n_codes - len(row))) for row in parameters])
-            groups.append(Tables(column, Grid.of_labels(n_codes), mass))
+            groups.append(Histograms(column, Grid.of_labels(n_codes), mass))
     order = [name for names in members.values() for name in names]
     return groups, {name: leaf for leaf, name in enumerate(order)}
 

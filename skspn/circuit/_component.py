@@ -46,7 +46,8 @@ class Component(ABC, Versioned):
 
     def cell_terms(self, rows: Array) -> Array:
         """Return, in each observed cell, the log-density of its row, the rest, and itself alone."""
-        terms, is_seen = self._quick_cell_terms(rows), ~np.isnan(rows)
+        terms = self._quick_cell_terms(rows)
+        is_seen = ~np.isnan(rows)
         for k, j in np.argwhere((np.isnan(terms) & is_seen).any(axis=1)):
             is_left = np.isnan(terms[k, :, j]) & is_seen[:, j]
             is_kept = (np.arange(self.n_columns) == j) == (k == 2)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from skspn._utils import Array
+from skspn.circuit._buffers import recycled_buffers
 from skspn.circuit._layout import Graph, LeafArrays, frozen, grids_to_search, lay_out, starts
 from skspn.circuit._leaves import Family, Leaves
-from skspn.circuit._slots import recycled_slots
 from skspn.circuit._views import GraphView, GridsView, LeavesView
 
 
@@ -92,9 +92,9 @@ class FlatGraph:
 
     @cached_property
     def recycled(self) -> tuple[GraphView, Array]:
-        """The graph over as few slots as reach the root, and each node's slot."""
-        slots = recycled_slots(self.view)
-        return GraphView(self.graph._replace(children=slots[self.graph.children])), slots
+        """The graph over as few buffers as reach the root, and each node's buffer."""
+        buffers = recycled_buffers(self.view)
+        return GraphView(self.graph._replace(children=buffers[self.graph.children])), buffers
 
     @cached_property
     def widest_block(self) -> int:

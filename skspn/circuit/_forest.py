@@ -16,11 +16,11 @@ from skspn.circuit._graph import GraphCircuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet, ramps
 from skspn.circuit._layout import Assembler, frozen, pack_grids, starts
-from skspn.circuit._leaves import Leaves, Tables
+from skspn.circuit._leaves import Histograms, Leaves
 from skspn.circuit._passes import BLOCK_ROWS
-from skspn.circuit._router import count_flows, draw_cells, route, spread_flows, sum_pieces
-from skspn.circuit._routing import Query, Trees
-from skspn.circuit._views import GridsView, TreesView
+from skspn.circuit._router import count_flows, draw_cells, route, spread_flows, sum_uniforms
+from skspn.circuit._routing import ForestArrays, Query
+from skspn.circuit._views import ForestView, GridsView
 
 # Rows that know so small a share of the columns reach so many products that matrix products over
 # all of them are quicker than routing. Their few factors cannot underflow.
@@ -39,28 +39,30 @@ class Forest(Component):
 
     Attributes
     ----------
-    marginals : sequence of Tables
-        One leaf for each column, positive in every cell. It shapes the pieces of `trees`.
+    marginals : sequence of Histograms
+        One leaf for each column, positive in every cell. It shapes the uniforms of `trees`.
     member_marginals : sequence of such sequences
         Those of the forests that were joined, so that none learns from the others' rows.
     """
 
-    trees: Trees
-    marginals: Sequence[Tables]
-    member_marginals: Sequence[Sequence[Tables]] = ()
+    trees: ForestArrays
+    marginals: Sequence[Histograms]
+    member_marginals: Sequence[Sequence[Histograms]] = ()
 
     block_rows = BLOCK_ROWS
 
     def leaves_of(self, j: int) -> list[Leaves]:
         """Return a leaf for each cell: the marginal within that cell."""
-        marginal, n_cells = self.marginals[j], len(self.marginals[j].grid)
+        marginal = self.marginals[j]
+        n_cells = len(self.marginals[j].grid)
         return [replace(marginal[np.zeros(n_cells, np.intp)], mass=np.eye(n_cells))]
 
     def log_evidence(self, rows: Array, conditions: Conditions) -> Array:
         return self.posteriors(rows, conditions, columns=())[0]
 
     def _quick_cell_terms(self, rows: Array) -> Array:
-        terms, columns = np.full((3, *rows.shape), np.nan), range(self.n_columns)
+        terms = np.full((3, *rows.shape), np.nan)
+        columns = range(self.n_columns)
         terms[0] = self.log_evidence(rows, {})[:, None]
         _, flows = self.posteriors(np.full((1, self.n_columns), np.nan), {}, columns)
         for j, marginal in enumerate(self.marginals):
@@ -70,7 +72,8 @@ class Forest(Component):
     def posteriors(
         self, rows: Array, conditions: Conditions, columns: Sequence[int]
     ) -> tuple[Array, LeafFlows]:
-        (cells, log_marginals), query = self._read(rows, conditions), self._query(conditions)
+        cells, log_marginals = self._read(rows, conditions)
+        query = self._query(conditions)
         steps = np.zeros((len(rows), self.offset[-1] if len(columns) else 0))
         known = np.flatnonzero((cells >= 0).any(axis=0) | query.is_confined).tolist()
         is_broad = len(known) <= min(_FEW_KNOWN * self.n_columns, _MAX_KNOWN) and len(rows) > 1
@@ -86,10 +89,13 @@ class Forest(Component):
         The rows lack that column. Unlike in `posteriors`, a tree counts the same however probable
         it finds the rest of the row.
         """
-        cells, query, trees = self._read(rows, {})[0], self._query({}), frozen(self.trees)
-        steps, wanted = np.zeros((len(rows), self.offset[j + 1])), np.array([j], np.int64)
+        cells = self._read(rows, {})[0]
+        query = self._query({})
+        trees = frozen(self.trees)
+        steps = np.zeros((len(rows), self.offset[j + 1]))
+        wanted = np.array([j], np.int64)
         for t in range(self.n_trees):
-            tree = TreesView(trees._replace(roots=trees.roots[t : t + 1]))
+            tree = ForestView(trees._replace(roots=trees.roots[t : t + 1]))
             route(tree, query, cells, wanted, steps)
         heights = np.maximum(np.cumsum(steps[:, self.offset[j] : -1], axis=1), 0)
         return heights * self.marginals[j].mass / self.n_trees
@@ -99,16 +105,18 @@ class Forest(Component):
 
         This beats routing where the rows have many holes and few distinct cells.
         """
-        (cells, log_marginals), marks, ratios = self._read(rows, {}), [], []
+        cells, log_marginals = self._read(rows, {})
+        marks = []
+        ratios = []
         for k, cell in enumerate(cells.T):
             distinct = np.unique(cell[cell >= 0])
             is_past = np.arange(len(self.marginals[k].grid) + 1)[:, None] > distinct
             marks.append(cell == distinct[:, None])
-            ratios.append(self._sum_pieces(k, 1.0 * is_past))
+            ratios.append(self._sum_uniforms(k, 1.0 * is_past))
         has_factor = np.vstack([np.ones(len(rows)), *marks])
         log_factors = np.log(np.column_stack([self.trees.weights, *ratios]) + np.finfo(float).tiny)
         masses = self.marginals[j].mass.T * np.c_[np.ones(len(values)), values]
-        of_products = self._sum_pieces(j, np.cumsum(np.pad(masses, [(1, 0), (0, 0)]), axis=0))
+        of_products = self._sum_uniforms(j, np.cumsum(np.pad(masses, [(1, 0), (0, 0)]), axis=0))
         peaks, sums = [], []
         for is_in_tree in self._tree_of == np.arange(self.n_trees)[:, None]:
             terms = log_factors[is_in_tree] @ has_factor
@@ -132,20 +140,21 @@ class Forest(Component):
         )
 
     def most_probable(self, rows: Array) -> tuple[Array, Array]:
-        (cells, log_marginals), (modes, log_peaks) = self._read(rows, {}), self._modes
+        cells, log_marginals = self._read(rows, {})
+        modes, log_peaks = self._modes
         query = self._query({})._replace(log_peaks=log_peaks)
         log_ratios, best = route(self._view, query, cells, np.empty(0, np.int64), np.empty((0, 0)))
         return log_marginals + log_ratios, modes[best]
 
     def condition_factor(self, j: int, allowed: IntervalSet) -> tuple[float, Array]:
         below = np.append(0, np.cumsum(self._cell_shares(j, allowed)))
-        ratios = self._sum_pieces(j, below[:, None]).ravel()
+        ratios = self._sum_uniforms(j, below[:, None]).ravel()
         peak = ratios.max(initial=1)
         return float(self.marginals[j].log_mass(allowed)[0]) + math.log(peak), ratios / peak
 
     def bin_factors(self, j: int, grid: Grid, bin_of: Array) -> Array:
         in_bins = self.marginals[j].mass.T * (bin_of[:, None] == np.arange(bin_of.max() + 1))
-        return self._sum_pieces(j, np.cumsum(np.pad(in_bins, [(1, 0), (0, 0)]), axis=0)).T
+        return self._sum_uniforms(j, np.cumsum(np.pad(in_bins, [(1, 0), (0, 0)]), axis=0)).T
 
     def evaluate(self, factors: Array) -> Array:
         return factors @ self.trees.weights
@@ -155,8 +164,9 @@ class Forest(Component):
         return pairs_of_products(shares.T, self.trees.weights)
 
     def statistics(self, rows: Array, weights: Array, start: Forest) -> list[Array]:
-        """Return the expected rows of each product and of each piece, and the rows in each cell."""
-        cells, weights = self._read(rows, {})[0], np.asarray(weights, float)
+        """Return the expected rows of each product and uniform, and the rows in each cell."""
+        cells = self._read(rows, {})[0]
+        weights = np.asarray(weights, float)
         flows = count_flows(self._view, self._query({}), cells, weights, self._tree_of)
         row, j = np.nonzero(cells >= 0)
         return [*flows, np.bincount(self.offset[j] + cells[row, j], weights[row], self.offset[-1])]
@@ -167,11 +177,11 @@ class Forest(Component):
 
     def refit(self, statistics: list[Array], alpha: float, update: LeafUpdate) -> Forest:
         prior = self._imagined(np.full(len(self.trees.weights), alpha), np.ones(self.n_columns))
-        products, pieces, cells = map(np.add, statistics, prior)
+        products, uniforms, cells = map(np.add, statistics, prior)
         before, now = (np.bincount(self._tree_of, mass) for mass in (self.trees.weights, products))
         weights = products * (before / now)[self._tree_of]
-        n_pieces = np.diff(self.trees.start[:: len(self.marginals)])
-        share = np.maximum(pieces / np.repeat(products, n_pieces), np.finfo(np.float32).tiny)
+        n_uniforms = np.diff(self.trees.start[:: len(self.marginals)])
+        share = np.maximum(uniforms / np.repeat(products, n_uniforms), np.finfo(np.float32).tiny)
         trees = self.trees._replace(weights=weights, share=share.astype(np.float32))
         targets = []
         for counts, marginal in zip(np.split(cells, self.offset[1:-1]), self.marginals):
@@ -181,15 +191,17 @@ class Forest(Component):
         return replace(self, trees=trees).calibrated(targets, _MAX_UPDATE)
 
     def calibrated(self, targets: Sequence[Array], most: float) -> Forest:
-        """Reshape the pieces, so that each column's observed cells have the `targets` masses.
+        """Reshape the uniforms, so that each column's observed cells have the `targets` masses.
 
         Spreading values over ranges piles mass in the middle of a column. This undoes it by
         iterative proportional fitting, which takes no cell further than `most` times its target.
         """
-        n_pieces = np.diff(self.trees.start[:: len(self.marginals)])
-        observed, shapes = np.repeat(self.trees.weights, n_pieces) * self.trees.share, []
+        n_uniforms = np.diff(self.trees.start[:: len(self.marginals)])
+        observed = np.repeat(self.trees.weights, n_uniforms) * self.trees.share
+        shapes = []
         for j, (marginal, target) in enumerate(zip(self.marginals, targets)):
-            shape, (first, last, mass) = target, self._ranges(j, observed)
+            shape = target
+            first, last, mass = self._ranges(j, observed)
             for _ in range(_N_SWEEPS):
                 heights = _heights(shape, first, last, mass / mass.sum())
                 shape = target / np.clip(heights, 1 / most, most)
@@ -208,29 +220,37 @@ class Forest(Component):
         return cls(join_trees([member.trees for member in members], weights), marginals, of_members)
 
     def split(self, n_parts: int) -> list[tuple[Forest, float]]:
-        parts, weights = np.array_split(np.arange(self.n_trees), n_parts), self.trees.weights
+        parts = np.array_split(np.arange(self.n_trees), n_parts)
+        weights = self.trees.weights
         return [
             (Forest(self._subset(part), marginals), weights[np.isin(self._tree_of, part)].sum())
             for part, marginals in zip(parts, self.member_marginals, strict=True)
         ]
 
-    def _subset(self, chosen: Array) -> Trees:
+    def _subset(self, chosen: Array) -> ForestArrays:
         """Return the trees with these numbers."""
-        trees, has_product = self.trees, np.isin(self._tree_of, chosen)
-        has_node, n_pieces = np.isin(trees.tree_of_nodes(), chosen), np.diff(trees.start)
+        trees = self.trees
+        has_product = np.isin(self._tree_of, chosen)
+        has_node = np.isin(trees.tree_of_nodes(), chosen)
+        n_uniforms = np.diff(trees.start)
         has_leaf = np.repeat(has_product, self.n_columns)
-        has_piece, child = np.repeat(has_leaf, n_pieces), trees.child[has_node]
-        is_end, node_number = trees.column[has_node] < 0, np.cumsum(has_node) - 1
+        has_uniform = np.repeat(has_leaf, n_uniforms)
+        child = trees.child[has_node]
+        is_end = trees.column[has_node] < 0
+        node_number = np.cumsum(has_node) - 1
         child[is_end] = (np.cumsum(has_product) - 1)[child[is_end]]
         child[~is_end] = node_number[child[~is_end]]
-        return Trees._make(
+        return ForestArrays._make(
             [
                 node_number[trees.roots[np.sort(chosen)]],
                 *(of_nodes[has_node] for of_nodes in (trees.column, trees.low, trees.high)),
                 child,
                 trees.weights[has_product] / trees.weights[has_product].sum(),
-                starts(n_pieces[has_leaf]).astype(np.int32),
-                *(of_pieces[has_piece] for of_pieces in (trees.first, trees.last, trees.share)),
+                starts(n_uniforms[has_leaf]).astype(np.int32),
+                *(
+                    of_uniforms[has_uniform]
+                    for of_uniforms in (trees.first, trees.last, trees.share)
+                ),
             ]
         )
 
@@ -242,25 +262,31 @@ class Forest(Component):
         is_mixed = rule == "selective" and self.n_trees > 1
         return "The root is not selective: its children overlap." if is_mixed else None
 
-    def _dense_leaves(self, j: int, products: slice = slice(None)) -> Tables:
-        trees, marginal, (piece, row) = self.trees, self.marginals[j], self._pieces(j, products)
+    def _dense_leaves(self, j: int, products: slice = slice(None)) -> Histograms:
+        trees = self.trees
+        marginal = self.marginals[j]
+        uniform, row = self._uniforms(j, products)
         n_leaves = row[-1] + 1
-        first, last = trees.first[piece].astype(np.int64), trees.last[piece].astype(np.int64)
-        below, widths = np.append(0, np.cumsum(marginal.mass)), last - first + 1
-        heights = np.repeat(self._shares[piece] / (below[last + 1] - below[first]), widths)
+        first = trees.first[uniform].astype(np.int64)
+        last = trees.last[uniform].astype(np.int64)
+        below = np.append(0, np.cumsum(marginal.mass))
+        widths = last - first + 1
+        heights = np.repeat(self._shares[uniform] / (below[last + 1] - below[first]), widths)
         at = np.repeat(row * len(marginal.grid) + first, widths) + ramps(widths)
         ratio = np.bincount(at, heights, n_leaves * len(marginal.grid)).reshape(n_leaves, -1)
         return replace(marginal[np.zeros(n_leaves, np.intp)], mass=ratio * marginal.mass)
 
     def written_out(self) -> GraphCircuit:
-        trees, columns = self.trees, np.arange(len(self.marginals))
+        trees = self.trees
+        columns = np.arange(len(self.marginals))
         if (size := self.count_terms()) > _MAX_WRITTEN_CELLS:
             raise ValueError(
                 f"This forest's leaves have {size:,} masses, and at most {_MAX_WRITTEN_CELLS:,} "
                 "are written out node by node. Lower n_estimators, or raise min_samples_leaf."
             )
         units = Assembler()
-        number, weight = np.empty(len(trees.column), int), np.empty(len(trees.column))
+        number = np.empty(len(trees.column), int)
+        weight = np.empty(len(trees.column))
         for node in reversed(range(len(number))):
             first = trees.child[node]
             if trees.column[node] < 0:
@@ -297,9 +323,11 @@ class Forest(Component):
 
     @cached_property
     def depth(self) -> int:  # type: ignore[override]
-        nodes, depth = self.trees.roots, 1 + (self.n_trees > 1)
+        nodes = self.trees.roots
+        depth = 1 + (self.n_trees > 1)
         while len(sums := nodes[self.trees.column[nodes] >= 0]):
-            nodes, depth = np.append(self.trees.child[sums], self.trees.child[sums] + 1), depth + 1
+            nodes = np.append(self.trees.child[sums], self.trees.child[sums] + 1)
+            depth = depth + 1
         return depth
 
     @cached_property
@@ -316,9 +344,10 @@ class Forest(Component):
             part = slice(first, first + _MATRIX_ROWS)
             terms = np.repeat(self.trees.weights[:, None], len(cells[part]), axis=1)
             for j in known:
-                allowed, cell = query.allowed[self._span(j), None], cells[part, j]
+                allowed = query.allowed[self._span(j), None]
+                cell = cells[part, j]
                 is_past = np.arange(len(allowed))[:, None] > cell
-                terms *= self._sum_pieces(j, np.where(cell < 0, allowed, is_past))
+                terms *= self._sum_uniforms(j, np.where(cell < 0, allowed, is_past))
             ratios[part] = terms.sum(axis=0)
             terms /= np.where(ratios[part] > 0, ratios[part], 1)
             for j in wanted:
@@ -336,24 +365,24 @@ class Forest(Component):
             cells[:, j, None] < 0, heights * self._cell_shares(j, conditions.get(j)), is_seen
         )
 
-    def _sum_pieces(self, j: int, below: Array) -> Array:
+    def _sum_uniforms(self, j: int, below: Array) -> Array:
         below = np.ascontiguousarray(below)
-        return sum_pieces(self._view, j, self.n_columns, below, self._below[self._span(j)])
+        return sum_uniforms(self._view, j, self.n_columns, below, self._below[self._span(j)])
 
     def _span(self, j: int) -> slice:
         return slice(self.offset[j], self.offset[j + 1])
 
     def _imagined(self, products: Array, observed: Array) -> list[Array]:
         """Return the statistics of so many of its own rows in each product."""
-        pieces = self._shares * np.repeat(np.outer(products, observed), np.diff(self.trees.start))
+        uniforms = self._shares * np.repeat(np.outer(products, observed), np.diff(self.trees.start))
         cells = [
-            np.append(marginal.mass[0] * _heights(marginal.mass[0], *self._ranges(j, pieces)), 0)
+            np.append(marginal.mass[0] * _heights(marginal.mass[0], *self._ranges(j, uniforms)), 0)
             for j, marginal in enumerate(self.marginals)
         ]
-        return [products, pieces, np.concatenate(cells) / self.n_trees]
+        return [products, uniforms, np.concatenate(cells) / self.n_trees]
 
-    def _pieces(self, j: int, products: slice) -> tuple[Array, Array]:
-        """Return the pieces of some products' leaves for one column, and which product has each."""
+    def _uniforms(self, j: int, products: slice) -> tuple[Array, Array]:
+        """Return the uniforms of some products' leaves for one column, and the product of each."""
         leaf = np.arange(len(self.trees.weights))[products] * len(self.marginals) + j
         start = self.trees.start[leaf].astype(np.int64)
         sizes = self.trees.start[leaf + 1] - start
@@ -361,7 +390,8 @@ class Forest(Component):
 
     def _read(self, rows: Array, conditions: Conditions) -> tuple[Array, Array]:
         """Return the cells, -1 where missing, and the log-density under independent marginals."""
-        block, observed = Block(self._grids_view, len(rows)), ~np.isnan(rows)
+        block = Block(self._grids_view, len(rows))
+        observed = ~np.isnan(rows)
         block.load(np.asarray(rows, np.float64))
         log_density = (np.log(block.marginal) + block.log_shape).sum(axis=0)
         # A value off the grid has no density already, so any cell will do for it.
@@ -372,7 +402,8 @@ class Forest(Component):
         return cells, log_density
 
     def _query(self, conditions: Conditions) -> Query:
-        allowed, is_confined = self._below.copy(), np.zeros(len(self.marginals), bool)
+        allowed = self._below.copy()
+        is_confined = np.zeros(len(self.marginals), bool)
         for j, condition in conditions.items():
             allowed[self.offset[j] + 1 : self.offset[j + 1]] = np.cumsum(
                 self._cell_shares(j, condition)
@@ -388,22 +419,24 @@ class Forest(Component):
         return np.bincount(marginal.grid.cells.locate(parts.lo), shares[0], len(marginal.grid))
 
     def _ranges(self, j: int, masses: Array) -> tuple[Array, Array, Array]:
-        """Return the distinct ranges of a column's pieces, and the total of `masses` in each."""
-        trees, n_cells = self.trees, len(self.marginals[j].grid)
-        piece, _ = self._pieces(j, slice(None))
-        keys = trees.first[piece].astype(np.int64) * n_cells + trees.last[piece]
-        totals = np.bincount(keys, masses[piece])
+        """Return the distinct ranges of a column's uniforms, and the total of `masses` in each."""
+        trees = self.trees
+        n_cells = len(self.marginals[j].grid)
+        uniform, _ = self._uniforms(j, slice(None))
+        keys = trees.first[uniform].astype(np.int64) * n_cells + trees.last[uniform]
+        totals = np.bincount(keys, masses[uniform])
         return *np.divmod(np.flatnonzero(totals), n_cells), totals[totals > 0]
 
     @cached_property
     def _shares(self) -> Array:
-        """Each piece's mass within its leaf."""
-        share, start = self.trees.share.astype(float), self.trees.start
+        """Each uniform's mass within its leaf."""
+        share = self.trees.share.astype(float)
+        start = self.trees.start
         return share / np.repeat(np.add.reduceat(share, start[:-1]), np.diff(start))
 
     @cached_property
-    def _view(self) -> TreesView:
-        return TreesView(frozen(self.trees))
+    def _view(self) -> ForestView:
+        return ForestView(frozen(self.trees))
 
     @cached_property
     def _grids_view(self) -> GridsView:
@@ -420,7 +453,8 @@ class Forest(Component):
     @cached_property
     def _tree_of(self) -> Array:
         """Each product's tree."""
-        is_end, tree_of = self.trees.column < 0, np.empty(len(self.trees.weights), int)
+        is_end = self.trees.column < 0
+        tree_of = np.empty(len(self.trees.weights), int)
         tree_of[self.trees.child[is_end]] = self.trees.tree_of_nodes()[is_end]
         return tree_of
 
@@ -438,7 +472,8 @@ class Forest(Component):
 
 def _heights(shape: Array, first: Array, last: Array, mass: Array) -> Array:
     """Return the ratio to `shape` of a mixture of its ranges."""
-    below, size = np.append(0, np.cumsum(shape)), len(shape) + 1
+    below = np.append(0, np.cumsum(shape))
+    size = len(shape) + 1
     heights = mass / (below[last + 1] - below[first])
     steps = np.bincount(first, heights, size) - np.bincount(last + 1, heights, size)
     return np.maximum(np.cumsum(steps[:-1]), 0)
@@ -452,16 +487,17 @@ def pairs_of_products(shares: Array, weights: Array) -> Array:
     return tables
 
 
-def join_trees(all_trees: Sequence[Trees], shares: Array) -> Trees:
+def join_trees(all_trees: Sequence[ForestArrays], shares: Array) -> ForestArrays:
     """Lay trees end to end, with these shares of the weight."""
-    shifted, n_nodes, n_products, n_pieces = [], 0, 0, 0
+    shifted, n_nodes, n_products, n_uniforms = [], 0, 0, 0
     for trees, share in zip(all_trees, shares):
         child = trees.child + np.where(trees.column < 0, n_products, n_nodes).astype(np.int32)
         weights = trees.weights / trees.weights.sum() * share
-        start = trees.start[n_nodes > 0 :] + np.int32(n_pieces)
+        start = trees.start[n_nodes > 0 :] + np.int32(n_uniforms)
         shifted.append(
             trees._replace(roots=trees.roots + n_nodes, child=child, weights=weights, start=start)
         )
-        n_nodes, n_products = n_nodes + len(child), n_products + len(weights)
-        n_pieces += len(trees.share)
-    return Trees(*map(np.concatenate, zip(*shifted)))
+        n_nodes = n_nodes + len(child)
+        n_products = n_products + len(weights)
+        n_uniforms += len(trees.share)
+    return ForestArrays(*map(np.concatenate, zip(*shifted)))

@@ -16,7 +16,7 @@ from skspn.circuit._flat import FlatGraph
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet
 from skspn.circuit._layout import MIN_WEIGHT, Assembler, joined, lay_out_masses, subgraph
-from skspn.circuit._leaves import Leaves, Tables
+from skspn.circuit._leaves import Histograms, Leaves
 from skspn.circuit._leaves._base import concatenate
 from skspn.circuit._linear import evaluate_events
 from skspn.circuit._passes import LinearPass, Pass, rows_a_block
@@ -78,7 +78,8 @@ class GraphCircuit(FlatGraph, Component):
         nothing = np.full((1, self.n_columns), np.nan)
 
         def of_column(j: int) -> tuple[Array, Array]:
-            sweep, margins = Pass(self), np.empty(masses[j].shape[1])
+            sweep = Pass(self)
+            margins = np.empty(masses[j].shape[1])
             flows = np.empty((len(self.graph.unit), len(margins)))
             for b, mass in enumerate(masses[j].T):
                 with np.errstate(divide="ignore"):
@@ -134,8 +135,9 @@ class GraphCircuit(FlatGraph, Component):
 
     def count_terms(self) -> float:
         graph = self.graph
-        widths = [len(group.grid) if isinstance(group, Tables) else 1 for group in self.groups]
-        n_cells, terms = np.repeat(widths, np.diff(self.group_start)), np.zeros(len(graph.is_sum))
+        widths = [len(group.grid) if isinstance(group, Histograms) else 1 for group in self.groups]
+        n_cells = np.repeat(widths, np.diff(self.group_start))
+        terms = np.zeros(len(graph.is_sum))
         for u in range(len(terms)):
             below = terms[graph.unit[graph.children_of(u)]].sum()
             terms[u] = min(1 + below + n_cells[graph.leaves_of(u)].sum(), 1e100)
@@ -170,7 +172,8 @@ class GraphCircuit(FlatGraph, Component):
 
 def mixture_of_products(leaves: Sequence[Leaves], weights: Array) -> GraphCircuit:
     """Return the mixture whose k-th product has the k-th of each column's leaves."""
-    units, first_leaves = Assembler(), len(weights) * np.arange(len(leaves))
+    units = Assembler()
+    first_leaves = len(weights) * np.arange(len(leaves))
     products = [units.product((), first_leaves + k) for k in range(len(weights))]
     if len(products) > 1:
         units.sums(products, np.maximum(weights / weights.sum(), 2 * MIN_WEIGHT)[None])

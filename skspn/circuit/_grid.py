@@ -88,9 +88,11 @@ class Grid(Versioned):
     def log_share(self, parts: IntervalSet) -> Array:
         """Return the log of the share of its cell that each part covers."""
         cell = self.cells.locate(parts.lo)
-        decay, width = self.decay[cell], self.cells.width[cell]
+        decay = self.decay[cell]
+        width = self.cells.width[cell]
         share = np.ones(len(parts))
-        flat, tail = self.stretch[cell] > 0, self.is_tail[cell]
+        flat = self.stretch[cell] > 0
+        tail = self.is_tail[cell]
         share[flat] = parts.width[flat] / width[flat]
         rate = np.abs(decay[tail])
         share[tail] = np.expm1(-rate * parts.width[tail]) / np.expm1(-rate * width[tail])
@@ -110,7 +112,8 @@ class Grid(Versioned):
         if parts.discrete:
             # An exponential variable is a geometric one plus an independent fraction.
             fraction, fraction_spread = _exponential_moments(rate, np.ones_like(rate))
-            distance, spread = distance - fraction, spread - fraction_spread
+            distance = distance - fraction
+            spread = spread - fraction_spread
         mean[tail] = inner_end(parts, decay)[tail] + np.sign(decay[tail]) * distance
         variance[tail] = spread
         return mean, variance
@@ -128,7 +131,8 @@ def _exponential_moments(rate: Array, width: Array) -> tuple[Array, Array]:
     variance = (1 - (t / 2 / np.sinh(t / 2)) ** 2) / rate**2
     # Both cancel on a narrow part, where their series are exact to rounding.
     narrow = rate * width < 1e-3
-    w, t = width[narrow], (rate * width)[narrow]
+    w = width[narrow]
+    t = (rate * width)[narrow]
     mean[narrow] = w * (1 / 2 - t / 12 + t**3 / 720)
     variance[narrow] = w**2 * (1 / 12 - t**2 / 240)
     return mean, variance

@@ -100,7 +100,8 @@ def sample_rows(
     `preferred` values where it can; that does not change which leaves are chosen.
     `rng` may be a key for each draw, which then does not depend on the other rows.
     """
-    conditions, preferred = conditions or {}, preferred or {}
+    conditions = conditions or {}
+    preferred = preferred or {}
     keys = rng if isinstance(rng, np.ndarray) else rng.integers(2**64, size=n_samples, dtype="u8")
 
     def random(of_paths: Array, stream: int) -> Array:
@@ -108,7 +109,8 @@ def sample_rows(
             uniforms(of_paths, stream) if isinstance(rng, np.ndarray) else rng.random(len(of_paths))
         )
 
-    drawn, source = np.array(np.broadcast_to(rows, (len(keys), rows.shape[1]))), np.zeros(len(keys))
+    drawn = np.array(np.broadcast_to(rows, (len(keys), rows.shape[1])))
+    source = np.zeros(len(keys))
     for upto in np.cumsum(_shares(_log_terms(circuit, rows, conditions)), axis=0)[:-1]:
         source += upto <= uniforms(keys, 0)
     for k, component in enumerate(circuit.components):
@@ -135,7 +137,8 @@ def _log_event(circuit: Circuit, conditions: Conditions) -> float:
         circuit.condition_factors(j, c.lo.tobytes(), c.hi.tobytes(), c.discrete, c.density)
         for j, c in sorted(conditions.items())
     ]
-    roots, log_scales = [], circuit.log_weights.copy()
+    roots = []
+    log_scales = circuit.log_weights.copy()
     for k, component in enumerate(circuit.components):
         scales, factors = zip(*(found[k] for found in by_condition))
         roots.append(component.evaluate(np.array([math.prod(factors)]))[0])

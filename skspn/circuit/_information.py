@@ -30,7 +30,8 @@ def shared_information(
     _, flows = next(posteriors(circuit, row[None], conditions, list({a.column, *columns})))
     x, _, shares = a.states
     p = (flows(a.column) @ shares)[0]
-    x, p = x[p > 1e-18], p[p > 1e-18]
+    x = x[p > 1e-18]
+    p = p[p > 1e-18]
     rows = np.tile(row, (len(x), 1))
     rows[:, a.column] = x
     information = np.array([_state_entropy(b, flows(b.column))[0] for b in others])

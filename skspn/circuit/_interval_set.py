@@ -29,7 +29,8 @@ class IntervalSet:
     def between(cls, lo: float, hi: float, discrete: bool) -> IntervalSet:
         """Return the closed interval, which may be empty."""
         if discrete:
-            lo, hi = np.ceil(lo), np.floor(hi)
+            lo = np.ceil(lo)
+            hi = np.floor(hi)
         size = int(lo <= hi and lo < np.inf and hi > -np.inf)
         return cls(np.full(size, lo, float), np.full(size, hi, float), discrete)
 
@@ -58,7 +59,8 @@ class IntervalSet:
         """Return the values that lie in any of the sets."""
         lo, hi = np.hstack([(allowed.lo, allowed.hi) for allowed in sets])
         order = np.argsort(lo)
-        lo, hi = lo[order], np.maximum.accumulate(hi[order])
+        lo = lo[order]
+        hi = np.maximum.accumulate(hi[order])
         after_gap = np.flatnonzero(np.append(len(lo) > 0, lo[1:] > hi[:-1]))
         return cls(lo[after_gap], hi[np.roll(after_gap, -1) - 1], sets[0].discrete)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from skspn._utils import Array
-from skspn.circuit._leaves import CompactTables, Family, Leaves, Tables
+from skspn.circuit._leaves import CompactHistograms, Family, Histograms, Leaves
 
 # With every weight above this, a sum scaled by its largest child cannot underflow.
 MIN_WEIGHT = 1e-200
@@ -89,7 +89,7 @@ def lay_out(groups: Sequence[Leaves], packed: Sequence[tuple[Family, Array]]) ->
     """Lay the groups' packed parameters end to end."""
     families, parameters = zip(*packed)
     sizes = [len(group) for group in groups]
-    levels = [g.levels if isinstance(g, CompactTables) else np.empty((0, 0)) for g in groups]
+    levels = [g.levels if isinstance(g, CompactHistograms) else np.empty((0, 0)) for g in groups]
     return frozen(
         LeafArrays(
             family=np.repeat(np.array(families, np.int64), sizes),
@@ -104,7 +104,7 @@ def lay_out(groups: Sequence[Leaves], packed: Sequence[tuple[Family, Array]]) ->
 
 def lay_out_masses(groups: Sequence[Leaves]) -> LeafArrays | None:
     """Lay out the leaves for the linear pass, unless some are not tables or it would underflow."""
-    tables = [group for group in groups if isinstance(group, Tables)]
+    tables = [group for group in groups if isinstance(group, Histograms)]
     typical = sum(math.log(np.square(t.mass).sum() / len(t)) for t in tables)
     if len(tables) < len(groups) or typical < math.log(LEAST_ROOT):
         return None
@@ -113,17 +113,18 @@ def lay_out_masses(groups: Sequence[Leaves]) -> LeafArrays | None:
 
 def grids_to_search(groups: Sequence[Leaves], n_columns: int) -> GridArrays:
     """Pack the grids in which the upward pass must look for each value's cell."""
-    tables = [group for group in groups if isinstance(group, Tables) and not group.is_bernoulli]
+    tables = [group for group in groups if isinstance(group, Histograms) and not group.is_bernoulli]
     by_column = {group.column: group for group in tables}  # any leaf, where none is compact
-    by_column |= {g.column: g.marginal for g in tables if isinstance(g, CompactTables)}
+    by_column |= {g.column: g.marginal for g in tables if isinstance(g, CompactHistograms)}
     has_poisson = np.zeros(n_columns, bool)
-    has_poisson[[g.column for g in groups if g.discrete and not isinstance(g, Tables)]] = True
+    has_poisson[[g.column for g in groups if g.discrete and not isinstance(g, Histograms)]] = True
     return pack_grids(by_column, has_poisson)
 
 
-def pack_grids(marginals: Mapping[int, Tables], has_poisson: Array) -> GridArrays:
+def pack_grids(marginals: Mapping[int, Histograms], has_poisson: Array) -> GridArrays:
     """Lay the grids of some columns end to end, each with its first leaf."""
-    fields, n_cells = [np.empty((8, 0))], np.zeros(len(has_poisson), np.int64)
+    fields = [np.empty((8, 0))]
+    n_cells = np.zeros(len(has_poisson), np.int64)
     for j, marginal in sorted(marginals.items()):
         grid, n_cells[j] = marginal.grid, len(marginal.grid)
         tilt = np.zeros(len(grid)) if marginal.tilt is None else marginal.tilt[0]
@@ -166,14 +167,15 @@ def joined(graphs: Sequence[Graph], leaf_numbers: Sequence[Array], weights: Arra
 
 def subgraph(graph: Graph, node: int) -> tuple[Graph, Array]:
     """Return the graph below the last node of a unit, and which of the leaves it has."""
-    is_kept, sizes = np.arange(len(graph.is_sum)) == graph.unit[node], _sizes(graph)
+    is_kept = np.arange(len(graph.is_sum)) == graph.unit[node]
+    sizes = _sizes(graph)
     for u in range(graph.unit[node], -1, -1):
         if is_kept[u]:
             is_kept[graph.unit[graph.children_of(u)]] = True
-    has_node, has_child, has_weight, has_slot = (np.repeat(is_kept, counts) for counts in sizes)
+    has_node, has_child, has_weight, has_place = (np.repeat(is_kept, counts) for counts in sizes)
     has_leaf = has_node[graph.owner]
     children = (np.cumsum(has_node) - 1)[graph.children[has_child]]
-    leaves = (np.cumsum(has_leaf) - 1)[graph.leaves[has_slot]]
+    leaves = (np.cumsum(has_leaf) - 1)[graph.leaves[has_place]]
     return make_graph(sizes[:, is_kept], children, graph.weights[has_weight], leaves), has_leaf
 
 

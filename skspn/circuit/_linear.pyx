@@ -36,21 +36,21 @@ LEVEL_RATIOS = _compact.LEVEL_RATIOS
 
 def upward_linear(
     GraphView graph,
-    const int64_t[::1] slots,
+    const int64_t[::1] buffers,
     LeavesView leaves,
     Block block,
     double[:, ::1] values,
     double[:, ::1] scratch,
 ):
-    """Leave in the root's slot its log-value, or NaN where too much may have underflowed.
+    """Leave in the root's buffer its log-value, or NaN where too much may have underflowed.
 
-    `values` has shape (n_slots, n_rows), and the graph names its children by their slots.
+    `values` has shape (n_buffers, n_rows), and the graph names its children by their buffers.
     """
     cdef Terms terms = Terms(len(scratch) + block.n_columns)
     n_rows = block.n_rows
     with nogil:
         for u in range(len(graph.is_sum)):
-            out, edge = row(values, slots[graph.node_start[u]]), graph.weight_start[u]
+            out, edge = row(values, buffers[graph.node_start[u]]), graph.weight_start[u]
             n_sums, n_children = count_nodes(graph, u), count_children(graph, u)
             if n_sums > 1:
                 for c in range(n_children):
@@ -69,7 +69,7 @@ def upward_linear(
                     append(terms, 0, 1, row(values, child_of(graph, u, c)))
                 _multiply(graph, u, leaves, block, terms, out)
 
-        root = row(values, slots[len(slots) - 1])
+        root = row(values, buffers[len(buffers) - 1])
         for r in range(n_rows):
             root[r] = log(root[r]) if root[r] >= LEAST_ROOT else NAN
         for j in range(block.n_columns):

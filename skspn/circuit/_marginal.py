@@ -11,7 +11,7 @@ from skspn._utils import Array
 from skspn.circuit._circuit import Circuit
 from skspn.circuit._grid import Grid
 from skspn.circuit._interval_set import Conditions, IntervalSet
-from skspn.circuit._leaves import Leaves, Tables
+from skspn.circuit._leaves import Histograms, Leaves
 from skspn.circuit._leaves._base import concatenate, normalise_logs
 from skspn.circuit._leaves._together import Together
 
@@ -32,17 +32,18 @@ class Marginal:
     @cached_property
     def leaves(self) -> Leaves | Together:
         """The leaves as one group. Any that are discrete where allowed fit in a table."""
-        groups, first = self._groups, self._groups[0]
+        groups = self._groups
+        first = self._groups[0]
         if self.allowed.density:
             return _tabulate(groups, self.allowed)
-        tables = [group.dense() for group in groups if isinstance(group, Tables)]
+        tables = [group.dense() for group in groups if isinstance(group, Histograms)]
         if any(table.tilt is not None for table in tables):
             tables = [table.sloped() for table in tables]
         if len(tables) == len(groups):
             return concatenate(tables)
         if first.discrete:
             return _tabulate(groups, self.allowed)
-        return first if len(groups) == 1 else Together(first, cast(Tables, concatenate(tables)))
+        return first if len(groups) == 1 else Together(first, cast(Histograms, concatenate(tables)))
 
     def mean(self, weights: Array) -> Array:
         """Return each row's mean."""
@@ -55,7 +56,7 @@ class Marginal:
 
     def mode(self, weights: Array) -> Array:
         """Return each row's most probable value, for a discrete column without a condition."""
-        assert isinstance(self.leaves, Tables)
+        assert isinstance(self.leaves, Histograms)
         return self.leaves.mix(weights).mode()[0]
 
     def quantiles(self, weights: Array, levels: Array) -> Array:
@@ -63,9 +64,11 @@ class Marginal:
 
         `levels` has one row, or one for each row of `weights`.
         """
-        leaves, shape = self.leaves, (len(weights), levels.shape[-1])
-        rows, levels = np.indices(shape)[0].ravel(), np.broadcast_to(levels, shape).ravel()
-        if isinstance(leaves, Tables):
+        leaves = self.leaves
+        shape = (len(weights), levels.shape[-1])
+        rows = np.indices(shape)[0].ravel()
+        levels = np.broadcast_to(levels, shape).ravel()
+        if isinstance(leaves, Histograms):
             mixed = leaves.mix(weights / self._relative_mass)
             return mixed.quantile(rows, levels, self._support).reshape(shape)
 
@@ -91,7 +94,7 @@ class Marginal:
     def bin_probabilities(self, bins: IntervalSet) -> Callable[[Array], Array]:
         """Return the function from weights to the probability of each bin; they cover the line."""
         leaves = self.leaves
-        if isinstance(leaves, Tables) and len(bins) * len(leaves) > 2**22:
+        if isinstance(leaves, Histograms) and len(bins) * len(leaves) > 2**22:
             # Many bins, as for an identifier: mix first, so that there is one leaf a row.
             return lambda w: _bin_shares(leaves.mix(w / self._relative_mass), self._support, bins)
         shares = _bin_shares(leaves, self._support, bins)
@@ -106,7 +109,7 @@ class Marginal:
     def states(self) -> tuple[Array, Array, Array]:
         """The same, for as few nodes as tell the leaves apart: a slope that all share does not."""
         leaves = self.leaves
-        tilt = leaves.tilt if isinstance(leaves, Tables) and not self._is_confined else None
+        tilt = leaves.tilt if isinstance(leaves, Histograms) and not self._is_confined else None
         if tilt is not None and (tilt == tilt[0]).all():
             return self._quadrature(leaves.with_parameters({"tilt": None}))  # type: ignore
         return self.quadrature
@@ -140,18 +143,19 @@ def _bin_shares(group: Leaves | Together, allowed: IntervalSet, bins: IntervalSe
     return totals
 
 
-def _tabulate(groups: Sequence[Leaves], allowed: IntervalSet) -> Tables:
+def _tabulate(groups: Sequence[Leaves], allowed: IntervalSet) -> Histograms:
     """Return the groups, given `allowed`, as tables on the cells that all of them resolve."""
     if allowed.density:
         mass = np.vstack([group.shares(allowed)[1] for group in groups])
         points = IntervalSet.of_values(allowed.lo, discrete=False)
-        return Tables(groups[0].column, Grid(points, np.zeros(len(points))), mass)
+        return Histograms(groups[0].column, Grid(points, np.zeros(len(points))), mass)
     cuts = [group.cut(allowed) for group in groups]
     bins = IntervalSet.bins(np.concatenate([[*cut.lo - 1, *cut.hi] for cut in cuts]), discrete=True)
     used = np.any([cut.contains(bins.lo) for cut in cuts], axis=0)
-    cells, decay = bins[used], np.zeros(used.sum())
+    cells = bins[used]
+    decay = np.zeros(used.sum())
     for group in groups:
-        if isinstance(group, Tables):
+        if isinstance(group, Histograms):
             decay = group.grid.decay[group.grid.cells.locate(cells.lo)]
     mass = np.vstack([_bin_shares(group, allowed, bins)[:, used] for group in groups])
-    return Tables(groups[0].column, Grid(cells, decay), mass)
+    return Histograms(groups[0].column, Grid(cells, decay), mass)

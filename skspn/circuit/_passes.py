@@ -19,9 +19,9 @@ _MAX_BLOCK_VALUES = 2**22
 _MAX_BLOCK_CELLS = 2**15  # every leaf reads them, so they must stay in cache
 
 
-def rows_a_block(n_slots: int, n_columns: int) -> int:
+def rows_a_block(n_buffers: int, n_columns: int) -> int:
     """Return how many rows a pass takes at a time, if it keeps so many values for each."""
-    excess = max(n_slots / _MAX_BLOCK_VALUES, n_columns / _MAX_BLOCK_CELLS) * BLOCK_ROWS
+    excess = max(n_buffers / _MAX_BLOCK_VALUES, n_columns / _MAX_BLOCK_CELLS) * BLOCK_ROWS
     halvings = int(excess).bit_length()
     return max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
 
@@ -49,11 +49,11 @@ class Pass:
         self.circuit = circuit
         self.maximise = maximise
         if root_only:
-            self._graph, self._slots = circuit.recycled
+            self._graph, self._buffers = circuit.recycled
         else:
             self._graph = circuit.log_view if maximise else circuit.view
-            self._slots = np.arange(len(circuit.graph.unit))
-        self._n_slots = int(self._slots.max()) + 1
+            self._buffers = np.arange(len(circuit.graph.unit))
+        self._n_buffers = int(self._buffers.max()) + 1
         self.values = np.empty((0, 0))
         self.unobserved = np.zeros(len(circuit.graph.leaves))
         if maximise:
@@ -65,7 +65,7 @@ class Pass:
     def up(self, rows: Array) -> Iterator[slice]:
         """Fill `values` for one block after another, and yield which rows it holds."""
         rows = np.asarray(rows, np.float64)
-        size = rows_a_block(self._n_slots, self.circuit.n_columns)
+        size = rows_a_block(self._n_buffers, self.circuit.n_columns)
         for first in range(0, len(rows), size):
             checkpoint()
             part = slice(first, min(first + size, len(rows)))
@@ -85,7 +85,7 @@ class Pass:
     @property
     def root(self) -> Array:
         """The log-density of each row of the current block."""
-        return self.values[self._slots[-1]]
+        return self.values[self._buffers[-1]]
 
     def flows(self, weights: Array | float = 1.0, edge_flows: Array | None = None) -> Array:
         """Return the flow through each node for the current block, times each row's weight."""
@@ -102,9 +102,11 @@ class Pass:
         ``p(rest) / p(row)`` is the sum of those quotients over the column's leaves.
         """
         self.roots(np.full((1, rows.shape[1]), np.nan))
-        priors, terms = self.flows()[:, 0].copy(), np.empty((3, *rows.shape))
+        priors = self.flows()[:, 0].copy()
+        terms = np.empty((3, *rows.shape))
         for part in self.up(rows):
-            sums, leaves = np.zeros((2, *rows[part].T.shape)), self.circuit.leaves_view
+            sums = np.zeros((2, *rows[part].T.shape))
+            leaves = self.circuit.leaves_view
             sum_leaves(self._graph, leaves, self.block, self.flows(), priors, sums, self._scratch)
             with np.errstate(divide="ignore"):
                 rest, alone = np.log(np.where(np.isfinite(sums[0]), sums, np.nan))
@@ -114,16 +116,18 @@ class Pass:
     def paths(self, rows: Array, keys: Array) -> tuple[Array, Array]:
         """Return `roots`, and for each key the leaves on a path. One row serves all keys."""
         graph, columns = self.circuit.view, self.circuit.leaf_arrays.column
-        roots, chosen = np.empty(len(rows)), np.empty((len(keys), rows.shape[1]), np.int64)
+        roots = np.empty(len(rows))
+        chosen = np.empty((len(keys), rows.shape[1]), np.int64)
         for part in self.up(rows):
-            paths, roots[part] = slice(None) if len(rows) == 1 else part, self.root
+            paths = slice(None) if len(rows) == 1 else part
+            roots[part] = self.root
             descend(graph, columns, self.values, keys[paths], self.maximise, chosen[paths])
         return roots, chosen
 
     def _evaluate(self, rows: Array) -> None:
         upward(
             self._graph,
-            self._slots,
+            self._buffers,
             self.circuit.leaves_view,
             self.block,
             self._uncompiled(rows.T),
@@ -143,7 +147,7 @@ class Pass:
 
     def _allocate(self, n_rows: int) -> None:
         self.block = Block(self.circuit.grids_view, n_rows)
-        self.values = aligned((self._n_slots, n_rows))
+        self.values = aligned((self._n_buffers, n_rows))
         self._scratch = aligned((1 + 3 * self.circuit.widest_block, n_rows))
 
 
@@ -155,5 +159,5 @@ class LinearPass(Pass):
         self._masses = masses
 
     def _evaluate(self, rows: Array) -> None:
-        graph, slots = self._graph, self._slots
-        upward_linear(graph, slots, self._masses, self.block, self.values, self._scratch)
+        graph, buffers = self._graph, self._buffers
+        upward_linear(graph, buffers, self._masses, self.block, self.values, self._scratch)

@@ -8,7 +8,7 @@ import numpy as np
 
 from skspn.circuit._forest import Forest
 from skspn.circuit._layout import starts
-from skspn.circuit._routing import Trees
+from skspn.circuit._routing import ForestArrays
 
 
 def pruned(forest: Forest, min_share: float) -> Forest:
@@ -17,7 +17,8 @@ def pruned(forest: Forest, min_share: float) -> Forest:
     Each column there has the mixture of its leaves below, so its distribution stays as it was.
     """
     trees, n_columns = forest.trees, forest.n_columns
-    is_end, levels = trees.column < 0, [trees.roots]
+    is_end = trees.column < 0
+    levels = [trees.roots]
     while len(sums := levels[-1][~is_end[levels[-1]]]):
         levels.append(np.append(trees.child[sums], trees.child[sums] + 1))
     splits = [level[~is_end[level]] for level in levels]
@@ -34,7 +35,8 @@ def pruned(forest: Forest, min_share: float) -> Forest:
         top[trees.child[nodes]] = top[trees.child[nodes] + 1] = top[nodes]
     is_kept = top == np.arange(len(top))
     is_product = is_kept & (is_end | is_small)
-    node_number, product_number = np.cumsum(is_kept) - 1, np.cumsum(is_product) - 1
+    node_number = np.cumsum(is_kept) - 1
+    product_number = np.cumsum(is_product) - 1
     merged_into = np.empty(len(trees.weights), np.int64)
     merged_into[trees.child[is_end]] = product_number[top[is_end]]
 
@@ -42,14 +44,14 @@ def pruned(forest: Forest, min_share: float) -> Forest:
         np.repeat(np.arange(len(trees.start) - 1), np.diff(trees.start)), n_columns
     )
     leaf = merged_into[product] * n_columns + column
-    keys, piece = np.unique(
+    keys, uniform = np.unique(
         leaf << 32 | trees.first.astype(np.int64) << 16 | trees.last, return_inverse=True
     )
     in_product = trees.weights / weights[is_product][merged_into]
     child = np.where(is_product, product_number, node_number[np.where(is_end, 0, trees.child)])
     return replace(
         forest,
-        trees=Trees(
+        trees=ForestArrays(
             node_number[trees.roots],
             np.where(is_product, -1, trees.column)[is_kept].astype(trees.column.dtype),
             trees.low[is_kept],
@@ -59,6 +61,6 @@ def pruned(forest: Forest, min_share: float) -> Forest:
             starts(np.bincount(keys >> 32)).astype(trees.start.dtype),
             (keys >> 16).astype(np.uint16),
             keys.astype(np.uint16),
-            np.bincount(piece, forest._shares * in_product[product]).astype(trees.share.dtype),
+            np.bincount(uniform, forest._shares * in_product[product]).astype(trees.share.dtype),
         ),
     )

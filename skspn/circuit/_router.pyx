@@ -1,6 +1,6 @@
 """Route a row down selective trees, and visit only the products that it can reach.
 
-A leaf is a mixture of pieces, and a piece is the column's marginal within a range of cells. So a
+A leaf is a mixture of uniforms, each the column's marginal within a range of cells. So a
 product's density is that of independent marginals times a ratio, and the kernels compute the ratio.
 In `cells`, of shape (n_rows, n_columns), a missing value is -1.
 """
@@ -14,9 +14,9 @@ from libc.stdint cimport int64_t, uint64_t
 from skspn._utils._runtime cimport spend
 from skspn._utils._splitmix cimport uniform
 from skspn._utils._vector cimport add_scaled, exp, row
-from skspn.circuit._views cimport QueryView, TreesView
+from skspn.circuit._views cimport QueryView, ForestView
 
-from skspn.circuit._routing import most_pieces
+from skspn.circuit._routing import most_uniforms
 
 # A product of ratios is moved into its logarithm before it can leave the range of a double.
 cdef const double SMALL = 1e-100
@@ -24,7 +24,7 @@ cdef const double LARGE = 1e100
 
 
 def route(
-    TreesView trees,
+    ForestView trees,
     query,
     const int64_t[:, ::1] cells,
     const int64_t[::1] wanted,
@@ -53,7 +53,7 @@ def route(
                 for i in range(visit.n_products if cells[r, j] < 0 else 0):
                     leaf = visit.products[i] * cells.shape[1] + j
                     if known.is_confined[j]:
-                        mass = visit.weigh_pieces(leaf, known.allowed, at, -1)
+                        mass = visit.weigh_uniforms(leaf, known.allowed, at, -1)
                     else:
                         mass = _total_share(trees, leaf)
                     flow = visit.terms[i] / total / mass if visit.terms[i] > 0 else 0.0
@@ -65,7 +65,7 @@ def route(
 
 
 def draw_cells(
-    TreesView trees,
+    ForestView trees,
     query,
     const double[::1] preferred,
     const int64_t[:, ::1] cells,
@@ -94,15 +94,15 @@ def draw_cells(
 
 
 def count_flows(
-    TreesView trees,
+    ForestView trees,
     query,
     const int64_t[:, ::1] cells,
     const double[:] row_weights,
     const int64_t[::1] tree_of,
 ):
-    """Return the expected rows of each product and of each piece. Every tree counts every row."""
+    """Return the expected rows of each product and of each uniform. Every tree counts every row."""
     cdef _Visit visit = _Visit(trees, query, cells)
-    cdef double[::1] products = np.zeros(len(trees.weights)), pieces = np.zeros(len(trees.share))
+    cdef double[::1] products = np.zeros(len(trees.weights)), uniforms = np.zeros(len(trees.share))
     cdef double[::1] totals = np.empty(len(trees.roots))
     with nogil:
         for r in range(len(cells)):
@@ -120,14 +120,14 @@ def count_flows(
                 for j in range(cells.shape[1]):
                     if cells[r, j] >= 0:
                         leaf, at = product * cells.shape[1] + j, visit.query.offset[j]
-                        total = visit.weigh_pieces(leaf, visit.query.allowed, at, cells[r, j])
+                        total = visit.weigh_uniforms(leaf, visit.query.allowed, at, cells[r, j])
                         for k in range(trees.start[leaf], trees.start[leaf + 1]):
-                            pieces[k] += flow * visit.odds[k - trees.start[leaf]] / total
-    return np.asarray(products), np.asarray(pieces)
+                            uniforms[k] += flow * visit.odds[k - trees.start[leaf]] / total
+    return np.asarray(products), np.asarray(uniforms)
 
 
-def sum_pieces(
-    TreesView trees,
+def sum_uniforms(
+    ForestView trees,
     Py_ssize_t j,
     Py_ssize_t n_columns,
     const double[:, ::1] below,
@@ -151,7 +151,7 @@ def sum_pieces(
 
 
 def spread_flows(
-    TreesView trees,
+    ForestView trees,
     Py_ssize_t j,
     Py_ssize_t n_columns,
     const double[:, ::1] flows,
@@ -175,7 +175,7 @@ def spread_flows(
 cdef class _Visit:
     """The `products` that one row reaches. Their `terms` add up to its ratio over a scale."""
 
-    cdef TreesView trees
+    cdef ForestView trees
     cdef QueryView query
     cdef const int64_t[:, ::1] cells
     cdef int64_t[::1] products, stack, known_columns
@@ -184,12 +184,12 @@ cdef class _Visit:
     cdef double log_scale
     cdef int64_t work
 
-    def __init__(self, TreesView trees, query, cells):
+    def __init__(self, ForestView trees, query, cells):
         self.trees, self.query, self.cells = trees, QueryView(query), cells
         self.products, self.stack = np.empty((2, len(trees.weights) + 2), np.int64)
         self.known_columns = np.empty(self.cells.shape[1], np.int64)
         self.terms = np.empty(len(trees.weights))
-        self.odds = np.empty(most_pieces(len(query.marginal)))
+        self.odds = np.empty(most_uniforms(len(query.marginal)))
 
     cdef int follow(self, Py_ssize_t r) except -1 nogil:
         cdef Py_ssize_t n_known
@@ -238,7 +238,7 @@ cdef class _Visit:
         for i in range(n_known):
             j = self.known_columns[i]
             leaf, at = product * n_columns + j, self.query.offset[j]
-            ratio = self.weigh_pieces(leaf, self.query.allowed, at, self.cells[r, j])
+            ratio = self.weigh_uniforms(leaf, self.query.allowed, at, self.cells[r, j])
             term *= ratio / _total_share(self.trees, leaf)
             if not SMALL < term < LARGE:
                 log_term, term = log_term + log(term), 1.0
@@ -247,11 +247,11 @@ cdef class _Visit:
                 log_term += self.query.log_peaks[product, j]
         return log_term + log(term)
 
-    cdef inline double weigh_pieces(
+    cdef inline double weigh_uniforms(
         self, Py_ssize_t leaf, const double[::1] allowed, Py_ssize_t at, Py_ssize_t cell
     ) noexcept nogil:
-        """Set `odds` in proportion to the posterior of each piece, and return their sum."""
-        cdef double met  # the marginal's probability of the piece, given what is known
+        """Set `odds` in proportion to the posterior of each uniform, and return their sum."""
+        cdef double met  # the marginal's probability of the uniform, given what is known
         start, total = self.trees.start[leaf], 0.0
         for k in range(start, self.trees.start[leaf + 1]):
             if cell < 0:
@@ -266,26 +266,26 @@ cdef class _Visit:
     cdef Py_ssize_t draw_cell(
         self, Py_ssize_t leaf, Py_ssize_t j, const double[::1] allowed, uint64_t key
     ) noexcept nogil:
-        """Draw a piece and then a cell in it; return -1 if the leaf has no allowed cell."""
+        """Draw a uniform and then a cell in it; return -1 if the leaf has no allowed cell."""
         at, start = self.query.offset[j], self.trees.start[leaf]
-        if self.weigh_pieces(leaf, allowed, at, -1) == 0:
+        if self.weigh_uniforms(leaf, allowed, at, -1) == 0:
             return -1
-        n_pieces = self.trees.start[leaf + 1] - start
-        _accumulate(self.odds, n_pieces)
-        k = start + _draw(self.odds, n_pieces, uniform(key, 2 * j))
+        n_uniforms = self.trees.start[leaf + 1] - start
+        _accumulate(self.odds, n_uniforms)
+        k = start + _draw(self.odds, n_uniforms, uniform(key, 2 * j))
         first, last = at + self.trees.first[k], at + self.trees.last[k]
         target = allowed[first] + uniform(key, 2 * j + 1) * _within(self.trees, k, allowed, at)
         return _search(allowed, first + 1, last + 1, target) - at - 1
 
 
 cdef inline double _within(
-    TreesView trees, Py_ssize_t piece, const double[::1] below, Py_ssize_t at
+    ForestView trees, Py_ssize_t k, const double[::1] below, Py_ssize_t at
 ) noexcept nogil:
-    """Return the mass of a piece's cells, from the mass `below` each."""
-    return below[at + trees.last[piece] + 1] - below[at + trees.first[piece]]
+    """Return the mass of a uniform's cells, from the mass `below` each."""
+    return below[at + trees.last[k] + 1] - below[at + trees.first[k]]
 
 
-cdef inline double _total_share(TreesView trees, Py_ssize_t leaf) noexcept nogil:
+cdef inline double _total_share(ForestView trees, Py_ssize_t leaf) noexcept nogil:
     cdef double total = 0
     for k in range(trees.start[leaf], trees.start[leaf + 1]):
         total += trees.share[k]

@@ -7,7 +7,7 @@ import numpy as np
 from skspn._utils import Array
 
 
-class Trees(NamedTuple):
+class ForestArrays(NamedTuple):
     """Binary trees of sums, end to end, with a product of one leaf a column at each end.
 
     A row takes a sum's first child if its cell in `column` is from `low` to `high`, and else the
@@ -20,8 +20,8 @@ class Trees(NamedTuple):
     high: Array
     child: Array  # the first child, which the second follows; at an end, its product
     weights: Array  # (n_products,) the product of the weights above each; they sum to one
-    start: Array  # product p's leaf for column j has the pieces from start[p * n_columns + j] on
-    first: Array  # (n_pieces,) the range of cells
+    start: Array  # product p's leaf for column j has the uniforms from start[p * n_columns + j] on
+    first: Array  # (n_uniforms,) the range of cells
     last: Array
     share: Array  # its mass times the share of the leaf's rows that had the column; float32
 
@@ -40,6 +40,6 @@ class Query(NamedTuple):
     log_peaks: Array  # (n_products, n_columns) to maximise over missing cells; else empty
 
 
-def most_pieces(n_cells: int) -> int:
-    """Return a bound on a leaf's pieces: single cells, runs of them, and a few more ranges."""
+def most_uniforms(n_cells: int) -> int:
+    """Return a bound on a leaf's uniforms: single cells, runs of them, and a few more ranges."""
     return 2 * n_cells + 8

@@ -16,10 +16,12 @@ from skspn.circuit._totals import add_leaf_statistics
 
 def of_rows(circuit: FlatGraph, rows: Array, weights: Array, start: FlatGraph) -> list[Array]:
     """Return the statistics of weighted rows, in the units of the leaves of `start`."""
-    graph, sweep = circuit.graph, Pass(circuit)
+    graph = circuit.graph
+    sweep = Pass(circuit)
     widths = [group[np.arange(1)].expected_statistics().shape[-1] for group in circuit.groups]
     first = starts(np.repeat(widths, np.diff(circuit.group_start)))
-    edges, totals = np.zeros(len(graph.weights)), np.zeros(first[-1])
+    edges = np.zeros(len(graph.weights))
+    totals = np.zeros(first[-1])
     for part in sweep.up(rows):
         if np.isneginf(sweep.root).any():
             raise ValueError("X has a row with zero density, which EM cannot change.")
@@ -46,7 +48,8 @@ def maximised(
 ) -> tuple[Graph, list[Leaves]]:
     """Return the new weights and leaves. The prior is `alpha` rows from each node."""
     prior = _imagined(circuit, np.full(len(circuit.graph.unit), alpha))
-    edges, sizes = statistics[0] + prior[0], _count_edges(circuit.graph)
+    edges = statistics[0] + prior[0]
+    sizes = _count_edges(circuit.graph)
     if len(sizes := sizes[sizes > 0]):
         edges /= np.repeat(np.add.reduceat(edges, starts(sizes)[:-1]), sizes)
     groups = list(map(update, circuit.groups, statistics[1:], prior[1:]))

@@ -4,7 +4,7 @@ from skspn.circuit._views import GraphView, LeavesView
 
 def upward(
     graph: GraphView,
-    slots: Array,
+    buffers: Array,
     leaves: LeavesView,
     block: Block,
     uncompiled: Array,

@@ -25,7 +25,7 @@ cdef const double LEAST_LOG_VALUE = -450  # below it, a leaf's flow may be too s
 
 def upward(
     GraphView graph,
-    const int64_t[::1] slots,
+    const int64_t[::1] buffers,
     LeavesView leaves,
     Block block,
     const double[:, ::1] uncompiled,
@@ -34,7 +34,7 @@ def upward(
     double[:, ::1] values,
     double[:, ::1] scratch,
 ):
-    """Fill `values`, of shape (n_slots, n_rows); the graph names its children by their slots.
+    """Fill `values`, of shape (n_buffers, n_rows); the graph names its children by their buffers.
 
     A leaf whose cell is missing takes its entry of `unobserved`: zero to sum the column out, a
     log-mass to confine it to some values, or the log of its peak to maximise over it. To
@@ -48,7 +48,7 @@ def upward(
             block.take_log_marginals()
         for u in range(len(graph.is_sum)):
             node = graph.node_start[u]
-            out = row(values, slots[node])
+            out = row(values, buffers[node])
             if not graph.is_sum[u]:
                 if len(uncompiled):
                     append(terms, 0, 1, row(uncompiled, node))
@@ -64,7 +64,7 @@ def upward(
                 mix_children(graph, u, values, scratch)
                 peak = row(scratch, PEAK)
                 for s in range(count_nodes(graph, u)):
-                    out = row(values, slots[node] + s)
+                    out = row(values, buffers[node] + s)
                     mixed = row(scratch, SCALED + count_children(graph, u) + s)
                     for r in range(n_rows):
                         out[r] = peak[r] + log(mixed[r])
@@ -147,7 +147,7 @@ cdef void _sum_two(
 
 
 cdef void _maximum(GraphView graph, Py_ssize_t node, double[:, ::1] values) noexcept nogil:
-    """Evaluate a sum by max-product, four children to a loop. Each node is its own slot."""
+    """Evaluate a sum by max-product, four children to a loop. Each node is its own buffer."""
     cdef (double*)[4] x
     cdef double[4] w
     u, edge, out = graph.unit[node], first_edge(graph, node), row(values, node)

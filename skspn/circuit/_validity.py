@@ -9,7 +9,7 @@ import numpy as np
 
 from skspn._utils import Array
 from skspn.circuit._flat import FlatGraph
-from skspn.circuit._leaves import Tables
+from skspn.circuit._leaves import Histograms
 from skspn.circuit._passes import Pass
 
 
@@ -74,7 +74,8 @@ def unit_scopes(circuit: FlatGraph) -> list[int]:
 
 def _gather(circuit: FlatGraph, leaf_sets: list[int]) -> Iterator[tuple[int, list[int]]]:
     """Yield each unit with a bit set for each child: the union of those of the child's leaves."""
-    graph, unions = circuit.graph, list[int]()
+    graph = circuit.graph
+    unions = list[int]()
     for u in range(len(graph.is_sum)):
         sets = [unions[unit] for unit in graph.unit[graph.children_of(u)]]
         sets += [leaf_sets[i] for i in graph.leaves_of(u)]
@@ -88,9 +89,11 @@ def _leaf_scopes(circuit: FlatGraph) -> list[int]:
 
 def _states(circuit: FlatGraph) -> tuple[list[Array], list[int]]:
     """Return values that stand for all of each column, and each leaf's support among them."""
-    states, supports, shift = [], [0] * len(circuit.graph.leaves), 0
+    states = []
+    supports = [0] * len(circuit.graph.leaves)
+    shift = 0
     for groups in circuit.by_column:
-        tables = [group for group, _ in groups if isinstance(group, Tables)]
+        tables = [group for group, _ in groups if isinstance(group, Histograms)]
         # Where no leaf has a zero, the column cannot tell children apart.
         values = np.array([np.nan])
         if tables and not all(group.mass.all() for group in tables):
@@ -106,7 +109,8 @@ def _states(circuit: FlatGraph) -> tuple[list[Array], list[int]]:
 
 def _meet(circuit: FlatGraph, nodes: list[int], states: dict[int, Array]) -> bool:
     """Search depth first for a row under which both nodes are positive."""
-    columns, sweep = list(states), Pass(circuit)
+    columns = list(states)
+    sweep = Pass(circuit)
     pending = [(0, np.full(circuit.n_columns, np.nan))]
     while pending:
         n_fixed, row = pending.pop()

@@ -34,7 +34,7 @@ cdef class GridsView(View):
     cdef public const uint8_t[::1] has_poisson
 
 
-cdef class TreesView(View):
+cdef class ForestView(View):
     cdef public const int64_t[::1] roots
     cdef public const int32_t[::1] column, child, start
     cdef public const uint16_t[::1] low, high, first, last

@@ -13,8 +13,8 @@ cdef class GridsView(View):
     """`GridArrays`."""
 
 
-cdef class TreesView(View):
-    """`Trees`."""
+cdef class ForestView(View):
+    """`ForestArrays`."""
 
 
 cdef class QueryView(View):

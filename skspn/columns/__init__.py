@@ -3,7 +3,7 @@
 from skspn.columns._advice import totals_advice
 from skspn.columns._clocks import CLOCKS, Clock
 from skspn.columns._column import COLUMN_TYPES, Column, refuse, tally
-from skspn.columns._gridding import SPIKE_HEIGHT, WILD_GAP, WILD_SHARE, find_spikes
+from skspn.columns._gridding import OUTLYING_GAP, OUTLYING_SHARE, SPIKE_HEIGHT, find_spikes
 from skspn.columns._guard import Guard, are_rare_extremes
 from skspn.columns._holders import MIN_HOLDERS, Holders
 from skspn.columns._infer import fit_column, infer_type

@@ -83,7 +83,8 @@ def totals_advice(
         known = np.flatnonzero(np.isfinite(x))
         if len(known) < 2:
             continue
-        total, above = x[known[-1]], known[:-1]
+        total = x[known[-1]]
+        above = known[:-1]
         summed = x[above] @ repeats[j][above] if repeats else x[above].sum()
         largest = np.abs(x[above]).max()
         if abs(total) > _LEAST_HEIGHT * largest and abs(summed / total - 1) <= _TOTAL_ERROR:

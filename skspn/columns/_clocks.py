@@ -67,7 +67,8 @@ class Clock(NamedTuple):
             whole, part = np.divmod(seconds, 1)
             ticks = whole.astype(np.int64) * int(self.rate) + self.origin
             return ticks + np.round(part * self.rate).astype(np.int64)
-        (first, offset), (months, part) = self._anchor, np.divmod(seconds / MONTH, 1)
+        first, offset = self._anchor
+        months, part = np.divmod(seconds / MONTH, 1)
         start, length = self._span(first + months.astype(np.int64))
         return start + offset + np.round(part * length).astype(np.int64)
 

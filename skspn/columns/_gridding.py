@@ -17,9 +17,10 @@ _ROUNDING_ULPS = 64  # gaps below this are the noise of arithmetic
 # Shares and ratios are a little off round numbers, so that rounding cannot tip a tie.
 _TRIMMED, _TAIL_START = (0.0099, 0.0999), 0.9799
 _ADJACENT_STEPS, _VOID_WIDTH, _MAX_VOIDS = 1.618, 3.14, 8
-_WILD_SCALES, _WILD_SPREAD = 100, 1e3  # from the centre; or the scale over the middle half's range
-# Wild values are so rare on each side, and beyond a gap of so many times the bulk's range.
-WILD_SHARE, WILD_GAP = 0.0499, 10
+_OUTLYING_SCALES = 100  # from the centre
+_OUTLYING_SPREAD = 1e3  # the scale over the middle half's range
+# Outlying values are so rare on each side, and beyond a gap of so many times the bulk's range.
+OUTLYING_SHARE, OUTLYING_GAP = 0.0499, 10
 _PLACEHOLDER_GAP = 5  # times the range of the middle 80% of the distinct dates; 2099 is one
 _LEAST_MIDDLE = 3  # fewer dates show no usual range
 
@@ -47,7 +48,8 @@ def number_grid(
 
     Only the `ordinary` values set the widths of cells and tails. The others must be spikes.
     """
-    bulk, bulk_weights = values[ordinary], weights[ordinary]
+    bulk = values[ordinary]
+    bulk_weights = weights[ordinary]
     step = 1.0 if discrete else resolution(values)
     n_cells = int(np.clip(2 * np.sqrt(weights.sum()), 4, _MAX_CELLS))
     repeated = np.zeros(len(values), bool)
@@ -64,7 +66,8 @@ def number_grid(
         ends = np.r_[bulk[0] - reach, bulk[-1] + reach]
         inner = np.r_[inner, ends[(values[0] < ends) & (ends < values[-1])]]
     inner = np.r_[_isolating_edges(values, repeated, step), inner]
-    first, last = values[0] - step / 2, values[-1] + step / 2
+    first = values[0] - step / 2
+    last = values[-1] + step / 2
     if discrete:
         edges = np.unique(np.floor(np.r_[first, inner, last]))
     else:
@@ -116,7 +119,7 @@ def resolution(values: Array) -> float:
 
 
 def centre_and_scale(values: Array, weights: Array) -> tuple[float, float]:
-    """Return the median, and a standard deviation that a few wild values do not move."""
+    """Return the median, and a standard deviation that a few outlying values do not move."""
     cumulative = np.cumsum(weights) / weights.sum()
     # At least one row on each side is cut off, however few there are.
     tail = np.clip(1.001 / weights.sum(), *_TRIMMED)
@@ -130,21 +133,21 @@ def centre_and_scale(values: Array, weights: Array) -> tuple[float, float]:
     return float(median), float(largest * np.sqrt(variance))
 
 
-def has_wild_values(values: Array, weights: Array) -> bool:
+def has_outlying_values(values: Array, weights: Array) -> bool:
     """Say whether some values, such as codes for "unknown", lie very far beyond the bulk."""
     centre, scale = centre_and_scale(values, weights)
     low, high = values[np.searchsorted(np.cumsum(weights) / weights.sum(), [0.2499, 0.7499])]
     farthest = np.abs(values[[0, -1]] - centre).max()
-    return bool(farthest > _WILD_SCALES * scale or 0 < high - low < scale / _WILD_SPREAD)
+    return bool(farthest > _OUTLYING_SCALES * scale or 0 < high - low < scale / _OUTLYING_SPREAD)
 
 
-def tame_range(values: Array, weights: Array) -> tuple[float, float] | None:
-    """Return the range of the bulk, if a few wild values lie beyond a void far wider than it."""
+def inlying_range(values: Array, weights: Array) -> tuple[float, float] | None:
+    """Return the range of the bulk, if a few values lie beyond a void far wider than it."""
     below = np.cumsum(weights) / weights.sum()
-    low, high = np.searchsorted(below, [WILD_SHARE, 1 - WILD_SHARE])
+    low, high = np.searchsorted(below, [OUTLYING_SHARE, 1 - OUTLYING_SHARE])
     gaps = np.diff(values)
-    up = np.flatnonzero(gaps[high:] > WILD_GAP * (values[high:-1] - values[low]))
-    down = np.flatnonzero(gaps[:low] > WILD_GAP * (values[high] - values[1 : low + 1]))
+    up = np.flatnonzero(gaps[high:] > OUTLYING_GAP * (values[high:-1] - values[low]))
+    down = np.flatnonzero(gaps[:low] > OUTLYING_GAP * (values[high] - values[1 : low + 1]))
     if low == high or not (len(up) or len(down)):
         return None
     first = down[-1] + 1 if len(down) else 0
@@ -162,7 +165,8 @@ def _spread_edges(values: Array, weights: Array, n_cells: int, step: float) -> A
     """Cut at quantiles, and at even distances so that sparse stretches are resolved too."""
     if len(values) == 1:
         return np.empty(0)
-    middles, n_even = (values[:-1] + values[1:]) / 2, n_cells // 3
+    middles = (values[:-1] + values[1:]) / 2
+    n_even = n_cells // 3
     capped = np.minimum(weights, weights.sum() / n_cells)  # a spike needs only one cell
     rank = np.floor(np.cumsum(capped) / capped.sum() * (n_cells - n_even) + _OFFSET / 1e3)
     at_quantiles = middles[np.diff(rank, prepend=0)[:-1] > 0]

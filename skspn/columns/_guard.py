@@ -135,7 +135,8 @@ class Guard:
                 rows[hit, j] = codes[np.searchsorted(upto, u)]
                 continue
             # An extreme stays near its end, but does not pile up on the value there.
-            column, shown = self._number_column(j), self.shown[j]
+            column = self._number_column(j)
+            shown = self.shown[j]
             allowed = self._allowed(j, conditions.get(j))
             end = np.clip(rows[hit, j], shown.lo[0], shown.hi[0])
             reach = np.minimum(2 * np.abs(rows[hit, j] - end), column.scale)
@@ -143,7 +144,8 @@ class Guard:
 
     def _spread(self, j: int, x: Array, reach: Array, allowed: IntervalSet, u: Array) -> Array:
         """Draw evenly within `reach` of each value, and within its piece and the training range."""
-        column, piece = self._number_column(j), allowed.locate(x)
+        column = self._number_column(j)
+        piece = allowed.locate(x)
         low = np.maximum(np.maximum(x - reach, column.extremes[0]), allowed.lo[piece])
         high = np.minimum(np.minimum(x + reach, column.extremes[1]), allowed.hi[piece])
         if column.discrete:

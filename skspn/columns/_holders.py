@@ -64,7 +64,8 @@ class Holders(Versioned):
                 is_whole = bool(before.is_whole[j]) and _needs_all(column, len(values))
             if not is_whole:
                 inner = slice(MIN_HOLDERS, -MIN_HOLDERS)
-                values, counts = np.delete(values, inner), np.delete(counts, inner)
+                values = np.delete(values, inner)
+                counts = np.delete(counts, inner)
             found.append((values, counts, is_whole))
         all_values, all_counts, are_whole = zip(*found)
         return cls(

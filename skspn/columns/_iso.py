@@ -58,7 +58,8 @@ def write_times(times: pd.DatetimeIndex, spelling: str) -> list[str]:
     wall: Any = times.tz_localize(None).to_numpy()
     if times.unit != "ns":  # which reaches no year without four digits
         wall = np.clip(wall, _FIRST, _LAST)
-    separator, offset = " " if " " in spelling else "T", spelling[length:]
+    separator = " " if " " in spelling else "T"
+    offset = spelling[length:]
     return [
         text[start : start + length].replace("T", separator).ljust(length, "0") + offset
         for text in np.datetime_as_string(wall).tolist()

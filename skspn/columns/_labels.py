@@ -59,12 +59,15 @@ class LabelColumn(Column):
     ) -> LabelColumn:
         """Collect the labels, in an order that does not depend on the rows'."""
         if isinstance(values.dtype, pd.CategoricalDtype):
-            labels, others, codes = values.cat.categories, "reserved", values.cat.codes.to_numpy()
+            labels = values.cat.categories
+            others = "reserved"
+            codes = values.cat.codes.to_numpy()
             require_few_labels(name, len(labels))
         else:
             codes, labels, others = _sorted_labels(name, values)
         totals = np.bincount(codes + np.intp(1), weights, 1 + len(labels))
-        missing, totals = totals[0], totals[1:]
+        missing = totals[0]
+        totals = totals[1:]
         identifies = (
             inferred
             and type == "categorical"
@@ -261,9 +264,11 @@ def _sorted_labels(name: Hashable, values: pd.Series) -> tuple[Array, pd.Index, 
     found = distinct.tolist()
     labels: list[Any]
     if infer_dtype(found) == "boolean":
-        labels, others = [False, True], "refused"
+        labels = [False, True]
+        others = "refused"
     elif found and set(found) <= {0, 1}:
-        labels, others = [0, 1], "stray"
+        labels = [0, 1]
+        others = "stray"
     else:
         others = "reserved"
         try:

@@ -63,7 +63,8 @@ def are_large_and_close(values: pd.Series, max_span: float) -> bool:
     cells = values.dropna()
     if not len(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
         return False
-    low, high = int(cells.min()), int(cells.max())
+    low = int(cells.min())
+    high = int(cells.max())
     return max(-low, high) > MAX_COUNT and high - low <= max_span and _LEAST <= low <= high <= _MOST
 
 
@@ -73,7 +74,8 @@ def lose_digits(values: pd.Series) -> bool:
 
 
 def _less(origin: int, name: Hashable, values: pd.Series) -> Array:
-    x, cells = as_floats(name, values) - float(origin), values.astype(object).to_numpy()
+    x = as_floats(name, values) - float(origin)
+    cells = values.astype(object).to_numpy()
     is_integer = np.array([isinstance(cell, Integral) for cell in cells], bool)
     x[is_integer] = [float(int(cell) - origin) for cell in cells[is_integer]]
     return x

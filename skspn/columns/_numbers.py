@@ -18,10 +18,10 @@ from skspn.columns._column import Column, refuse, tally
 from skspn.columns._gridding import (
     centre_and_scale,
     find_spikes,
-    has_wild_values,
+    has_outlying_values,
+    inlying_range,
     number_grid,
     ordinary_dates,
-    tame_range,
 )
 from skspn.columns._precision import (
     MAX_COUNT,
@@ -53,8 +53,8 @@ class NumberColumn(Column):
         The training values' precision.
     spikes : ndarray
         Values that are far more common than their neighbours. Each has a cell of its own.
-    tame : (float, float) or None
-        The range of the bulk, if some wild values lie far beyond it.
+    inlying : (float, float) or None
+        The range of the bulk, if some outlying values lie far beyond it.
     spellings : ndarray or None
         Training values that arithmetic has left a little off their points, as 0.1 * 3 is.
     decimal_places : int or None
@@ -64,11 +64,11 @@ class NumberColumn(Column):
     centre: float = 0.0
     scale: float = 1.0
     extremes: tuple[float, float] = (-np.inf, np.inf)
-    has_wild_values: bool = False
+    has_outlying_values: bool = False
     lattice: Lattice | None = None
     observed_values: ObservedValues | None = None
     spikes: Array = field(default_factory=lambda: np.empty(0))
-    tame: tuple[float, float] | None = None
+    inlying: tuple[float, float] | None = None
     spellings: Array | None = None
     decimal_places: int | None = None
 
@@ -91,8 +91,10 @@ class NumberColumn(Column):
         values, totals = tally(x, weights)
         missing_share = weights[np.isnan(x)].sum() / weights.sum()
         if not len(values):
-            values, totals = np.zeros(1), np.ones(1)
-        discrete, largest = type == "count", np.abs(values).max()
+            values = np.zeros(1)
+            totals = np.ones(1)
+        discrete = type == "count"
+        largest = np.abs(values).max()
         if np.isinf(largest):
             raise infinity_in(name)
         if largest > (limit := MAX_COUNT if discrete else MAX_MAGNITUDE):
@@ -101,17 +103,21 @@ class NumberColumn(Column):
             )
         if discrete and (fractions := values[values != np.round(values)]).size:
             raise refuse(name, f"is declared a count but holds {fractions[0]}.")
-        single, axis, spellings = is_single_precision(dtype), None, None
+        single = is_single_precision(dtype)
+        axis = None
+        spellings = None
         if inferred and (axis := evident_lattice(values, totals, single, units)):
             spellings = values[axis.neighbours(values)[0] != values] if not single else None
-            discrete, (values, totals) = True, tally(np.round(axis.position(values)), totals)
+            discrete = True
+            values, totals = tally(np.round(axis.position(values)), totals)
             axis = None if axis == (0, 1, 1) else axis
         elif not discrete and (axis := shifted_axis(values)):
             values = axis.position(values)
         centre, scale = centre_and_scale(values, totals)
         if scale < 1 / MAX_MAGNITUDE:
             raise refuse(name, f"varies by less than {1 / MAX_MAGNITUDE:g}; rescale it.")
-        spikes, tame = find_spikes(values, totals), tame_range(values, totals)
+        spikes = find_spikes(values, totals)
+        inlying = inlying_range(values, totals)
         ordinary = ordinary_dates(values, totals) if type == "datetime" else slice(None)
         placeholders = np.delete(values, ordinary)
         spikes |= np.isin(values, placeholders)
@@ -134,8 +140,8 @@ class NumberColumn(Column):
             centre=centre,
             scale=scale,
             extremes=(values[0], values[-1]),
-            has_wild_values=has_wild_values(values, totals) or tame is not None,
-            tame=tame,
+            has_outlying_values=has_outlying_values(values, totals) or inlying is not None,
+            inlying=inlying,
             spellings=spellings if spellings is not None and len(spellings) else None,
             lattice=lattice,
             observed_values=ObservedValues.of(values, totals),

@@ -74,7 +74,8 @@ class Slices(Parts):
         """Keep the rows that have a positive weight; the others must leave no trace."""
         weights = check_weights(sample_weight, len(table))
         if not weights.all():
-            table, weights = table[np.flatnonzero(weights)], weights[weights > 0]
+            table = table[np.flatnonzero(weights)]
+            weights = weights[weights > 0]
         return cls(table, weights, n_jobs)
 
     @property

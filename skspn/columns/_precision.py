@@ -27,7 +27,8 @@ def recorded_lattice(values: Array, single_precision: bool) -> Lattice | None:
     precision = np.float32 if single_precision else np.float64
     for denominator in _DENOMINATORS:
         scaled = values * denominator
-        whole, largest = np.round(scaled), np.abs(scaled).max()
+        whole = np.round(scaled)
+        largest = np.abs(scaled).max()
         noise = _NOISE_ULPS * np.spacing(precision(min(largest, MAX_COUNT)))
         is_near = noise < _MAX_NOISE and np.abs(scaled - whole).max() <= noise
         if largest <= MAX_COUNT and (

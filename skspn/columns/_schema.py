@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_numeric_dtype, is_string_dtype
 
 from skspn._utils import Array, Versioned, warn
-from skspn.circuit import Circuit, IntervalSet, Tables
+from skspn.circuit import Circuit, Histograms, IntervalSet
 from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice, totals_advice
 from skspn.columns._column import COLUMN_TYPES, Column
 from skspn.columns._guard import Guard
@@ -71,13 +71,14 @@ class Schema(Versioned):
         columns: list[Column] = []
         whole = np.dtype(float if names is None else np.int64)
         for j in range(circuit.n_columns):
-            name, groups = j if names is None else names[j], circuit.leaves_of(j)
+            name = j if names is None else names[j]
+            groups = circuit.leaves_of(j)
             if not groups:
                 raise ValueError(f"circuit has no leaf for column {j}.")
-            grid = next((group.grid for group in groups if isinstance(group, Tables)), None)
+            grid = next((group.grid for group in groups if isinstance(group, Histograms)), None)
             if grid is not None and grid.is_tail.any():
                 columns.append(NumberColumn.of_grid(name, grid, whole))
-            elif grid is not None and all(isinstance(group, Tables) for group in groups):
+            elif grid is not None and all(isinstance(group, Histograms) for group in groups):
                 columns.append(LabelColumn.of_codes(name, grid))
             elif groups[0].discrete:
                 columns.append(NumberColumn(name=name, type="count", dtype=whole))

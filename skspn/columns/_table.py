@@ -250,9 +250,11 @@ class _OtherFrame(Table):
 
     def filled(self, fills: Fills) -> Any:
         frame = self._frame
-        backend, retyped = frame.implementation.value, set()
+        backend = frame.implementation.value
+        retyped = set()
         for j, (rows, values) in fills.items():
-            name, dtype = frame.columns[j], frame[:, j].dtype
+            name = frame.columns[j]
+            dtype = frame[:, j].dtype
             whole = _fill_series(self.column(j), rows, values)
             if len(rows) == len(frame) and not (dtype.is_numeric() and is_numeric_dtype(values)):
                 dtype = nw.Unknown()
@@ -348,7 +350,8 @@ def _new_series(name: str, values: pd.Series, dtype: Any, backend: Any) -> nw.Se
 def _fill_series(series: pd.Series, rows: Array, values: pd.Series) -> pd.Series:
     if isinstance(series.dtype, pd.CategoricalDtype) and len(series.cat.categories):
         new = pd.Index(values.dropna().unique().tolist()).difference(series.cat.categories)
-        series, values = series.cat.add_categories(new), values.astype(object)
+        series = series.cat.add_categories(new)
+        values = values.astype(object)
     elif len(rows) == len(series) and not (is_numeric_dtype(series) and is_numeric_dtype(values)):
         # A column without a value has whatever dtype its reader guessed.
         return values.set_axis(series.index)

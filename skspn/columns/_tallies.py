@@ -68,7 +68,8 @@ def _of_part(labels: Collection[Hashable], part: Part) -> Census:
 def _merged(labels: Collection[Hashable], one: Census, other: Census) -> Census:
     tallies = {}
     for (name, a), b in zip(one.tallies.items(), other.tallies.values()):
-        values, weights = _joined(name, a.values, b.values), np.r_[a.weights, b.weights]
+        values = _joined(name, a.values, b.values)
+        weights = np.r_[a.weights, b.weights]
         tallies[name] = _tally(name, values, weights, name in labels)
     return Census(one.n_rows + other.n_rows, tallies)
 
@@ -108,7 +109,8 @@ def _pooled(tally: Tally) -> Tally:
     stand alone too, because the column's range, its guard and its type depend on them.
     """
     values = tally.values.sort_values()
-    weights, n_observed = tally.weights[values.index], values.count()
+    weights = tally.weights[values.index]
+    n_observed = values.count()
     alone = [*range(MIN_HOLDERS), *range(n_observed - MIN_HOLDERS, n_observed)]
     if values.dtype.kind == "f":
         x = values.to_numpy(float, na_value=np.nan)[:n_observed]

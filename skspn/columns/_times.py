@@ -61,7 +61,9 @@ class TimeColumn(NumberColumn):
         """Summarise the training values. Only an `inferred` column may get a lattice."""
         spelling = spelling_of(values) if kind_of(values) == "string" else None
         kind = time_kind(pd.Series([spelling]) if spelling else values) or "datetime"
-        times, unit, units = as_times(name, values, kind), "us", _UNITS
+        times = as_times(name, values, kind)
+        unit = "us"
+        units = _UNITS
         if spelling and getattr(times, "tz", None):
             times = times.tz_convert(pd.Timestamp(spelling).tz)
         if values.dtype.kind in "mM" and kind != "date":
@@ -88,7 +90,7 @@ class TimeColumn(NumberColumn):
     @property
     def has_far_dates(self) -> bool:
         """Whether a mean would be dragged into the void before a date such as 9999-12-31."""
-        return bool(len(self.placeholders)) or self.tame is not None
+        return bool(len(self.placeholders)) or self.inlying is not None
 
     @property
     def is_plain(self) -> bool:

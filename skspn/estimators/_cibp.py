@@ -260,7 +260,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         log_density : ndarray of shape (n_samples,)
             Finite for every row.
         """
-        queries, table = self._queries(), self._table(X)
+        queries = self._queries()
+        table = self._table(X)
         self._schema.warn_of_new_labels(table)
         return queries.log_density(table)
 
@@ -402,7 +403,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
             Rows of the kind that :meth:`fit` saw, with its dtypes.
         """
         check_is_fitted(self)
-        u, network = check_array(X, dtype=float, input_name="X"), self.network_
+        u = check_array(X, dtype=float, input_name="X")
+        network = self.network_
         if u.shape[1] != self._n_features_out:
             raise ValueError(
                 f"X has {u.shape[1]} columns, but transform returns {self._n_features_out}."
@@ -552,7 +554,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
                 f"{gap.change:.2f}. Raise n_chains, so that the average depends less on the seed.",
                 ConvergenceWarning,
             )
-        strengths, is_doubtful = self._causes.shares.sum(axis=1), self._causes.agreement <= 0.5
+        strengths = self._causes.shares.sum(axis=1)
+        is_doubtful = self._causes.agreement <= 0.5
         if strengths[is_doubtful].sum() > _DOUBTFUL_SHARE * strengths.sum():
             warn(
                 "The chains disagree on the causes, so causes_ and transform depend on the seed. "

@@ -17,7 +17,8 @@ def weigh(table: Table, sample_weight: Any, weight_type: str) -> tuple[Table, Ar
     """Return the rows that have a weight, and how many rows each is worth."""
     weights = check_weights(sample_weight, len(table))
     if not weights.all():
-        table, weights = table[np.flatnonzero(weights)], weights[weights > 0]
+        table = table[np.flatnonzero(weights)]
+        weights = weights[weights > 0]
     return table, Weighting.of(weights, weight_type).scaled(weights)
 
 
@@ -80,12 +81,14 @@ class WeightedRows(NamedTuple):
 
     def labels(self, schema: Schema) -> dict[int, Labels]:
         """Rank the labels of each column, unless it has two or an order, and so is a number."""
-        found, counts = {}, np.bincount(self.chosen, minlength=len(self.rows))
+        found = {}
+        counts = np.bincount(self.chosen, minlength=len(self.rows))
         for j, column in enumerate(schema.columns):
             if not isinstance(column, LabelColumn) or column.is_empty or column.bounds[1] <= 1:
                 continue
             if column.type == "categorical" or column.others == "reserved":
-                known, n_codes = ~np.isnan(self.rows[:, j]), int(column.bounds[1]) + 1
+                known = ~np.isnan(self.rows[:, j])
+                n_codes = int(column.bounds[1]) + 1
                 codes = self.rows[known, j].astype(np.intp)
                 found[j] = Labels.fit(
                     np.bincount(codes, counts[known], n_codes),

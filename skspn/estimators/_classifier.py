@@ -20,7 +20,7 @@ from skspn.estimators._predicting import (
 )
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing
-from skspn.model import Voters
+from skspn.model import SupervisedForest
 
 
 class SPNClassifier(ClassifierMixin, TaskEstimator):
@@ -63,7 +63,7 @@ class SPNClassifier(ClassifierMixin, TaskEstimator):
     """
 
     target_: Hashable
-    _voters_: Voters | None
+    _supervised_: SupervisedForest | None
     _indicators_: dict[Hashable, int]  # the feature whose holes each of these columns marks
 
     def __init__(

@@ -113,8 +113,10 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         self : object
         """
         with all_or_nothing(self), lending_threads(self.n_jobs):
-            settings, rng = self._settings(), as_generator(self.random_state)
-            parts, progress = self._parts(X, sample_weight, reset=True), Progress(self, X)
+            settings = self._settings()
+            rng = as_generator(self.random_state)
+            parts = self._parts(X, sample_weight, reset=True)
+            progress = Progress(self, X)
             weighting = self._weighting(parts, sample_weight)
             model, ensemble = learn_model(
                 parts,
@@ -153,7 +155,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         """
         if not hasattr(self, "_model_"):
             return self.fit(X, sample_weight=sample_weight)
-        alpha, parts = self._settings().alpha, self._parts(X, sample_weight)
+        alpha = self._settings().alpha
+        parts = self._parts(X, sample_weight)
         return self._adopt(add_rows(self._model_, parts, self.weight_type, alpha))
 
     def refine(
@@ -187,8 +190,10 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         check_real("validation_fraction", validation_fraction, 0, 0.9)
         if is_dask(X) and batch_size is not None:
             raise ValueError("batch_size must be None for a Dask collection: a step sums it all.")
-        parts, rng = self._parts(X, sample_weight), as_generator(self.random_state)
-        settings, weighting = self._settings(), self._weighting(parts, sample_weight)
+        parts = self._parts(X, sample_weight)
+        rng = as_generator(self.random_state)
+        settings = self._settings()
+        weighting = self._weighting(parts, sample_weight)
         with all_or_nothing(self):
             model, self.n_iter_ = refit(
                 self._model_, parts, weighting, settings, batch_size, validation_fraction, rng
@@ -337,7 +342,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         X : table of shape (n_samples, n_features)
             A copy with the same kind, index and observed cells; lazy for a Dask collection.
         """
-        model, seed = self._fitted(), self._seed(random_state)
+        model = self._fitted()
+        seed = self._seed(random_state)
         if not is_dask(X):
             return impute(model, self._table(X), strategy, seed, self.n_jobs)
         check_option("strategy", strategy, STRATEGIES)
@@ -514,7 +520,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         difference : named tuple ``(value, low, high)``
             The first group's mean or probability, less the second's.
         """
-        model, parts = self._fitted(), Slices.weighted(self._table(X), sample_weight, self.n_jobs)
+        model = self._fitted()
+        parts = Slices.weighted(self._table(X), sample_weight, self.n_jobs)
         if not model.folds and not (model := cross_fit(self, parts.table, parts.weights)).folds:
             raise ValueError("X has too few rows to hold any out; contrast needs about 30.")
         weighting = self._weighting(parts, sample_weight)
@@ -654,7 +661,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
         return model.rules.table(model.schema.columns)
 
     def _adopt(self, model: TableModel) -> Self:
-        self._model_, self._embedding_ = model, Activations(model.circuit, max_features=_WIDTH)
+        self._model_ = model
+        self._embedding_ = Activations(model.circuit, max_features=_WIDTH)
         return self
 
     def _fitted(self) -> TableModel:

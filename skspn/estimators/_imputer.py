@@ -139,7 +139,8 @@ class SPNImputer(OneToOneFeatureMixin, TransformerMixin, TaskEstimator):
             A copy with the same kind and index.
         """
         check_is_fitted(self)
-        table, n_features = read_table(X), self.n_features_in_
+        table = read_table(X)
+        n_features = self.n_features_in_
         if len(table.names) != (width := n_features + len(self._indicated_)):
             raise ValueError(f"X has {len(table.names)} columns, but transform returns {width}.")
         features = table.first_columns(n_features)

@@ -30,7 +30,8 @@ class LabelSets:
         """Return the form, and the labels as 0, 1 and NaN for unknown."""
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
-        sparse_type, y = type(y) if sparse.issparse(y) else None, densify(y)
+        sparse_type = type(y) if sparse.issparse(y) else None
+        y = densify(y)
         shape = _shape(y, "y")
         if len(shape) != 2 or shape[1] == 1:
             y = column_or_1d(y, warn=True)
@@ -39,7 +40,8 @@ class LabelSets:
             classes, codes = np.unique(y, return_inverse=True)
             Y = codes[:, None] == np.arange(len(classes) == 2, len(classes))
             return cls(classes, y.dtype), Y.astype(float)
-        Y, dtype = _read_labels(y, "y"), np.asarray(y).dtype
+        Y = _read_labels(y, "y")
+        dtype = np.asarray(y).dtype
         for j in np.flatnonzero(np.isnan(Y).all(axis=0))[:1]:
             raise ValueError(f"Column {read_table(y).names[j]!r} of y has no known value.")
         return cls(None, dtype if dtype.kind in "biuf" else np.dtype(int), sparse_type), Y
@@ -116,7 +118,8 @@ def _read_dict(
 
 
 def _read_labels(labels: Any, parameter: str) -> Array:
-    table, columns = read_table(labels), []
+    table = read_table(labels)
+    columns = []
     numbers = table.numbers()
     if numbers is not None and ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all():
         return np.asarray(numbers, float)

@@ -118,7 +118,8 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             table = self._check_training(X)
             weights = check_weights(sample_weight, len(table))
             if not weights.all():
-                table, weights = table[np.flatnonzero(weights)], weights[weights > 0]
+                table = table[np.flatnonzero(weights)]
+                weights = weights[weights > 0]
             if self.estimator is None:
                 self._fit_default(table, weights)
             else:
@@ -293,13 +294,15 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
     def _fit_default(self, table: Table, weights: Array) -> None:
         # Numbers are judged by their distance, not by how often each exact value occurs.
         # But two values are a flag, in any unit, as 0 and 1 are.
-        types, numbers = dict[Hashable, str](), {}
+        types = dict[Hashable, str]()
+        numbers = {}
         for j, name in enumerate(table.names):
             if infer_type(name, values := table.column(j)) in ("count", "continuous"):
                 types[name] = "categorical" if values.nunique() == 2 else "continuous"
             if types.get(name) == "continuous":
                 numbers[name] = values
-        trusted, weighting = weights, self._weighting(weights)
+        trusted = weights
+        weighting = self._weighting(weights)
         if numbers and not self.novelty:
             frame = write_pandas(pd.Index(list(numbers)), list(numbers.values()))
             trusted = weights * _is_ordinary(frame, weights, weighting)

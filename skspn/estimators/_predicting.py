@@ -33,7 +33,8 @@ def fit_joint(
     predictor: Any, table: Table, target: Any, type: str | None, privileged: Any, sample_weight: Any
 ) -> Table:
     """Fit to the features, privileged columns, indicators of holes and target; return them so."""
-    model, joint = predictor._density(), table.to_pandas().reset_index(drop=True)
+    model = predictor._density()
+    joint = table.to_pandas().reset_index(drop=True)
     added: dict[Hashable, Any] = {}
     if predictor.target is not None and predictor.target in table.names and table.has_names:
         raise ValueError(f"X holds the target column {predictor.target!r}; pass it as y alone.")
@@ -46,11 +47,13 @@ def fit_joint(
         for j, name in enumerate(extra.names):
             name = name if isinstance(name, str) else f"privileged{j}"
             added[_free_name(name, {*joint, *added}, named)] = extra.column(j).array
-    holes, weights = joint.isna().to_numpy(), check_weights(sample_weight, len(table))
+    holes = joint.isna().to_numpy()
+    weights = check_weights(sample_weight, len(table))
     predictor._indicators_ = {}
     for j in telling_holes(holes, pd.Series(target), weights, predictor._weighting(weights)):
         name = _free_name(f"missingindicator_{table.names[j]}", {*joint, *added}, named)
-        added[name], predictor._indicators_[name] = holes[:, j], j
+        added[name] = holes[:, j]
+        predictor._indicators_[name] = j
     predictor.target_ = _free_name(str(predictor.target or "target"), {*joint, *added}, named)
     joint = pd.concat([joint, pd.DataFrame(added | {predictor.target_: target})], axis=1)
     declared = declared_types(model.column_types, list(joint))
@@ -65,13 +68,16 @@ def fit_joint(
 
 
 def supervise_target(predictor: Any, joint: Table, sample_weight: Any, calibrate: bool) -> Array:
-    """Give the predictor its voters, and return how often the quantiles hold on held-out rows."""
-    density, weights = predictor.estimator_, check_weights(sample_weight, len(joint))
+    """Give the predictor its supervised forest; return how often held-out quantiles hold."""
+    density = predictor.estimator_
+    weights = check_weights(sample_weight, len(joint))
     model = predictor._cross_fitted(joint, weights) if calibrate else predictor._model_
-    data, n_features = model.dataset(joint, weights), len(predictor._features_)
+    data = model.dataset(joint, weights)
+    n_features = len(predictor._features_)
     privileged = list(range(n_features, len(joint.names) - len(predictor._indicators_) - 1))
-    settings, rng = density._settings(), as_generator(density.random_state)
-    predictor._voters_, shares = supervise(
+    settings = density._settings()
+    rng = as_generator(density.random_state)
+    predictor._supervised_, shares = supervise(
         model, data, n_features, privileged, settings, rng, density.n_jobs, calibrate
     )
     return shares
@@ -91,7 +97,7 @@ def use_frozen(predictor: Any, table: Table, privileged: Any) -> None:
         others = [schema.names[schema.position(name)] for name in table.names]
     if predictor.target_ in others or len(others) != len(table.names):
         raise ValueError(f"X must hold the frozen model's columns without {predictor.target_!r}.")
-    predictor.estimator_, predictor._features_, predictor._voters_ = model, others, None
+    predictor.estimator_, predictor._features_, predictor._supervised_ = model, others, None
     predictor._indicators_ = {}
 
 
@@ -104,14 +110,18 @@ def predict_target(predictor: Any, X: Any) -> Prediction:
         given[name] = given[predictor._features_[j]].isna()
     evidence = Evidence.read(predictor._model_, given, predictor.estimator_.n_jobs)
     return Prediction(
-        evidence, predictor._model_.schema.position(predictor.target_), predictor._voters_
+        evidence, predictor._model_.schema.position(predictor.target_), predictor._supervised_
     )
 
 
 def explain_target(predictor: Any, X: Any, chosen: Any = None) -> pd.DataFrame:
     """Return each cell's contribution to its row's mean, or to its `chosen` one of `classes_`."""
-    target, table, classes, payoffs = predict_target(predictor, X), read_table(X), None, None
-    schema, positions = predictor._model_.schema, list(target.evidence.positions or ())
+    target = predict_target(predictor, X)
+    table = read_table(X)
+    classes = None
+    payoffs = None
+    schema = predictor._model_.schema
+    positions = list(target.evidence.positions or ())
     if chosen is not None:
         classes = schema.columns[target.j].encode(pd.Series(predictor.classes_))
         payoffs = np.broadcast_to(chosen, len(table))[:, None] == np.arange(len(classes))

@@ -21,16 +21,20 @@ class Progress:
     """Runs the circuits of one fit in parallel, as one subtask each."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
-        self._estimator, self._hook = estimator, {"estimator": estimator, "X": X}
-        self._context, self._jobs = None, Jobs(estimator.n_jobs)
+        self._estimator = estimator
+        self._hook = {"estimator": estimator, "X": X}
+        self._context = None
+        self._jobs = Jobs(estimator.n_jobs)
         if hasattr(estimator, "set_callbacks"):
             self._context = estimator._init_callback_context(max_subtasks=None)
             self._context.call_on_fit_task_begin(**self._hook)
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         """Yield each task's result, until a callback asks to stop."""
-        estimator, name = self._estimator, type(self._estimator).__name__
-        jobs, results = self._jobs, self._jobs.map(tasks)
+        estimator = self._estimator
+        name = type(self._estimator).__name__
+        jobs = self._jobs
+        results = self._jobs.map(tasks)
         try:
             for _ in tqdm(tasks, name, unit="circuit", disable=not estimator.verbose):
                 if jobs.stopped:

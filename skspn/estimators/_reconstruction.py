@@ -35,7 +35,8 @@ def reconstruction_score(estimator: Any, X: Any, y: Any = None) -> float:
     {'max_features': 20}
     """
     decoded = read_table(densify(estimator.inverse_transform(estimator.transform(X))))
-    table, errors = read_table(densify(X)), []
+    table = read_table(densify(X))
+    errors = []
     with silenced():  # the fit has warned
         schema = Schema.fit(table, np.ones(len(table)))
     for j, column in enumerate(schema.columns):

@@ -19,7 +19,7 @@ from skspn.estimators._predicting import (
 )
 from skspn.estimators._task import TaskEstimator
 from skspn.estimators._validation import all_or_nothing
-from skspn.model import UNCALIBRATED, Voters, calibrated_levels
+from skspn.model import UNCALIBRATED, SupervisedForest, calibrated_levels
 
 _MIN_CALIBRATED_ROWS = 100  # fewer would move the quantiles mostly by chance
 
@@ -68,7 +68,7 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
     """
 
     target_: Hashable
-    _voters_: Voters | None
+    _supervised_: SupervisedForest | None
     _indicators_: dict[Hashable, int]  # the feature whose holes each of these columns marks
 
     def __init__(
@@ -106,7 +106,8 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
         """
         with all_or_nothing(self):
             check_option("calibrate", self.calibrate, (True, False))
-            table, self._shares_ = self._check_training(X), UNCALIBRATED
+            table = self._check_training(X)
+            self._shares_ = UNCALIBRATED
             if self._is_frozen:
                 use_frozen(self, table, privileged)
                 self.estimator_.variance(self.target_)  # refuses a column of text

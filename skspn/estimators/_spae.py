@@ -161,13 +161,13 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         """
         check_is_fitted(self)
         model, embedding = self._model_, self._embedding_
-        own = partial(embed, model, embedding, n_jobs=self.estimator_.n_jobs)
+        embed_table = partial(embed, model, embedding, n_jobs=self.estimator_.n_jobs)
         if is_dask(X):
             require_lazy_output(self)
-            return self._partitions(X).matrix(own, embedding.width)
+            return self._partitions(X).matrix(embed_table, embedding.width)
         table = self._table(X)
         if not isinstance(embedding, OneHotCodes) or output_kind(self) != "default":
-            return own(table)
+            return embed_table(table)
         if not embedding.on_path:
             require_room(len(table), len(embedding.sums))
 
@@ -205,7 +205,8 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
             Of the kind that ``fit`` saw, with its dtypes and without missing cells.
         """
         check_is_fitted(self)
-        schema, embedded = self._model_.schema, self._check_embedded(X)
+        schema = self._model_.schema
+        embedded = self._check_embedded(X)
         check_option("decode", self.decode, _DECODINGS)
         if self.decode == "mean":
             rows = self._embedding_.expect(embedded, are_labels(schema.columns))
@@ -342,7 +343,8 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
             return Activations(circuit, self.nodes, self.max_features, self.decode == "nearest")
         weights = check_weights(sample_weight, len(table))
         weights = self._weighting(weights).scaled(weights)
-        rows, weights = schema.encode(table[np.flatnonzero(weights)])[0], weights[weights > 0]
+        rows = schema.encode(table[np.flatnonzero(weights)])[0]
+        weights = weights[weights > 0]
         with single_threaded_blas():
             return RichEmbedding.fit(
                 circuit, schema.columns, rows, weights, self.nodes, self.max_features

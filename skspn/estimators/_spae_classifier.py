@@ -169,7 +169,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         """
         with all_or_nothing(self), single_threaded_blas():
             self._check_parameters()
-            X, rng = self._check_features(X, reset=True), as_generator(self.random_state)
+            X = self._check_features(X, reset=True)
+            rng = as_generator(self.random_state)
             self._check_limits(X, y)
             self._form_, Y = LabelSets.read(y)
             check_consistent_length(X, Y)
@@ -218,7 +219,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         y : ndarray of shape (n_samples, n_labels) or (n_samples,)
             Sparse if the targets were.
         """
-        (X, known), form = self._inputs(X, given), self._form_
+        X, known = self._inputs(X, given)
+        form = self._form_
         if self._circuit_ is None:
             embedded = np.column_stack([predictor.predict(X) for predictor in self._predictors_])
             for transformer in self.label_transformers_:
@@ -348,7 +350,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
 
     def _counted_rows(self, X: Any, Y: Array, sample_weight: Any) -> tuple[Any, Array, Array]:
         """Return the rows that have any weight, and their weights."""
-        weights, predictor = check_weights(sample_weight, len(Y)), self.predictor
+        weights = check_weights(sample_weight, len(Y))
+        predictor = self.predictor
         takes_them = predictor is None or has_fit_parameter(predictor, "sample_weight")
         if sample_weight is not None and not takes_them:
             raise ValueError(f"sample_weight was passed, but predictor {predictor!r} takes none.")
@@ -366,10 +369,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         learn: Any
         if self.predictor is None:
             rows, weights, repeats = *merge_repeats(weights, X, Y), merge_repeats(repeats, X, Y)[1]
-            Y, learn = (
-                Y[rows],
-                partial(FourierRidge.fit, X[rows], weights, weights / repeats, rng=rng),
-            )
+            Y = Y[rows]
+            learn = partial(FourierRidge.fit, X[rows], weights, weights / repeats, rng=rng)
         else:
             learn = partial(
                 BinaryClassifiers.fit, self.predictor, X, asked, rng=rng, n_jobs=self.n_jobs
@@ -380,7 +381,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     def _fit_codes(self, weights: Array, sets: Array) -> Array:
         """Learn the circuits over the labels, and return the choices that are worth predicting."""
         distinct, kind = np.unique(sets, axis=0, return_inverse=True)
-        table, counts = self._label_table(distinct), np.bincount(kind.ravel(), weights)
+        table = self._label_table(distinct)
+        counts = np.bincount(kind.ravel(), weights)
 
         def choices(transformer: SPAETransformer) -> Array:
             transformer.set_params(weight_type="counts")  # each set of labels has many cases
@@ -405,7 +407,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
                 "y holds NaN, which hard decoding and 'act' labels cannot learn from. Use "
                 "decoding='probabilistic' with labels='cat' or None."
             )
-        targets, predictor = self._label_table(Y), self.predictor
+        targets = self._label_table(Y)
+        predictor = self.predictor
         for transformer in self.label_transformers_:
             targets = densify(transformer.fit_transform(targets, sample_weight=weights))
         targets = np.asarray(targets)
@@ -420,7 +423,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
 
     def _label_table(self, Y: Array) -> Any:
         """Return complete labels as their circuits see them, under their own names."""
-        Y, names = Y.astype(np.uint8), self._names_[1]
+        Y = Y.astype(np.uint8)
+        names = self._names_[1]
         return Y if names is None else pd.DataFrame(Y, columns=names)
 
     def _feature_transformer(self, rng: np.random.Generator) -> SPAETransformer | None:
@@ -430,7 +434,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         return None if transformer is None else self._seeded(transformer, rng)
 
     def _label_transformers(self, n_rows: float, rng: np.random.Generator) -> list[SPAETransformer]:
-        transformer, mixed = self.labels, self._is_probabilistic()
+        transformer = self.labels
+        mixed = self._is_probabilistic()
         if transformer is None:
             return []
         if isinstance(transformer, str):
@@ -504,8 +509,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         tags.classifier_tags.multi_label = True
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         if self.features is None and isinstance(self.predictor, BaseEstimator):
-            own = get_tags(self.predictor).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = own.sparse, own.allow_nan
+            accepted = get_tags(self.predictor).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = accepted.sparse, accepted.allow_nan
         return tags
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from skspn._utils import Array
-from skspn.circuit import Component, Tables
+from skspn.circuit import Component, Histograms
 from skspn.learn.gradient import as_array
 
 
@@ -22,7 +22,7 @@ def fixed_log_density(component: Component, rows: Tensor) -> Tensor:
 def _log_slope(component: Component, j: int, x: Array) -> Array:
     """All leaves of a column have one shape within a cell, so that is the mixture's too."""
     (leaves,) = component.leaves_of(j)
-    assert isinstance(leaves, Tables)
+    assert isinstance(leaves, Histograms)
     if leaves.discrete:
         return np.zeros(len(x))
     grid = leaves.grid

@@ -27,7 +27,8 @@ def arrange(circuit: GraphCircuit) -> Layering:
     columns = np.concatenate([np.full(len(group), group.column) for group in circuit.groups])
     depth, needed_from = _depths(graph)
     layers: list[ProductLayer | SumLayer] = []
-    position, owners = np.zeros(len(graph.unit), np.int64), np.empty(len(columns), np.int64)
+    position = np.zeros(len(graph.unit), np.int64)
+    owners = np.empty(len(columns), np.int64)
     n_below = n_products = 0
     for level in range(depth.max(), depth[-1] - 1, -1):
         units = np.flatnonzero(depth == level)
@@ -40,10 +41,8 @@ def arrange(circuit: GraphCircuit) -> Layering:
             parents, children = _items(graph.child_start, graph.children, units)
             leaf_nodes, leaves = _items(graph.leaf_start, graph.leaves, units)
             parents = np.append(parents, len(units) + np.arange(len(passed)))
-            shape, inputs = (
-                (len(units) + len(passed), n_below),
-                position[np.append(children, passed)],
-            )
+            shape = (len(units) + len(passed), n_below)
+            inputs = position[np.append(children, passed)]
             layers.append(ProductLayer(shape, parents, inputs, leaf_nodes, columns[leaves]))
             owners[leaves] = n_products + leaf_nodes
             n_products += shape[0]
@@ -67,9 +66,11 @@ def _depths(graph: Graph) -> tuple[Array, Array]:
 def _sum_blocks(graph: Graph, units: Array, position: Array) -> tuple[list[SumBlocks], Array]:
     """Return the units gathered by shape, and their nodes in that order."""
     shapes = np.column_stack([np.diff(graph.node_start), np.diff(graph.child_start)])[units]
-    blocks, nodes = [], np.empty(0, np.int64)
+    blocks = []
+    nodes = np.empty(0, np.int64)
     for shape in np.unique(shapes, axis=0):
-        alike, (n_sums, n_children) = units[(shapes == shape).all(axis=1)], shape
+        alike = units[(shapes == shape).all(axis=1)]
+        n_sums, n_children = shape
         children = graph.children[graph.child_start[alike, None] + np.arange(n_children)]
         edges = graph.weight_start[alike, None, None] + np.arange(shape.prod()).reshape(shape)
         blocks.append(SumBlocks(position[children], edges, graph.weights))

@@ -90,7 +90,8 @@ class ProductLayer(nn.Module):
     ) -> None:
         super().__init__()
         self.n_nodes, self.n_inputs = shape
-        self.nodes, self.inputs = indices(nodes), indices(inputs)
+        self.nodes = indices(nodes)
+        self.inputs = indices(inputs)
         self.leaf_nodes, self.leaf_columns = leaf_nodes, leaf_columns
 
     def forward(self, below: Tensor, leaf_totals: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skspn.circuit import MAX_RATE, MIN_WEIGHT, Gaussians, Leaves, Poissons, Tables
+from skspn.circuit import MAX_RATE, MIN_WEIGHT, Gaussians, Histograms, Leaves, Poissons
 from skspn.learn.gradient import as_array, constants, exact, parameter
 
 _MAX_TILT = 0.999  # below one, so that the density stays positive across a cell
@@ -25,7 +25,8 @@ class LeafLayer(nn.Module, ABC):
 
     def __init__(self, group: Leaves) -> None:
         super().__init__()
-        self.column, self.n_leaves = group.column, len(group)
+        self.column = group.column
+        self.n_leaves = len(group)
 
     def forward(self, x: Tensor) -> Tensor:
         """Return log-densities of shape (n_leaves, n_rows); zero where `x` is missing."""
@@ -55,7 +56,7 @@ def leaf_layer(group: Leaves, min_std: float) -> LeafLayer:
         return GaussianLeaves(group, min_std)
     if isinstance(group, Poissons):
         return PoissonLeaves(group)
-    if isinstance(group, Tables):
+    if isinstance(group, Histograms):
         return TableLeaves(group.dense())
     raise ValueError(
         f"Column {group.column} has {type(group).__name__} leaves, which have no layer."
@@ -65,7 +66,7 @@ def leaf_layer(group: Leaves, min_std: float) -> LeafLayer:
 class TableLeaves(LeafLayer):
     """Masses are the softmax of `logits`, and tilts the tanh of `slopes`. Zeros stay zero."""
 
-    def __init__(self, group: Tables) -> None:
+    def __init__(self, group: Histograms) -> None:
         super().__init__(group)
         self._start, grid = group, group.grid
         self.cells = constants(grid.cells.lo, grid.cells.hi)
@@ -79,7 +80,8 @@ class TableLeaves(LeafLayer):
         cell = (torch.searchsorted(lo, x.detach(), right=True) - 1).clamp(min=0)
         inside = (lo[cell] <= x) & (x <= hi[cell])
         origin, decay, stretch, log_height = exact(self.shapes)[:, cell]
-        offset, dtype = torch.where(inside, x - origin, 0), self.logits.dtype
+        offset = torch.where(inside, x - origin, 0)
+        dtype = self.logits.dtype
         log_shape = torch.where(inside, log_height - decay * offset, -math.inf).to(dtype)
         cell = cell.expand(self.n_leaves, -1)
         log_density = self._log_mass(self.logits).gather(1, cell) + log_shape
@@ -96,7 +98,7 @@ class TableLeaves(LeafLayer):
             terms = terms - (self.slopes.tanh() - start.slopes.tanh()) ** 2 / 6
         return (mass * terms).sum()
 
-    def group(self) -> Tables:
+    def group(self) -> Histograms:
         mass = as_array(self._log_mass(self.logits.double()).exp())
         mass = np.where(self._start.mass > 0, np.maximum(mass, MIN_WEIGHT), 0)
         tilt = None if self.slopes is None else _MAX_TILT * np.tanh(as_array(self.slopes))
@@ -123,7 +125,8 @@ class GaussianLeaves(LeafLayer):
         return (log_peak[:, None] - z**2 / 2).to(self.shift.dtype)
 
     def log_prior(self, start: Self) -> Tensor:
-        (mean, std), (start_mean, start_std) = self._moments(), start._moments()
+        mean, std = self._moments()
+        start_mean, start_std = start._moments()
         squares = ((mean - start_mean) / std) ** 2 + (start_std / std) ** 2
         return (torch.log(start_std / std) - squares / 2).sum()
 

@@ -79,10 +79,8 @@ class LayeredCircuit(nn.Module):
     def __init__(self, estimator: Any, *, device: Any = "cpu") -> None:
         super().__init__()
         self._estimator = _fitted_copy(estimator)
-        circuit, columns = (
-            self._estimator.circuit_.as_graph,
-            self._estimator._model_.schema.columns,
-        )
+        circuit = self._estimator.circuit_.as_graph
+        columns = self._estimator._model_.schema.columns
         layers, owners, self._root = arrange(circuit)
         rounding = [column.grid.step / math.sqrt(12) if column.grid else 0 for column in columns]
         self.leaves = nn.ModuleList(leaf_layer(g, rounding[g.column]) for g in circuit.groups)
@@ -107,7 +105,8 @@ class LayeredCircuit(nn.Module):
             Doubles on the module's device: labels as codes, times as seconds, numbers as they
             are, and NaN for missing.
         """
-        table, schema = self._estimator._table(X), self._estimator._model_.schema
+        table = self._estimator._table(X)
+        schema = self._estimator._model_.schema
         rows = np.column_stack([c.encode(table.column(j)) for j, c in enumerate(schema.columns)])
         if (infinite := np.isinf(rows).any(axis=0)).any():
             raise infinity_in(schema.names[infinite.argmax()])
@@ -204,7 +203,8 @@ class LayeredCircuit(nn.Module):
         check_integer("batch_size", batch_size, 1)
         check_real("learning_rate", learning_rate, 0, strict=True)
         check_real("validation_fraction", validation_fraction, 0, 0.9)
-        estimator, rng = self._estimator, as_generator(random_state)
+        estimator = self._estimator
+        rng = as_generator(random_state)
         parts = Slices.weighted(estimator._table(X), sample_weight, estimator.n_jobs)
         rows, model = read_more(estimator._model_, parts, weigh(parts, estimator.weight_type)[0])
         assert isinstance(rows, Rows)
@@ -228,12 +228,16 @@ class LayeredCircuit(nn.Module):
             of the table, and ``scopes`` equals ``matrix @ input_scopes``.
         """
         one_column = eye_array(self.support.shape[1], format="csr")
-        found, scopes = [], one_column[:0]
+        found = []
+        scopes = one_column[:0]
         for layer in self.layers:
             assert isinstance(layer, ProductLayer | SumLayer)
-            kind, inputs, matrix = "sum", scopes, layer.matrix()
+            kind = "sum"
+            inputs = scopes
+            matrix = layer.matrix()
             if isinstance(layer, ProductLayer):
-                kind, inputs = "product", vstack([scopes, one_column[layer.leaf_columns]], "csr")
+                kind = "product"
+                inputs = vstack([scopes, one_column[layer.leaf_columns]], "csr")
             scopes = (matrix @ inputs).rint()
             found.append(LayerMatrices(kind, matrix, inputs, scopes))
         return found
@@ -250,7 +254,8 @@ class LayeredCircuit(nn.Module):
         for name, values in self.named_parameters():
             if not values.isfinite().all():
                 raise ValueError(f"The parameter {name} is not finite; training has diverged.")
-        estimator, start = copy(self._estimator), self._estimator.circuit_.as_graph
+        estimator = copy(self._estimator)
+        start = self._estimator.circuit_.as_graph
         weights = np.empty_like(start.graph.weights)
         for blocks in self.modules():
             if isinstance(blocks, SumBlocks):
@@ -266,7 +271,8 @@ class LayeredCircuit(nn.Module):
         for leaves, owners in zip(self.leaves, self.owners.split(self._n_leaves)):
             assert isinstance(leaves, LeafLayer)
             totals.index_add_(0, owners, leaves(columns[leaves.column]))
-        values, of_leaves = totals[:0], iter(totals.split(self._n_products))
+        values = totals[:0]
+        of_leaves = iter(totals.split(self._n_products))
         for layer in self.layers:
             values = (
                 layer(values, next(of_leaves)) if isinstance(layer, ProductLayer) else layer(values)

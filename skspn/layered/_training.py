@@ -32,12 +32,14 @@ class Ascent:
         """Leave the network at its best on `held_out`, and return the scores there."""
         rows, weights = _tensors(train, network)
         judge = _tensors(held_out, network)
-        n_rows, total = len(rows), float(train.weights.sum())
+        n_rows = len(rows)
+        total = float(train.weights.sum())
         n_batches = -(-n_rows // self.batch_size)
         start = deepcopy(network).requires_grad_(False)
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate, maximize=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, self.max_iter * n_batches)
-        scores, best = [self._score(*judge)], start.state_dict()
+        scores = [self._score(*judge)]
+        best = start.state_dict()
         try:
             while len(scores) <= self.max_iter and len(scores) - np.argmax(scores) <= _PATIENCE:
                 order = torch.as_tensor(rng.permutation(n_rows), device=rows.device)

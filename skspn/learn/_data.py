@@ -74,7 +74,8 @@ class Dataset(Versioned):
         """Return the rows that have a positive weight among `weights`."""
         kept = np.flatnonzero(weights > 0)
         kept = kept[np.argsort(weights[kept], kind="stable")]
-        values, cells = self.values.take(kept, axis=1), self.cells.take(kept, axis=1)
+        values = self.values.take(kept, axis=1)
+        cells = self.cells.take(kept, axis=1)
         return Dataset(self.columns, values, cells, weights[kept], self.importance[kept])
 
     def counts(self, j: int) -> Array:
@@ -141,15 +142,18 @@ def distinct_rows(
     columns: Sequence[Column], values: Iterable[Array], n_rows: int
 ) -> tuple[Array, Array]:
     """Return a position of each distinct row, in sorted order, and which of those each row is."""
-    key, n_keys = np.zeros(n_rows, np.int64), 1
+    key = np.zeros(n_rows, np.int64)
+    n_keys = 1
     for column, x in zip(columns, values):
         if _is_coded(column):
             n_ranks = len(grid_of(column)) + 1
             rank: Array = np.fmin(x, n_ranks - 1).astype(np.uint16)
         else:
-            rank, n_ranks = np.unique(x, return_inverse=True)[1], len(x)
+            rank = np.unique(x, return_inverse=True)[1]
+            n_ranks = len(x)
         if n_keys * n_ranks >= 2**63:
-            key, n_keys = np.unique(key, return_inverse=True)[1], n_rows
+            key = np.unique(key, return_inverse=True)[1]
+            n_keys = n_rows
         key *= n_ranks
         key += rank
         n_keys *= n_ranks

@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 
 from skspn._utils import Array
-from skspn.circuit import Circuit, Component, Grid, Leaves, Tables, mix, unmix
+from skspn.circuit import Circuit, Component, Grid, Histograms, Leaves, mix, unmix
 from skspn.learn._folds import N_FOLDS, Folds
 from skspn.learn._rows import Rows, RowSource, Totals, add
 from skspn.learn.leaves import LeafModel
@@ -42,7 +42,8 @@ class EM:
         self.start, self._alpha, self._folds = start, alpha, folds
         self._smoothers = smoothers or {}
         self._min_std = {j: grid.step / np.sqrt(12) for j, grid in (grids or {}).items()}
-        self._by_fold, self._fold_weights = [start], np.ones(1)
+        self._by_fold = [start]
+        self._fold_weights = np.ones(1)
         if folds:
             self._by_fold, self._fold_weights = unmix(start, N_FOLDS)
         self._n_arrays = [
@@ -73,14 +74,19 @@ class EM:
         rng: np.random.Generator,
     ) -> tuple[Circuit, int]:
         """Return the best circuit, by `held_out` or else by `train`, and the epochs that ran."""
-        judge, n_batches = held_out or train, train.count_batches(batch_size)
-        by_fold, average = self._by_fold, self._remember(train.total, train.missing_shares())
-        best_score, best, best_epoch = judge.score(self.start), self.start, 0
+        judge = held_out or train
+        n_batches = train.count_batches(batch_size)
+        by_fold = self._by_fold
+        average = self._remember(train.total, train.missing_shares())
+        best_score = judge.score(self.start)
+        best = self.start
+        best_epoch = 0
         for epoch in range(1, max_iter + 1):
             step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** ((epoch - 1) / max_iter)
             step = max(step, 1 / n_batches)
             for batch in train.batches(batch_size, rng):
-                counts, scale = self._expect(by_fold, batch), step * train.total / batch.total
+                counts = self._expect(by_fold, batch)
+                scale = step * train.total / batch.total
                 average = [(1 - step) * old + scale * new for old, new in zip(average, counts)]
                 by_fold = self._maximise(average)
             circuit = mix(by_fold, self._fold_weights)
@@ -109,7 +115,7 @@ class EM:
         return [Circuit(list(map(refit, c.components)), c.weights) for c in self._by_fold]
 
     def _update(self, group: Leaves, statistics: Array, prior: Array) -> Leaves:
-        if isinstance(group, Tables) and group.column in self._smoothers:
+        if isinstance(group, Histograms) and group.column in self._smoothers:
             return self._smoothers[group.column](statistics)
         return group.refit(statistics + prior, self._min_std.get(group.column, 0))
 

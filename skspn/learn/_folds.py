@@ -46,7 +46,8 @@ class Folds(Versioned):
         """
         hashes = self._hashes(rows)
         cases = weights / importance
-        order, before = np.argsort(hashes, kind="stable"), np.empty(len(rows))
+        order = np.argsort(hashes, kind="stable")
+        before = np.empty(len(rows))
         below = np.append(0, np.cumsum(cases[order]))
         before[order] = below[:-1] - below[np.searchsorted(hashes[order], hashes[order])]
         turn = (np.arange(N_FOLDS)[:, None] - hashes) % N_FOLDS

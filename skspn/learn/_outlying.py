@@ -14,12 +14,12 @@ from functools import partial
 import numpy as np
 
 from skspn._utils import Array, Versioned
-from skspn.circuit import Circuit, Tables, mixture_of_products
+from skspn.circuit import Circuit, Histograms, mixture_of_products
 from skspn.columns import Column, NumberColumn
 from skspn.learn._data import Dataset
 from skspn.learn._folds import N_FOLDS, Folds
 from skspn.learn._rows import Rows, RowSource, Totals, count_by_group, split_by_column
-from skspn.learn.leaves import table_model, tail_damping
+from skspn.learn.leaves import grid_model, tail_damping
 
 _MAX_SHARE = 0.1  # of all rows: they lose the dependence among their other columns
 _MAX_GROUPS = 64  # a column with more cells names no groups, and is smoothed as usual
@@ -27,7 +27,7 @@ _MAX_GROUPS = 64  # a column with more cells names no groups, and is smoothed as
 
 @dataclass(frozen=True, eq=False)
 class OutlyingRows(Versioned):
-    """Counts of the tame rows, and then of each kind of outlying row.
+    """Counts of the inlying rows, and then of each kind of outlying row.
 
     Attributes
     ----------
@@ -48,18 +48,20 @@ class OutlyingRows(Versioned):
     @classmethod
     def find(cls, data: Dataset, alpha: float) -> OutlyingRows | None:
         """Choose the kinds, if there are any, and count nothing yet."""
-        tame, room, kinds = data.weights, _MAX_SHARE * data.weights.sum(), []
+        inlying = data.weights
+        room = _MAX_SHARE * data.weights.sum()
+        kinds = []
         for j, column in enumerate(data.columns):
-            if not isinstance(column, NumberColumn) or column.tame is None:
+            if not isinstance(column, NumberColumn) or column.inlying is None:
                 continue
-            low, high = column.tame
+            low, high = column.inlying
             ends = 2 * low - high, 2 * high - low  # later rows may reach further than the bulk
             for sign, limit, extreme in zip((-1, 1), ends, column.extremes):
-                weights = tame * (sign * data.values[j] > sign * limit)
+                weights = inlying * (sign * data.values[j] > sign * limit)
                 # The extreme itself may be missing from `data`, which can be a sample.
                 if sign * extreme > sign * limit and weights.sum() < room:
                     kinds.append((j, limit, sign))
-                    tame = tame - weights
+                    inlying = inlying - weights
                     room -= weights.sum()
         if not kinds:
             return None
@@ -67,11 +69,11 @@ class OutlyingRows(Versioned):
         return cls(columns, limits, signs, np.zeros(()), alpha)
 
     def kinds(self, rows: Array) -> Array:
-        """Return each encoded row's kind, from one; zero for a tame row."""
+        """Return each encoded row's kind, from one; zero for an inlying row."""
         is_beyond = self.signs * rows[:, self.columns] > self.signs * self.limits
         return np.where(is_beyond.any(axis=1), is_beyond.argmax(axis=1) + 1, 0)
 
-    def tame(self, rows: Rows) -> Rows:
+    def inlying(self, rows: Rows) -> Rows:
         """Return the rows that are of no kind."""
         return rows[self.kinds(rows.values) == 0]
 
@@ -86,20 +88,20 @@ class OutlyingRows(Versioned):
         """Return the counts of the other folds."""
         return replace(self, counts=self.counts * (np.arange(N_FOLDS) != fold)[:, None, None])
 
-    def join(self, tame: Circuit, columns: Sequence[Column]) -> Circuit:
-        """Add the products to a circuit of the tame rows, as its second component."""
+    def join(self, inlying: Circuit, columns: Sequence[Column]) -> Circuit:
+        """Add the products to a circuit of the inlying rows, as its second component."""
         counts = split_by_column(self.counts.sum(axis=0), columns)
         weights = counts[0].sum(axis=1)
         used = np.flatnonzero(weights[1:])
         if not len(used):
-            return tame
+            return inlying
         leaks = np.array([self._leak(k, columns, counts) for k in used.tolist()])
         leaves = [self._leaves(j, columns[j], counts[j], used, leaks) for j in range(len(columns))]
         share = weights[1:].sum() / weights.sum()
-        first, *others = tame.components
+        first, *others = inlying.components
         return Circuit(
             [first, mixture_of_products(leaves, weights[1 + used]), *others],
-            np.insert(tame.weights * (1 - share), 1, share),
+            np.insert(inlying.weights * (1 - share), 1, share),
         )
 
     def removed_from(self, circuit: Circuit) -> Circuit:
@@ -124,11 +126,14 @@ class OutlyingRows(Versioned):
         is_reached = counts[self.columns[kind]][1 + kind, :-1] > 0
         return np.sqrt(damping[is_reached].min()) / _MAX_GROUPS
 
-    def _leaves(self, j: int, column: Column, counts: Array, used: Array, leaks: Array) -> Tables:
-        of_tame, of_kinds = counts[0, :-1], counts[1 + used, :-1]
-        leaves = table_model(column, j, self.alpha, of_tame).fit_counts(of_kinds)
+    def _leaves(
+        self, j: int, column: Column, counts: Array, used: Array, leaks: Array
+    ) -> Histograms:
+        of_inlying = counts[0, :-1]
+        of_kinds = counts[1 + used, :-1]
+        leaves = grid_model(column, j, self.alpha, of_inlying).fit_counts(of_kinds)
         totals = of_kinds.sum(axis=1, keepdims=True)
-        names_groups = not isinstance(column, NumberColumn) or len(of_tame) <= _MAX_GROUPS
+        names_groups = not isinstance(column, NumberColumn) or len(of_inlying) <= _MAX_GROUPS
         is_exact = (names_groups | (self.columns[used, None] == j)) & (totals > 0)
         smoothed = np.where(is_exact, leaks[:, None], 1)
         counted = of_kinds / np.where(totals > 0, totals, 1)

@@ -17,7 +17,7 @@ from skspn._utils import Array, Versioned
 from skspn.circuit import Circuit, mixture_of_products
 from skspn.columns import Column
 from skspn.learn._rows import Rows, RowSource, Totals, count_by_group, split_by_column
-from skspn.learn.leaves import table_model
+from skspn.learn.leaves import grid_model
 
 # Within a factor of two, cases are as good as equal: they lose at most a ninth of their number.
 _CLASS_EDGES = 2.0 ** np.arange(-7.5, 3)
@@ -54,10 +54,11 @@ class WeightClasses(Versioned):
         The second's probability of any condition, over the first's, is the mean importance there.
         """
         used = self.squares.any(axis=1)
-        weights, squares = self.weights[used], self.squares[used]
+        weights = self.weights[used]
+        squares = self.squares[used]
         in_rows = (weights.sum(axis=1) / squares.sum(axis=1))[:, None]
         models = [
-            table_model(columns[j], j, _ALPHA, counts[:, :-1].sum(axis=0))
+            grid_model(columns[j], j, _ALPHA, counts[:, :-1].sum(axis=0))
             for j, counts in enumerate(split_by_column(weights, columns))
         ]
 

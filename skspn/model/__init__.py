@@ -10,7 +10,7 @@ from skspn.model._evidence import Evidence
 from skspn.model._information import entropy, mutual_information
 from skspn.model._informative_holes import telling_holes
 from skspn.model._patterns import PatternQuantiles
-from skspn.model._prediction import Prediction, Voters
+from skspn.model._prediction import Prediction, SupervisedForest
 from skspn.model._questions import (
     distribution,
     expectation,

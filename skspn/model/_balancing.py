@@ -38,7 +38,8 @@ class Balance:
     def fit(cls, moments: Moments, columns: Sequence[Column], drawn: Array) -> Balance:
         """Balance these encoded rows. Each term keeps the mean and variance that it has in them."""
         terms = np.nan_to_num(moments.terms(columns, drawn))
-        mean, scale = terms[:, 1:].mean(axis=0), terms[:, 1:].std(axis=0)
+        mean = terms[:, 1:].mean(axis=0)
+        scale = terms[:, 1:].std(axis=0)
         scale[scale < 1e-6] = np.inf
         standard = (terms[:, 1:] - mean) / scale
         found = standard.T @ standard / len(drawn)
@@ -63,7 +64,8 @@ class Balance:
 
 def _calibrate(z: Array, target: Array) -> Array:
     """Return the form under which the accepted rows have ``z.T @ z / n`` near `target`."""
-    z, even = z.astype(np.float32), np.zeros(target.shape)
+    z = z.astype(np.float32)
+    even = np.zeros(target.shape)
     even[0, 0] = logit(_RATE)
 
     def dual(x: Array) -> tuple[Any, Array]:

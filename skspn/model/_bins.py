@@ -23,7 +23,8 @@ def bins_of(column: Column, marginal: Marginal) -> tuple[IntervalSet, pd.Index, 
         return IntervalSet.bins(integers[:-1], discrete=True), names, slice(None)
     edges = _edges(column, marginal)
     margin = max(np.ptp(edges) / len(edges), column.grid.step if column.grid else 0, 2e-6)
-    lo, hi = min(lo, edges[0] - margin), max(hi, edges[-1] + margin)
+    lo = min(lo, edges[0] - margin)
+    hi = max(hi, edges[-1] + margin)
     ends = column.express(np.r_[np.floor(lo) if column.discrete else lo, edges, hi])
     return IntervalSet.bins(edges, column.discrete), pd.IntervalIndex.from_breaks(ends), slice(None)
 

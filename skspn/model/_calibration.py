@@ -33,17 +33,22 @@ def shares_below(
     """Return the table like `UNCALIBRATED` of held-out rows. The features are the first columns."""
     table = UNCALIBRATED.copy()
     for k, hidden_share in enumerate(_HIDDEN_SHARES[:-1]):
-        below, n_rows = _PRIOR_ROWS * _LEVELS, float(_PRIOR_ROWS)
+        below = _PRIOR_ROWS * _LEVELS
+        n_rows = float(_PRIOR_ROWS)
         for prediction, data in trials:
-            rows, y, weights = prediction.evidence.rows, data.values[prediction.j], data.weights
+            rows = prediction.evidence.rows
+            y = data.values[prediction.j]
+            weights = data.weights
             if hidden_share:
                 kept = rng.permutation(len(rows))[:_HIDDEN_ROWS]
                 rows = _hidden(rows[kept], n_features, hidden_share, rng)
-                y, weights = y[kept], weights[kept]
+                y = y[kept]
+                weights = weights[kept]
             prediction = replace(prediction, evidence=replace(prediction.evidence, rows=rows))
             quantiles = prediction.encoded_quantiles(_LEVELS[None])
             # At a spike, any level between the shares below and up to it is right.
-            least, most = weights @ (y[:, None] < quantiles), weights @ (y[:, None] <= quantiles)
+            least = weights @ (y[:, None] < quantiles)
+            most = weights @ (y[:, None] <= quantiles)
             below += np.clip(weights.sum() * _LEVELS, least, most)
             n_rows += weights.sum()
         table[k] = below / n_rows

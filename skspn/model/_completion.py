@@ -12,7 +12,7 @@ from skspn.columns import LabelColumn, Table, TimeColumn
 from skspn.model._dummies import choose_dummies
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
-from skspn.rules import Sheet
+from skspn.rules import EncodedRows
 
 STRATEGIES = ("auto", "mpe", "median", "sample")
 _SAMPLE_ROWS = 8192  # in a chunk; fixed, as each chunk has its own seed
@@ -55,7 +55,8 @@ def _batch(
     evidence: Evidence, n: int, rng: np.random.Generator, realistic: bool, missing: bool
 ) -> tuple[Array, dict[int, Array]]:
     """Return encoded rows, and the keys of the identifiers that are to be made up."""
-    rows, guard = draw_encoded(evidence, n, rng, realistic), evidence.model.schema.guard
+    rows = draw_encoded(evidence, n, rng, realistic)
+    guard = evidence.model.schema.guard
     if realistic:
         draws = rng.integers(2**64, size=n, dtype=np.uint64)
         guard.release(rows, np.isnan(evidence.rows), evidence.conditions, draws, _implied(evidence))
@@ -102,17 +103,17 @@ def impute(
             dummies = evidence.rows.copy()
             choose_dummies(model, dummies, missing[holed], keys=None)
             estimates = np.where(np.isnan(dummies), _estimate(evidence, strategy), dummies)
-            sheet = Sheet(model.schema.columns, estimates)
-            model.rules.keep(sheet, missing[holed], keys=None)
-            rows[holed] = sheet.rows
+            encoded = EncodedRows(model.schema.columns, estimates)
+            model.rules.keep(encoded, missing[holed], keys=None)
+            rows[holed] = encoded.rows
     return table.filled(model.schema.fills(rows, missing, keys))
 
 
-def trial_rows(model: TableModel) -> Sheet:
+def trial_rows(model: TableModel) -> EncodedRows:
     """Return rows of the circuit, always the same, to hold against the training rows."""
     nothing = Evidence.read(model.guarded, None, n_jobs=None)
     rows = _from_circuit(nothing, _TRIAL_ROWS, np.random.default_rng(0), realistic=True)
-    return Sheet(model.schema.columns, rows)
+    return EncodedRows(model.schema.columns, rows)
 
 
 def draw_encoded(
@@ -123,7 +124,8 @@ def draw_encoded(
     if not (realistic and (model.rules or evidence.balance)):
         return _from_circuit(evidence, n, rng, realistic)
     keys = rng if isinstance(rng, np.ndarray) else rng.integers(2**64, size=n, dtype=np.uint64)
-    best, least = np.empty((n, evidence.rows.shape[1])), np.full(n, np.inf)
+    best = np.empty((n, evidence.rows.shape[1]))
+    least = np.full(n, np.inf)
     left = np.arange(n)
     for attempt in range(_N_ATTEMPTS):
         pending = (
@@ -135,7 +137,8 @@ def draw_encoded(
             luck = uniforms(keys[left], _BALANCE_STREAM + attempt)
             faults = faults + _REJECTION * (luck > evidence.balance.chances(rows))
         is_better = faults < least[left]
-        best[left[is_better]], least[left[is_better]] = rows[is_better], faults[is_better]
+        best[left[is_better]] = rows[is_better]
+        least[left[is_better]] = faults[is_better]
         if not len(left := left[faults > 0]):
             break
     return best
@@ -153,22 +156,22 @@ def _attempt(evidence: Evidence, keys: Array, pin: bool) -> tuple[Array, Array]:
     for j, allowed in conditions.items():
         is_open[:, j] &= len(allowed) > 1 or allowed.lo[0] < allowed.hi[0]
         is_free[:, j] &= is_open[:, j] & (not pin)
-    sheet = Sheet(model.schema.columns, drawn.copy())
+    encoded = EncodedRows(model.schema.columns, drawn.copy())
     rule_keys = subkeys(keys, _RULES_STREAM)
-    choose_dummies(model, sheet.rows, is_free, rule_keys)
-    model.rules.keep(sheet, is_free, rule_keys)
+    choose_dummies(model, encoded.rows, is_free, rule_keys)
+    model.rules.keep(encoded, is_free, rule_keys)
     n_unfamiliar = np.zeros(len(keys))
-    for j in np.flatnonzero((sheet.rows != drawn).any(axis=0) & is_open.any(axis=0)).tolist():
-        x = sheet.rows[:, j]
+    for j in np.flatnonzero((encoded.rows != drawn).any(axis=0) & is_open.any(axis=0)).tolist():
+        x = encoded.rows[:, j]
         if j in conditions:
             outside = np.flatnonzero(~conditions[j].contains(x))
-            sheet.write_encoded(j, outside, drawn[outside, j])
+            encoded.write_encoded(j, outside, drawn[outside, j])
         else:
             n_unfamiliar += is_open[:, j] & ~model.schema.seen[j].contains(x)
         n_unfamiliar += is_open[:, j] & model.schema.guard.withholds(j, x, conditions.get(j))
     # Where a row cannot have both, a rule counts for more than the training range.
-    n_broken = model.rules.n_broken(sheet, is_open, rule_keys)
-    return sheet.rows, n_broken + n_unfamiliar / (1 + drawn.shape[1])
+    n_broken = model.rules.n_broken(encoded, is_open, rule_keys)
+    return encoded.rows, n_broken + n_unfamiliar / (1 + drawn.shape[1])
 
 
 def _from_circuit(
@@ -180,7 +183,8 @@ def _from_circuit(
     drawn = np.empty((n, rows.shape[1]))
 
     def draw(part: slice) -> None:
-        given, size = rows if len(rows) == 1 else rows[part], part.stop - part.start
+        given = rows if len(rows) == 1 else rows[part]
+        size = part.stop - part.start
         source = (
             rng[part] if isinstance(rng, np.ndarray) else np.random.default_rng([seed, part.start])
         )
@@ -200,7 +204,7 @@ def _from_circuit(
 def _blank(evidence: Evidence, rows: Array, keys: Array) -> None:
     """Empty some drawn cells. Where the fit kept no pattern, a column's blanks fall at random."""
     model = evidence.model
-    patterns = {pattern.column: pattern for pattern in model.blanks or ()}
+    patterns = {pattern.column: pattern for pattern in model.missingness or ()}
     for j in [*patterns, *(j for j in range(rows.shape[1]) if j not in patterns)]:
         share = np.nan_to_num(model.schema.columns[j].missing_share)
         if share and j not in evidence.conditions:
@@ -210,7 +214,8 @@ def _blank(evidence: Evidence, rows: Array, keys: Array) -> None:
 
 def _estimate(evidence: Evidence, strategy: str) -> Array:
     model, rows = evidence.model, evidence.rows
-    circuit, filled = model.circuit, rows.copy()
+    circuit = model.circuit
+    filled = rows.copy()
     holed = np.flatnonzero(np.isnan(rows).any(axis=0)).tolist()
     marginals = [Marginal(circuit, j, {}) for j in holed]
 

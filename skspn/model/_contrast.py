@@ -24,7 +24,7 @@ from skspn.model._uncertainty import Estimate
 # rows, or among those that would hold so few of its cases that chance could explain it.
 _SCARCE, _MAX_SCARCE_SHARE, _FEW_CASES = 0.05, 0.1, 25
 _MAX_INVERSE = 1 / 3  # times the root of a group's cases: a smaller chance is mostly noise
-_MAX_SCALES, _MIN_SHARE = 4, 0.02  # a wild number or a rare label must not rule the regression
+_MAX_SCALES, _MIN_SHARE = 4, 0.02  # an outlying number or a rare label must not rule the regression
 
 
 def contrast(
@@ -40,7 +40,8 @@ def contrast(
     check_real("interval", interval, 0, 1 - 1e-9, strict=True)
     weighting.require_unambiguous("An interval")
     schema, rows = model.schema, model.schema.encode(parts.table)[0]
-    groups, y = _read_groups(schema, between), _read_outcome(schema, parts.table, rows, outcome)
+    groups = _read_groups(schema, between)
+    y = _read_outcome(schema, parts.table, rows, outcome)
     is_event = isinstance(outcome, Mapping)
     named = [*groups[0], *schema.positions(list(outcome) if is_event else [outcome])]
     adjusting = [j for j in range(rows.shape[1]) if j not in named]
@@ -57,7 +58,10 @@ def contrast(
             f"that have the outcome; {between!r} gives {is_in[0].sum()} and {is_in[1].sum()} rows."
         )
     kept = np.flatnonzero(is_in.any(axis=0))
-    rows, y, is_in, cases = rows[kept], y[kept], is_in[:, kept], cases[kept]
+    rows = rows[kept]
+    y = y[kept]
+    is_in = is_in[:, kept]
+    cases = cases[kept]
     weights = weights[kept] / weights[kept].sum()
 
     log_chances, means = np.zeros((2, 2, len(rows)))
@@ -68,7 +72,8 @@ def contrast(
             log_chances[k, mine] = given.log_given
             means[k, mine] = (probability if is_event else expectation)(given, outcome)
 
-    terms, sides = _terms(schema, rows, adjusting, weights), []
+    terms = _terms(schema, rows, adjusting, weights)
+    sides = []
     for k, chances in enumerate(softmax(log_chances, axis=0)):
         usual = weights @ is_in[k]
         is_scarce = _calibrated(chances, is_in[k], weights) < _SCARCE * usual
@@ -116,7 +121,8 @@ def _terms(schema: Schema, rows: Array, adjusting: list[int], weights: Array) ->
     """Return each number with a bend at its centre, and marks of holes and of common labels."""
     terms = []
     for j in adjusting:
-        column, codes = schema.columns[j], np.nan_to_num(rows[:, j], nan=-1)
+        column = schema.columns[j]
+        codes = np.nan_to_num(rows[:, j], nan=-1)
         if isinstance(column, NumberColumn):
             scaled = np.nan_to_num((rows[:, j] - column.centre) / column.scale)
             terms += [scaled.clip(-_MAX_SCALES, _MAX_SCALES), abs(scaled).clip(0, _MAX_SCALES)]
@@ -142,7 +148,8 @@ def _ridge(terms: list[Array], y: Array, weights: Array, inverse: Array, n_cases
 def _calibrated(chances: Array, is_in: Array, weights: Array) -> Array:
     """Keep the chances' order, and take their sizes from the rows."""
     level = np.unique(chances.round(9), return_inverse=True)[1]
-    totals, inside = np.bincount(level, weights), np.bincount(level, weights * is_in)
+    totals = np.bincount(level, weights)
+    inside = np.bincount(level, weights * is_in)
     return isotonic_regression(inside / totals, weights=totals).x[level]
 
 
@@ -150,12 +157,15 @@ def _where(table: Table, adjusting: list[int], is_marked: Array) -> str:
     """Describe the marked rows by the range or the label of one column that matches them best."""
     matches = {}
     for j in adjusting:
-        values, name = table.column(j), table.names[j]
+        values = table.column(j)
+        name = table.names[j]
         label = values[is_marked].value_counts(dropna=False).index.tolist()[0]
-        text, is_inside = f"{name!r} is {label!r}", values.isin([label])
+        text = f"{name!r} is {label!r}"
+        is_inside = values.isin([label])
         if values.dtype.kind in "iufmM" and values[is_marked].nunique() > 1:
             low, high = values[is_marked].quantile([0.02, 0.98], interpolation="nearest")
-            text, is_inside = f"{name!r} is from {low} to {high}", values.between(low, high)
+            text = f"{name!r} is from {low} to {high}"
+            is_inside = values.between(low, high)
         is_inside = is_inside.to_numpy(bool, na_value=False)
         matches[text] = (is_inside & is_marked).sum() / (is_inside | is_marked).sum()
     return max(matches, key=matches.__getitem__)

@@ -55,7 +55,8 @@ def rdc(
     weights = check_weights(sample_weight, len(pair)) * pair.notna().all(axis=1).to_numpy()
     if not weights.any():
         raise ValueError("x and y have no pair in which both are observed.")
-    table, weights = read_table(pair[weights > 0]), weights[weights > 0]
+    table = read_table(pair[weights > 0])
+    weights = weights[weights > 0]
     weighting = Weighting.of(weights, weight_type)
     schema = fit_schema(table, weights, weighting, None)
     data = dataset_of(schema, schema.encode(table)[0], weights, weighting)

@@ -24,17 +24,16 @@ _SUMMARY = ["type", "missing", "mean", "std", "top", "family", "parameters", "di
 
 def describe(model: TableModel) -> pd.DataFrame:
     """Return a row for each column."""
-    rows, nothing = [], Evidence.read(model, None, n_jobs=None)
+    rows = []
+    nothing = Evidence.read(model, None, n_jobs=None)
     for j, column in enumerate(model.schema.columns):
         row = {"type": column.type, "missing": column.missing_share, "family": "none"}
         if isinstance(column, LabelColumn):
             top = distribution(nothing, column.name).nlargest(3)
             row["top"] = {label: round(p, 4) for label, p in top.items()}
         elif isinstance(column, NumberColumn) and not column.is_empty:
-            row["mean"], std = (
-                expectation(nothing, column.name),
-                variance(nothing, column.name) ** 0.5,
-            )
+            row["mean"] = expectation(nothing, column.name)
+            std = variance(nothing, column.name) ** 0.5
             if column.type == "datetime":
                 row["std"] = pd.Timedelta(np.timedelta64(round(std * 1e6), "us"))
             elif isinstance(column, LargeIntegerColumn):  # no double could hold a family's location
@@ -75,7 +74,8 @@ def _name_family(circuit: Circuit, j: int, column: NumberColumn, n_rows: float) 
         distance = np.abs(family.cdf(column.to_numbers(points + shift), **parameters) - cdf).max()
         if np.isfinite(distance):
             fits.append((float(distance), name, {k: float(v) for k, v in parameters.items()}))
-    nearest, noise = min(fit[0] for fit in fits), 1 / np.sqrt(n_rows)
+    nearest = min(fit[0] for fit in fits)
+    noise = 1 / np.sqrt(n_rows)
     limit = max(_TOLERANCE, min(_CHANCE * noise, _MAX_DISTANCE))
     if nearest > limit:
         return {"family": "none", "distance": nearest}
@@ -88,7 +88,8 @@ def _candidates(
     x: Array, is_count: bool, step: float
 ) -> Iterator[tuple[str, Any, dict[str, float]]]:
     """Yield families, plainest first, with scipy's parameters as fitted to the sorted `x`."""
-    mean, variance = x.mean(), x.var()
+    mean = x.mean()
+    variance = x.var()
     if is_count and x[0] >= 0:
         yield "poisson", stats.poisson, {"mu": mean}
         if variance > mean:

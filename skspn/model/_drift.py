@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import rel_entr, softmax
 
-from skspn._utils import Array, Weighting
+from skspn._utils import Array, Weighting, mid_ranks
 from skspn.circuit import Circuit, cell_log_densities
 from skspn.columns import LabelColumn, Part, Parts
 from skspn.learn import Rows, RowSource, add, grid_of, locate
@@ -44,7 +44,8 @@ def drift(model: TableModel, parts: Parts, weighting: Weighting) -> pd.DataFrame
         of_rows.require_unambiguous("A p-value")
     sums = parts.fold(partial(_measure, _judge(model), weighting), add)
     # Some rows may be training rows again, so a drift must show on both readings.
-    as_new, as_old = _compare(model, sums[:2]), _compare(model, sums[2:])
+    as_new = _compare(model, sums[:2])
+    as_old = _compare(model, sums[2:])
     lines = np.where(as_old[..., 1:] > as_new[..., 1:], as_old, as_new).reshape(len(as_new), -1)
     names = [f"{a}_{b}" for a in ("distribution", "holes", "fit") for b in ("size", "p_value")]
     found = pd.DataFrame(lines, pd.Index(model.schema.names, tupleize_cols=False), names)
@@ -70,7 +71,8 @@ def _judge(model: TableModel) -> TableModel:
 
 
 def _measure(model: TableModel, weighting: Weighting, part: Part) -> list[Array]:
-    (values, adjustment), weights = model.schema.encode(part.table), weighting.scaled(part.weights)
+    values, adjustment = model.schema.encode(part.table)
+    weights = weighting.scaled(part.weights)
     if adjustment is not None:  # such as a 2 among zeros and ones
         values = np.where(adjustment < 0, np.inf, values)
     rows = Rows(values, weights, weighting.importance(weights))
@@ -82,7 +84,8 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
 
     Each row is `n_counted` times among those: once or never. This is Good and Turing's estimate.
     """
-    is_new, holders = np.isinf(values), model.schema.holders
+    is_new = np.isinf(values)
+    holders = model.schema.holders
     for j, (column, x) in enumerate(zip(model.schema.columns, values.T)):
         if isinstance(column, LabelColumn) and holders:
             labels, counts = holders.of(j)
@@ -94,7 +97,8 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
 
 def _count(model: TableModel, n_counted: int, rows: Rows) -> list[Array]:
     """Sum squared weights, and weights, in each column's cells, its new values and its holes."""
-    is_new, sums = _is_new(model, n_counted, rows.values), []
+    is_new = _is_new(model, n_counted, rows.values)
+    sums = []
     powers = rows.weights * rows.importance, rows.weights
     for j, grid in enumerate(map(grid_of, model.schema.columns)):
         x = rows.values[:, j]
@@ -122,9 +126,11 @@ def _compare_shares(sums: Array, most: int) -> tuple[Array, float]:
     squares, totals = sums.sum(axis=2).T
     if not totals.all():
         return np.array([np.nan]), np.nan
-    shares, n_rows = sums[:, 1] / totals[:, None], totals**2 / squares
-    pooled, n_bins = n_rows @ shares / n_rows.sum(), np.clip(n_rows.min() // _ROWS_A_BIN, 2, most)
-    bins = np.append(((np.cumsum(pooled) - pooled / 2) * n_bins)[:-1], n_bins + 1).astype(int)
+    shares = sums[:, 1] / totals[:, None]
+    n_rows = totals**2 / squares
+    pooled = n_rows @ shares / n_rows.sum()
+    n_bins = np.clip(n_rows.min() // _ROWS_A_BIN, 2, most)
+    bins = np.append(mid_ranks(pooled)[:-1] * n_bins, n_bins + 1).astype(int)
     old, new, pooled = (np.bincount(bins, of_cells) for of_cells in (*shares, pooled))
     deviance = 2 * n_rows @ rel_entr([old, new], pooled).sum(axis=1)
     return new - old, stats.chi2.sf(deviance, max(np.count_nonzero(pooled) - 1, 1))
@@ -134,7 +140,8 @@ def _rise(sums: Array) -> tuple[float, float]:
     """Return the rise in the mean blame, and a one-sided p-value that allows for its skew."""
     if not sums[:, 1].all():
         return np.nan, np.nan
-    moments, n_rows = sums[:, 2:] / sums[:, 1:2], sums[:, 1] ** 2 / sums[:, 0]
+    moments = sums[:, 2:] / sums[:, 1:2]
+    n_rows = sums[:, 1] ** 2 / sums[:, 0]
     mean, square, cube = n_rows @ moments / n_rows.sum()
     error = np.sqrt(max(square - mean**2, _LEAST_VARIANCE) * (1 / n_rows).sum())
     skew = (cube - 3 * mean * square + 2 * mean**3) * np.diff(n_rows**-2)[0] / error**3

@@ -23,7 +23,8 @@ def choose_dummies(model: TableModel, rows: Array, is_free: Array, keys: Array |
         at = np.flatnonzero(is_free[:, group].any(axis=1) & model.rules.binds(rule, keys))
         if not len(at):
             continue
-        is_open, given = is_free[at][:, group], rows[at]
+        is_open = is_free[at][:, group]
+        given = rows[at]
         given[:, group] = np.where(is_open, np.nan, given[:, group])
         chances = _chances(model, given, group) * is_open
         if keys is None:

@@ -44,7 +44,8 @@ class Evidence:
             return evidence
         if not hasattr(given, "columns") and np.ndim(given) < 2:
             raise ValueError(f"given must be a dict or a table with two dimensions; got {given!r}.")
-        table, positions = read_table(given), None
+        table = read_table(given)
+        positions = None
         if table.has_names and (schema.has_names or set(table.names) <= set(schema.names)):
             positions = schema.positions(table.names)
         else:

@@ -37,7 +37,8 @@ def groups_of(
 def _groups(model: TableModel, j: int) -> tuple[pd.Index, list[IntervalSet]]:
     column = model.schema.columns[j]
     if isinstance(column, LabelColumn):
-        x, names = np.arange(len(column.labels), dtype=float), column.labels
+        x = np.arange(len(column.labels), dtype=float)
+        names = column.labels
     else:
         assert isinstance(column, NumberColumn)
         low, high = column.extremes

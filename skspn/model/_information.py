@@ -44,7 +44,8 @@ def _entropy(evidence: Evidence, marginal: Marginal) -> Array:
 
 
 def _information(evidence: Evidence, a: Marginal, others: list[Marginal]) -> Array:
-    circuit, result = evidence.model.circuit, np.empty((len(evidence.rows), len(others)))
+    circuit = evidence.model.circuit
+    result = np.empty((len(evidence.rows), len(others)))
     for i, row in enumerate(evidence.rows):
         with naming_rows([i]):
             result[i] = shared_information(circuit, row, evidence.conditions, a, others)

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from skspn._utils import Array, warn
-from skspn.circuit import Tables
-from skspn.columns import WILD_GAP, WILD_SHARE, NumberColumn
+from skspn.circuit import Histograms
+from skspn.columns import OUTLYING_GAP, OUTLYING_SHARE, NumberColumn
 from skspn.learn import Rows, RowSource
 from skspn.model._table_model import TableModel
 
@@ -17,9 +17,9 @@ _DRIFT_SHARE, _DRIFT_ROWS = 0.2, 5
 
 def warn_of_drift(model: TableModel, rows: RowSource) -> None:
     """Warn where many values lie in a histogram's tails, whose shape EM cannot change."""
-    circuit = model.tame_circuit
+    circuit = model.inlying_circuit
     groups = (group for j in range(circuit.n_columns) for group in circuit.leaves_of(j))
-    grids = {group.column: group.grid for group in groups if isinstance(group, Tables)}
+    grids = {group.column: group.grid for group in groups if isinstance(group, Histograms)}
     for j, counts in rows.count_cells(grids).items():
         if counts @ grids[j].is_tail > max(_DRIFT_ROWS, _DRIFT_SHARE * rows.total):
             warn(
@@ -28,14 +28,14 @@ def warn_of_drift(model: TableModel, rows: RowSource) -> None:
             )
 
 
-def tame_rows(model: TableModel, rows: RowSource, n_old: float) -> RowSource:
-    """Return what EM may learn from: no outlying rows, and no wild value that is new.
+def inlying_rows(model: TableModel, rows: RowSource, n_old: float) -> RowSource:
+    """Return what EM may learn from: no outlying rows, and no outlying value that is new.
 
     Such a value has no cell that could be counted, and would drag along any leaf with a formula.
     """
     limits = _limits(model)
-    (n_wild,) = rows.sum(partial(_count_beyond, limits))
-    is_rare = (n_wild > 0) & (n_wild <= WILD_SHARE * (n_old + rows.total))
+    (n_outlying,) = rows.sum(partial(_count_beyond, limits))
+    is_rare = (n_outlying > 0) & (n_outlying <= OUTLYING_SHARE * (n_old + rows.total))
     for j in np.flatnonzero(is_rare).tolist():
         warn(
             f"Column {model.schema.names[j]!r} has a value far beyond those of the first fit, "
@@ -44,7 +44,7 @@ def tame_rows(model: TableModel, rows: RowSource, n_old: float) -> RowSource:
     if is_rare.any():
         limits[:, ~is_rare] = [[-np.inf], [np.inf]]
         rows = rows.mapped(partial(_blanked, limits))
-    return rows.mapped(model.outlying.tame) if model.outlying else rows
+    return rows.mapped(model.outlying.inlying) if model.outlying else rows
 
 
 def _limits(model: TableModel) -> Array:
@@ -53,7 +53,7 @@ def _limits(model: TableModel) -> Array:
         if isinstance(column, NumberColumn) and column.grid:
             cells = column.grid.cells[~column.grid.is_tail]
             if len(cells) > 1:  # a constant has no range to judge by
-                gap = WILD_GAP * (cells.hi[-1] - cells.lo[0])
+                gap = OUTLYING_GAP * (cells.hi[-1] - cells.lo[0])
                 limits[:, j] = cells.lo[0] - gap, cells.hi[-1] + gap
     return limits
 

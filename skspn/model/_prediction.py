@@ -22,7 +22,7 @@ from skspn.model._evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False)
-class Voters(Versioned):
+class SupervisedForest(Versioned):
     """A supervised forest, and its weight beside the joint model."""
 
     forest: Forest
@@ -35,7 +35,7 @@ class Prediction:
 
     evidence: Evidence
     j: int
-    voters: Voters | None
+    supervised: SupervisedForest | None
 
     def probabilities(self) -> Array:
         """Return the probability of each bin of `bins_of` that is shown, and no more."""
@@ -68,16 +68,17 @@ class Prediction:
 
     def summarise(self, summary: Callable[..., Array], *by_row: Array) -> Array:
         """Apply `summary` to each row's weights of the leaves of `marginal`, and its `by_row`."""
-        evidence, voters = self.evidence, self.voters
+        evidence, supervised = self.evidence, self.supervised
 
         def run(part: slice) -> Array:
-            rows, found = evidence.rows[part], []
+            rows = evidence.rows[part]
+            found = []
             for block, flows in posteriors(self.circuit, rows, {}, [self.j]):
                 weights = flows(self.j)
-                if voters:  # the last leaves are the cells of the grid
-                    votes = voters.forest.votes(rows[block], self.j)
-                    weights *= 1 - voters.weight
-                    weights[:, -votes.shape[1] :] += voters.weight * votes
+                if supervised:  # the last leaves are the cells of the grid
+                    votes = supervised.forest.votes(rows[block], self.j)
+                    weights *= 1 - supervised.weight
+                    weights[:, -votes.shape[1] :] += supervised.weight * votes
                 found.append(summary(weights, *(array[part][block] for array in by_row)))
             return np.concatenate(found)
 
@@ -92,9 +93,9 @@ class Prediction:
     def circuit(self) -> Circuit:
         """The model's circuit. If it has no forest, a weightless one gives it leaves for cells."""
         circuit = self.evidence.model.circuit
-        if not self.voters or isinstance(circuit.components[-1], Forest):
+        if not self.supervised or isinstance(circuit.components[-1], Forest):
             return circuit
-        return Circuit([*circuit.components, self.voters.forest], [*circuit.weights, 0])
+        return Circuit([*circuit.components, self.supervised.forest], [*circuit.weights, 0])
 
     @property
     def _column(self) -> Column:

@@ -88,7 +88,8 @@ def quantile(evidence: Evidence, key: Any, q: Any, interval: Any = None, by: Any
         raise ValueError(f"q must hold numbers strictly between 0 and 1; got {q!r}.")
 
     def answer(given: Evidence) -> list[Any]:
-        (column, marginal), wanted = given.marginal(key), [levels.reshape(1, -1).astype(float)]
+        column, marginal = given.marginal(key)
+        wanted = [levels.reshape(1, -1).astype(float)]
         if isinstance(column, LabelColumn) and column.type != "ordinal" and not column.is_numeric:
             raise column.refuse('has labels without an order. Declare it "ordinal" to give it one.')
         if interval is not None:
@@ -96,8 +97,8 @@ def quantile(evidence: Evidence, key: Any, q: Any, interval: Any = None, by: Any
             limits = np.minimum(_TAIL, wanted[0]), np.maximum(1 - _TAIL, wanted[0])
             wanted += list(np.clip(wilson(wanted[0], n_rows, interval), *limits))
         x = given.quantiles(marginal, np.hstack(np.broadcast_arrays(*wanted)))
-        found = [column.express(own.ravel()) for own in np.hsplit(x, len(wanted))]
-        return [np.asarray(own).reshape(len(x), -1) if levels.ndim else own for own in found]
+        found = [column.express(part.ravel()) for part in np.hsplit(x, len(wanted))]
+        return [np.asarray(part).reshape(len(x), -1) if levels.ndim else part for part in found]
 
     return _ask(evidence, answer, by, pd.Index(levels, name="q") if levels.ndim else key)
 
@@ -117,17 +118,20 @@ def distribution(evidence: Evidence, key: Any, by: Any = None) -> pd.Series | pd
             )
         names, groups = groups_of(evidence.model, key, "column")
         p = np.zeros(len(names))
-        for numbers, own in evidence.within(groups):
-            p[numbers] = np.exp(own.log_given - evidence.log_given)
+        for numbers, batch in evidence.within(groups):
+            p[numbers] = np.exp(batch.log_given - evidence.log_given)
         return pd.Series(p, names, name="probability")
     column, marginal = evidence.marginal(key)
     bins, names, shown = bins_of(column, marginal)
-    names, labels = names.rename(column.name), np.arange(len(bins))
+    names = names.rename(column.name)
+    labels = np.arange(len(bins))
 
     def answer(given: Evidence) -> list[Array]:
-        own = marginal if given is evidence else given.marginal(key)[1]
-        shares = own.bin_probabilities(bins)
-        return [given.summarise(own, shares, lambda x: bins.locate(x)[:, None] == labels)[:, shown]]
+        confined = marginal if given is evidence else given.marginal(key)[1]
+        shares = confined.bin_probabilities(bins)
+        return [
+            given.summarise(confined, shares, lambda x: bins.locate(x)[:, None] == labels)[:, shown]
+        ]
 
     p = _ask(evidence, answer, by, names)
     if evidence.table is not None:
@@ -138,7 +142,7 @@ def distribution(evidence: Evidence, key: Any, by: Any = None) -> pd.Series | pd
 def _ask(evidence: Evidence, answer: Answer, by: Any, name: Any) -> Any:
     """Return the answer for the evidence, or for each group within it under `name`."""
     if by is None:
-        found = [evidence.shaped(own) for own in answer(evidence)]
+        found = [evidence.shaped(values) for values in answer(evidence)]
     elif evidence.table is not None:
         raise ValueError(
             "by needs given to be a dict or None; a table already gets one answer a row."
@@ -147,14 +151,16 @@ def _ask(evidence: Evidence, answer: Answer, by: Any, name: Any) -> Any:
         index, groups = groups_of(evidence.model, by, "by")
         batches = [
             [
-                pd.DataFrame(own, numbers, name)
-                if own.ndim > 1
-                else pd.Series(own, numbers, name=name)
-                for own in answer(given)
+                pd.DataFrame(values, numbers, name)
+                if values.ndim > 1
+                else pd.Series(values, numbers, name=name)
+                for values in answer(given)
             ]
             for numbers, given in evidence.within(groups)
         ]
-        found = [pd.concat(own).reindex(range(len(index))).set_axis(index) for own in zip(*batches)]
+        found = [
+            pd.concat(parts).reindex(range(len(index))).set_axis(index) for parts in zip(*batches)
+        ]
         if len(found) > 1:
             estimate = GroupEstimate(*found)
             estimate.support = support(evidence, by)

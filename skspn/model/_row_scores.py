@@ -98,7 +98,8 @@ class RowScorer(Versioned):
             rows[:, is_absent] = sample_rows(self.model.circuit, known, n_trials, rng)[:, is_absent]
         cells = self._cell_log_densities(rows[possible], folds[possible])
         rows[rng.random(rows.shape) < rng.beta(0.5, 0.5, (n_trials, 1))] = np.nan
-        scores, is_seen = score(rows), ~np.isnan(rows)
+        scores = score(rows)
+        is_seen = ~np.isnan(rows)
         is_useful = np.isfinite(scores) & is_seen.any(axis=1)
         if not is_useful.any():
             return self
@@ -143,7 +144,8 @@ class RowScorer(Versioned):
                 numbers[:, mixture.columns] = mixture.completed(numbers, rng)
                 second[chosen] += mixture.log_density(numbers)
             first[chosen] = log_evidence(circuit, numbers)
-        depth, reach = _depth(first, _CIRCUIT_TAIL), _REACH * _depth(second, _MIXTURE_TAIL)
+        depth = _depth(first, _CIRCUIT_TAIL)
+        reach = _REACH * _depth(second, _MIXTURE_TAIL)
         if depth <= reach:
             return _MAX_CIRCUIT_WEIGHT
         return max(reach / (reach + depth), _MIN_CIRCUIT_WEIGHT)

@@ -28,7 +28,8 @@ def contributions(
     The last given columns mark the holes of the `indicated` ones. A hidden cell is a hole too.
     """
     evidence, j = prediction.evidence, prediction.j
-    column, positions = evidence.model.schema.columns[j], list(evidence.positions or ())
+    column = evidence.model.schema.columns[j]
+    positions = list(evidence.positions or ())
     if isinstance(column, TimeColumn):
         raise column.refuse("holds times, and only a number or a class can be explained.")
     require_possible(evidence.log_given)
@@ -77,8 +78,10 @@ def design(n: int) -> tuple[Array, Array]:
     shapley = ~candidates * -kernel.diagonal()[:, None] / (2 + n)
     # After the empty and the full one, each next coalition is that which tells most of the values.
     size = min(np.clip(_COALITIONS_A_CELL * n, *_COALITIONS_RANGE) + 2 * n, len(kernel))
-    chosen, factor = [0, len(kernel) - 1][:size], np.zeros((size, len(kernel)))
-    untold, variances = shapley.copy(), kernel.diagonal().copy()
+    chosen = [0, len(kernel) - 1][:size]
+    factor = np.zeros((size, len(kernel)))
+    untold = shapley.copy()
+    variances = kernel.diagonal().copy()
     for k in range(size):
         if k == len(chosen):
             chosen.append(int(np.argmax(((untold**2).sum(axis=1) + 1e-300) / variances)))
@@ -101,7 +104,7 @@ def _leaf_table(component: Component, j: int, classes: Array | None) -> Array:
 
 def _means(prediction: Prediction, rows: Array, values: list[Array]) -> Array:
     """Return each row's mean of the leaves' `values`, weighted as in `Prediction.summarise`."""
-    circuit, j, voters = prediction.circuit, prediction.j, prediction.voters
+    circuit, j, supervised = prediction.circuit, prediction.j, prediction.supervised
     log_terms, means = [], []
     for component, log_weight, of_leaves in zip(circuit.components, circuit.log_weights, values):
         if isinstance(component, Forest):
@@ -114,7 +117,7 @@ def _means(prediction: Prediction, rows: Array, values: list[Array]) -> Array:
         log_terms.append(log_weight + log_densities)
         means.append(found)
     joint = np.einsum("mr,mrv->rv", softmax(np.vstack(log_terms), axis=0), np.vstack(means))
-    if not voters:
+    if not supervised:
         return joint
-    votes = voters.forest.tree_means(rows, j, values[-1])[1].mean(axis=0)
-    return (1 - voters.weight) * joint + voters.weight * votes
+    votes = supervised.forest.tree_means(rows, j, values[-1])[1].mean(axis=0)
+    return (1 - supervised.weight) * joint + supervised.weight * votes

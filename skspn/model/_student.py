@@ -101,9 +101,11 @@ class StudentMixture(Versioned):
 
     def blocks(self, z: Array) -> Iterator[_Block]:
         """Sum out the holes of standardised rows, through the precision's Schur complement."""
-        is_missing, z = np.isnan(z), np.nan_to_num(z)
+        is_missing = np.isnan(z)
+        z = np.nan_to_num(z)
         n_holes = is_missing.sum(axis=1)
-        of_rows, of_means = z @ self.precision, self.means @ self.precision
+        of_rows = z @ self.precision
+        of_means = self.means @ self.precision
         with_zeros = (of_rows * z).sum(axis=1)[:, None] - 2 * z @ of_means.T
         with_zeros += (of_means * self.means).sum(axis=1)
         log_determinant = np.linalg.slogdet(self.precision)[1]
@@ -170,7 +172,8 @@ def _fit(data: Dataset, columns: Array, rng: np.random.Generator) -> StudentMixt
     z = np.clip((data.values[columns].T - centre) / scale, -_FAR, _FAR)
     n_components = min(1 + len(z) // _COMPONENT_ROWS, _MAX_COMPONENTS)
     starts = rng.choice(len(z), n_components, replace=False, p=data.weights / data.weights.sum())
-    weights, means = np.full(n_components, 1 / n_components), np.nan_to_num(z[starts])
+    weights = np.full(n_components, 1 / n_components)
+    means = np.nan_to_num(z[starts])
     precision = np.eye(len(columns)) / _FIRST_VARIANCE
     mixture = StudentMixture(columns, centre, scale, weights, means, precision)
     for _ in range(_N_STEPS):

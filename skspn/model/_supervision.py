@@ -1,4 +1,4 @@
-"""What a predictor learns from the folds: a weight for its voting trees, and a calibration."""
+"""What a predictor learns from the folds: a weight for its supervised forest, and a calibration."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from skspn.learn import (
 )
 from skspn.model._calibration import UNCALIBRATED, shares_below
 from skspn.model._evidence import Evidence
-from skspn.model._prediction import Prediction, Voters
+from skspn.model._prediction import Prediction, SupervisedForest
 from skspn.model._table_model import TableModel
 
 _MAX_ROWS = 200_000  # the trees' size is bounded, so more rows would only cost time
@@ -37,17 +37,16 @@ def supervise(
     rng: np.random.Generator,
     n_jobs: int | None,
     calibrate: bool,
-) -> tuple[Voters | None, Array]:
-    """Return the voters on the last column, if the structure has trees, and `shares_below`.
+) -> tuple[SupervisedForest | None, Array]:
+    """Return the supervised forest of the last column, if there is to be one, and `shares_below`.
 
     The features come first. A prediction is not given the `unknown` columns, nor the last.
     """
     j = len(data.columns) - 1
     column = data.columns[j]
-    if isinstance(column, NumberColumn) and column.tame:  # wild targets are the joint model's
-        data = data.reweighted(
-            data.weights * (np.clip(data.values[j], *column.tame) == data.values[j])
-        )
+    if isinstance(column, NumberColumn) and column.inlying:  # the others are the joint model's
+        is_inlying = np.clip(data.values[j], *column.inlying) == data.values[j]
+        data = data.reweighted(data.weights * is_inlying)
     data = data.thinned(_MAX_ROWS, rng)
     splits = [
         replace(split, held_out=split.held_out.thinned(_JUDGED_ROWS, rng))
@@ -61,20 +60,22 @@ def supervise(
         for judge, rows in zip(model.by_fold, (split.held_out for split in splits))
         if rows
     ]
-    voters = None
+    supervised = None
     with single_threaded_blas():
         if settings.structure in ("auto", "forest"):
             forests = supervised_forests(data, splits, j, settings, rng, n_jobs)
-            weight = _voters_weight(forests, trials)
-            voters = Voters(Forest.join(forests, np.full(len(forests), 1 / len(forests))), weight)
+            weight = _supervised_weight(forests, trials)
+            supervised = SupervisedForest(
+                Forest.join(forests, np.full(len(forests), 1 / len(forests))), weight
+            )
             trials = [
-                (replace(prediction, voters=Voters(forest, weight)), rows)
+                (replace(prediction, supervised=SupervisedForest(forest, weight)), rows)
                 for (prediction, rows), forest in zip(trials, forests)
             ]
-        return voters, shares_below(trials, n_features, rng) if calibrate else UNCALIBRATED
+        return supervised, shares_below(trials, n_features, rng) if calibrate else UNCALIBRATED
 
 
-def _voters_weight(forests: list[Forest], trials: list[tuple[Prediction, Dataset]]) -> float:
+def _supervised_weight(forests: list[Forest], trials: list[tuple[Prediction, Dataset]]) -> float:
     """Return the weight with the least Brier score, which is a ratio of sums."""
     gain = spread = n_rows = 0.0
     for forest, (joint, rows) in zip(forests, trials):

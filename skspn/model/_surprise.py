@@ -1,7 +1,7 @@
 """How far the rest of its row speaks against each cell, on one scale for all columns.
 
 A cell's fit is ``log p(cell | rest) - log p(cell)``. The ratio has no unit, and it is the best test
-against a value that belongs to another row: a rare value fits well if its row calls for it. A wild
+against a value that belongs to another row: a rare value fits well if its row calls for it. A far
 value has both terms low, so the second has a floor. The fits of held-out rows turn it to a p-value.
 """
 
@@ -44,7 +44,8 @@ class Reference(Versioned):
         known = np.isfinite(scores[0])
         if not known.any():  # nothing is known of the column, so nothing speaks against a cell
             return cls(-np.inf, np.array([-1e300]), np.array([0.5]))
-        (given_rest, alone), weights = scores[:, known], weights[known]
+        given_rest, alone = scores[:, known]
+        weights = weights[known]
         floor = float(np.quantile(alone, _RARE, weights=weights, method="inverted_cdf"))
         fits, group = np.unique(_fits(given_rest, alone, floor), return_inverse=True)
         totals = np.bincount(group, weights)
@@ -80,7 +81,8 @@ class CellTest(Versioned):
             folds = [
                 split.held_out.thinned(_REFERENCE_ROWS // len(splits), rng) for split in splits
             ]
-            rows, weights = [fold.values.T for fold in folds], [fold.weights for fold in folds]
+            rows = [fold.values.T for fold in folds]
+            weights = [fold.weights for fold in folds]
         else:
             nothings = (Evidence.read(judge, None, n_jobs) for judge in model.by_fold)
             size = _REFERENCE_ROWS // len(model.by_fold)
@@ -118,7 +120,8 @@ class CellTest(Versioned):
 
     def expected(self, table: Table, columns: Array, n_jobs: int | None) -> list[Any]:
         """Return the median, or the likeliest label, of one cell in each row given the rest."""
-        frame, found = table.to_pandas(), dict[int, Any]()
+        frame = table.to_pandas()
+        found = dict[int, Any]()
         for judge, judged in self.model.judges(self.model.schema.encode(table)[0]):
             for j in np.unique(columns[judged]).tolist():
                 mine = judged[columns[judged] == j]

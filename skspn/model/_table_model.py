@@ -32,7 +32,7 @@ from skspn.learn import (
     PairwiseMarginals,
     WeightClasses,
 )
-from skspn.rules import NO_RULES, Blanks, Rules
+from skspn.rules import NO_RULES, MissingnessModel, Rules
 
 _CHUNK_CELLS = 2**18  # encoded at a time, so that memory does not grow with the table
 # Rows times nodes: about half a millisecond, below which a thread costs more than it saves.
@@ -55,7 +55,7 @@ class TableModel(Versioned):
         Coarse counts of those rows, against which intervals measure the circuit's own error.
     rules : Rules
         What realistic samples and imputations keep to. They change no score or probability.
-    blanks : tuple of Blanks, or None
+    missingness : tuple of MissingnessModel, or None
         Where those rows lacked cells, if that is known.
     folds : Folds or None
         What deals rows to the folds, if each member of the circuit lacks one.
@@ -64,7 +64,7 @@ class TableModel(Versioned):
     weight_classes : WeightClasses or None
         Where the heavy ones lay, if those were sampling weights.
     outlying : OutlyingRows or None
-        Counts of the rows with wild values, which have a component of the circuit.
+        Counts of the rows with outlying values, which have a component of the circuit.
     moments : Moments or None
         The correlations that realistic samples are to have.
     baseline : tuple of ndarray, or None
@@ -76,7 +76,7 @@ class TableModel(Versioned):
     n_rows: float
     pairs: PairwiseMarginals | None = None
     rules: Rules = NO_RULES
-    blanks: tuple[Blanks, ...] | None = None
+    missingness: tuple[MissingnessModel, ...] | None = None
     folds: Folds | None = None
     weighting: Weighting = COUNTS
     weight_classes: WeightClasses | None = None
@@ -96,7 +96,8 @@ class TableModel(Versioned):
         """The variance of the circuit's error beyond sampling, for ``2 arcsin(sqrt(p))``."""
         if not self.pairs:
             return np.nan
-        columns, importance = self.schema.columns, np.ones(1)
+        columns = self.schema.columns
+        importance = np.ones(1)
         if self._by_weight:
             weights, squares = (
                 self.pairs.of_circuit(c, columns).diagonal() for c in self._by_weight
@@ -119,12 +120,14 @@ class TableModel(Versioned):
     @cached_property
     def guarded(self) -> TableModel:
         """The model with its forest pruned, so that its draws give nobody away."""
-        tame, min_share = self.tame_circuit, _MERGED_ROWS / self.n_rows
-        graph, forest = tame.components[0], tame.components[-1]
+        inlying = self.inlying_circuit
+        min_share = _MERGED_ROWS / self.n_rows
+        graph = inlying.components[0]
+        forest = inlying.components[-1]
         if isinstance(forest, Forest) and forest is not graph and min_share:
-            odds = tame.weights / [1, 1 + _FEW_MERGED * min_share]
-            tame = Circuit([graph, pruned(forest, min_share)], odds / odds.sum())
-        return replace(self, folds=None).joined(tame, self.outlying)
+            odds = inlying.weights / [1, 1 + _FEW_MERGED * min_share]
+            inlying = Circuit([graph, pruned(forest, min_share)], odds / odds.sum())
+        return replace(self, folds=None).joined(inlying, self.outlying)
 
     @cached_property
     def by_fold(self) -> list[TableModel]:
@@ -132,18 +135,18 @@ class TableModel(Versioned):
         if not self.folds:
             return [self]
         return [
-            replace(self, folds=None).joined(tame, self.outlying and self.outlying.without(fold))
-            for fold, tame in enumerate(unmix(self.tame_circuit, N_FOLDS)[0])
+            replace(self, folds=None).joined(inlying, self.outlying and self.outlying.without(fold))
+            for fold, inlying in enumerate(unmix(self.inlying_circuit, N_FOLDS)[0])
         ]
 
     @property
-    def tame_circuit(self) -> Circuit:
+    def inlying_circuit(self) -> Circuit:
         """The circuit without its component for outlying rows."""
         return self.outlying.removed_from(self.circuit) if self.outlying else self.circuit
 
-    def joined(self, tame: Circuit, outlying: OutlyingRows | None) -> TableModel:
-        """Return the model with another circuit of the tame rows, and counts of the others."""
-        circuit = outlying.join(tame, self.schema.columns) if outlying else tame
+    def joined(self, inlying: Circuit, outlying: OutlyingRows | None) -> TableModel:
+        """Return the model with another circuit of the inlying rows, and counts of the others."""
+        circuit = outlying.join(inlying, self.schema.columns) if outlying else inlying
         return replace(self, circuit=circuit, outlying=outlying)
 
     def judges(self, rows: Array, turn: int = 0) -> Iterator[tuple[TableModel, Array]]:
@@ -168,7 +171,8 @@ class TableModel(Versioned):
         self, table: Table, n_jobs: int | None = None, given: Sequence[int] = ()
     ) -> Array:
         """Return the log-probability of each row's observed cells, given those of some columns."""
-        scores, is_given = np.empty(len(table)), np.zeros(self.circuit.n_columns, bool)
+        scores = np.empty(len(table))
+        is_given = np.zeros(self.circuit.n_columns, bool)
         is_given[list(given)] = True
         self.schema.warn_of_new_labels(table)
 

@@ -40,7 +40,7 @@ from skspn.model._completion import trial_rows
 from skspn.model._drift import with_baseline
 from skspn.model._table_model import TableModel, dataset_of
 from skspn.model._updating import checked_rules
-from skspn.rules import NO_RULES, Sheet, find_blanks, find_rules
+from skspn.rules import NO_RULES, EncodedRows, find_rules, fit_missingness
 
 # Circuits are sized by a budget, so more rows than this would slow the structure and not grow it.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 200_000, 20_000_000, 20_000
@@ -81,17 +81,17 @@ def learn_model(
         circuit, outlying, folds = ensemble.circuit, ensemble.outlying, ensemble.folds
         if whole:
             em = EM.with_leaf_models(circuit, settings.alpha, ensemble.leaf_models, folds)
-            circuit = em.step(whole.mapped(outlying.tame) if outlying else whole)
+            circuit = em.step(whole.mapped(outlying.inlying) if outlying else whole)
             outlying = outlying and outlying.recounted(schema.columns, whole, folds)
         model = TableModel(
             schema, circuit, total, pairs, folds=folds, weighting=weighting, weight_classes=classes
         ).joined(circuit, outlying)
-        sheet = Sheet(schema.columns, data.values.T)
+        encoded = EncodedRows(schema.columns, data.values.T)
         rules = NO_RULES
         if with_rules:
-            rules = find_rules(sheet, data.weights, partial(trial_rows, model))
-        blanks = find_blanks(sheet, data.weights)
-        model = replace(model, rules=rules, blanks=blanks, moments=Moments.of(data))
+            rules = find_rules(encoded, data.weights, partial(trial_rows, model))
+        missingness = fit_missingness(encoded, data.weights)
+        model = replace(model, rules=rules, missingness=missingness, moments=Moments.of(data))
     if whole:
         model = replace(model, rules=checked_rules(model, whole, n_old=0))
     return with_baseline(model, Rows.of(data)), ensemble
@@ -116,7 +116,8 @@ def _from_table(
     schema = fit_schema(table, parts.weights, weighting, column_types)
     schema = schema.counting(people_in(parts, weighting))
     weights = weighting.scaled(parts.weights)
-    total, importance = float(weights.sum()), weighting.importance(weights)
+    total = float(weights.sum())
+    importance = weighting.importance(weights)
     if may_sample and len(table) > (size := _sample_size(table)):
         # One column at a time, so that the table is never copied.
         encoded = (column.encode(table.column(j)) for j, column in enumerate(schema.columns))
@@ -129,7 +130,9 @@ def _from_table(
             whole = PartRows(parts, schema, weighting)
             weights = importance * _thin_to(size, weights / importance, rng)
         kept = weights > 0
-        table, weights, importance = table[first[kept]], weights[kept], importance[kept]
+        table = table[first[kept]]
+        weights = weights[kept]
+        importance = importance[kept]
     data = Dataset.of_rows(schema.columns, schema.encode(table)[0], weights, importance)
     return _Training(schema, data, whole, total)
 

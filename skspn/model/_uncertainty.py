@@ -47,7 +47,8 @@ def effective_rows(evidence: Evidence, level: Any, asked: Iterable[int]) -> Arra
     """Return how many rows counting would need to be as sure of the `asked` columns."""
     check_real("interval", level, 0, 1 - 1e-9, strict=True)
     evidence.model.weighting.require_unambiguous("An interval")
-    model, (n_rows, share) = evidence.model, rows_behind(evidence, "An interval")
+    model = evidence.model
+    n_rows, share = rows_behind(evidence, "An interval")
     n_rows = n_rows * _observed_share(model, set(asked) - set(evidence.conditions))
     # A column's own distribution is right, even in a model that flattens effects.
     return n_rows / (1 + (1 - share) * n_rows * model.misfit)

@@ -21,9 +21,9 @@ from skspn.columns import (
 )
 from skspn.learn import EM, HistogramModel, PartRows, Rows, RowSource, Settings, WeightClasses
 from skspn.model._drift import with_baseline
-from skspn.model._out_of_range import tame_rows, warn_of_drift
+from skspn.model._out_of_range import inlying_rows, warn_of_drift
 from skspn.model._table_model import TableModel
-from skspn.rules import Rules, Sheet
+from skspn.rules import EncodedRows, Rules
 
 # A bootstrap of the full size would wipe out the smoothing of small leaves, and flatten effects.
 _BOOTSTRAP_SHARE, _MAX_BOOTSTRAP_ROWS = 1 / 16, 20_000
@@ -39,7 +39,7 @@ def add_rows(model: TableModel, parts: Parts, weight_type: str, alpha: float) ->
     rows, model = read_more(model, parts, weighting, are_new=True)
     missing = np.nan_to_num([column.missing_share for column in model.schema.columns])
     with single_threaded_blas():
-        circuit = _em(model, alpha, {}).step(tame_rows(model, rows, before), before, missing)
+        circuit = _em(model, alpha, {}).step(inlying_rows(model, rows, before), before, missing)
     model = _joined(model, circuit, rows, rescaling)
     sizes = before, rows.total
     missing = np.average([missing, rows.missing_shares()], axis=0, weights=sizes)
@@ -70,7 +70,8 @@ def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> Tabl
     if math.isinf(model.n_rows):  # made by hand, and so known exactly
         return model
     # Beside a forest, a graph flattens effects.
-    circuit, outlying = Circuit(model.tame_circuit.components[-1:]), model.outlying
+    circuit = Circuit(model.inlying_circuit.components[-1:])
+    outlying = model.outlying
     model, columns = replace(model, folds=None).joined(circuit, None), model.schema.columns
     m = int(np.clip(_BOOTSTRAP_SHARE * model.n_rows, 1, _MAX_BOOTSTRAP_ROWS))
     # As in the survey, light cases are drawn more often than heavy ones.
@@ -78,7 +79,8 @@ def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> Tabl
     rows = sample_rows(circuit, np.full((1, len(columns)), np.nan), n_times * m, rng)
     weights = np.maximum(model.importance(rows, {}), 1 / n_times)
     is_drawn = rng.random(len(rows)) * n_times * weights < 1
-    rows, weights = rows[is_drawn], weights[is_drawn]
+    rows = rows[is_drawn]
+    weights = weights[is_drawn]
     missing = np.nan_to_num([column.missing_share for column in columns])
     rows[rng.random(rows.shape) < missing] = np.nan
     n_old = math.sqrt(m * max(model.n_rows, m)) - m
@@ -98,7 +100,7 @@ def refit(
 ) -> tuple[TableModel, int]:
     """Return the model of these rows alone, and the epochs that it took."""
     rows, model = read_more(model, parts, weighting)
-    train, held_out = tame_rows(model, rows, n_old=0).hold_out(held_out_share, rng)
+    train, held_out = inlying_rows(model, rows, n_old=0).hold_out(held_out_share, rng)
     # The histograms are smoothed as in the fit; a circuit made by hand has none.
     columns, alpha = model.schema.columns, settings.alpha
     grids = {j: c.grid for j, c in enumerate(columns) if isinstance(c, NumberColumn) and c.grid}
@@ -131,7 +133,7 @@ def checked_rules(model: TableModel, rows: RowSource, n_old: float) -> Rules:
 
 
 def _count_rules(rules: Rules, schema: Schema, rows: Rows) -> list[Array]:
-    return [rules.counts(Sheet(schema.columns, rows.values), rows.weights)]
+    return [rules.counts(EncodedRows(schema.columns, rows.values), rows.weights)]
 
 
 def read_more(
@@ -178,14 +180,14 @@ def _recounted(model: TableModel, rows: RowSource, old_factor: float) -> TableMo
     return replace(model, pairs=pairs, weight_classes=classes, moments=moments)
 
 
-def _joined(model: TableModel, tame: Circuit, rows: RowSource, old_factor: float) -> TableModel:
-    """Return the model with a new circuit of the tame rows, and with the others counted."""
+def _joined(model: TableModel, inlying: Circuit, rows: RowSource, old_factor: float) -> TableModel:
+    """Return the model with a new circuit of the inlying rows, and with the others counted."""
     outlying = model.outlying
     if outlying:
         outlying = outlying.recounted(model.schema.columns, rows, model.folds, old_factor)
-    return model.joined(tame, outlying)
+    return model.joined(inlying, outlying)
 
 
 def _em(model: TableModel, alpha: float, smoothers: Mapping[int, Callable[[Array], Leaves]]) -> EM:
     grids = {j: column.grid for j, column in enumerate(model.schema.columns) if column.grid}
-    return EM(model.tame_circuit, alpha, smoothers, grids, model.folds)
+    return EM(model.inlying_circuit, alpha, smoothers, grids, model.folds)

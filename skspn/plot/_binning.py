@@ -20,7 +20,8 @@ def matching_cells(
     model: DensityEstimator, X: Any, names: list[Hashable], given: dict[Any, Any]
 ) -> list[Array]:
     """Return for each named column its observed cells, encoded, in the rows that meet `given`."""
-    schema, table = model._model_.schema, read_table(X)
+    schema = model._model_.schema
+    table = read_table(X)
     by_name = table.has_names and schema.has_names
     if not by_name and len(table.names) != len(schema.names):
         raise ValueError(f"X has {len(table.names)} columns; the model has {len(schema.names)}.")
@@ -60,7 +61,8 @@ def tabulate(
         return spikes, spikes.iloc[:0]
     heaviest = np.argsort(-spikes["model"].to_numpy(), kind="stable")[:_MAX_SPIKES]
     heaviest = np.sort(heaviest[spikes["model"].to_numpy()[heaviest] > _TAIL])
-    atoms, spikes = atoms[heaviest], spikes.iloc[heaviest]
+    atoms = atoms[heaviest]
+    spikes = spikes.iloc[heaviest]
 
     edges = _edges(ends[0], ends[1], n_bins, column.discrete)
     intervals = pd.IntervalIndex.from_breaks(column.express(edges))

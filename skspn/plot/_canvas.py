@@ -28,7 +28,8 @@ def panels(ax: Any, n: int, n_cols: int, size: tuple[float, float]) -> Array:
 
     `size` is that of one new panel, in inches.
     """
-    plt, n_cols = pyplot(), min(n, n_cols)
+    plt = pyplot()
+    n_cols = min(n, n_cols)
     n_rows = -(-n // n_cols)
     if ax is None:
         figure = plt.figure(figsize=(size[0] * n_cols, size[1] * n_rows), layout="constrained")
@@ -42,7 +43,8 @@ def panels(ax: Any, n: int, n_cols: int, size: tuple[float, float]) -> Array:
             wanted = "one matplotlib Axes" + (f" to divide, or {n} of them" if n > 1 else "")
             raise ValueError(f"ax must be {wanted}; got {ax!r}.")
         axes[0].set_axis_off()
-        figure, grid = axes[0].figure, axes[0].get_subplotspec().subgridspec(n_rows, n_cols)
+        figure = axes[0].figure
+        grid = axes[0].get_subplotspec().subgridspec(n_rows, n_cols)
     return np.array([figure.add_subplot(grid[k]) for k in range(n)], object)
 
 

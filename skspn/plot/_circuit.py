@@ -125,7 +125,8 @@ class CircuitDisplay:
         self : object
         """
         self.positions_ = at = _lay_out(len(self.nodes), self.edges)
-        depth, height = at[:, 0].max(), -at[:, 1].min()
+        depth = at[:, 0].max()
+        height = -at[:, 1].min()
         self.ax_ = ax = panel(ax, (3.5 + 0.9 * depth, 0.8 + 0.24 * height))
         self.figure_ = ax.figure
         self._draw_edges()
@@ -156,7 +157,8 @@ class CircuitDisplay:
         # Where a child has several parents, their weights would be written over each other.
         weighted = self.edges.drop_duplicates("child", keep=False).dropna()
         for parent, child, weight in weighted[["parent", "child", "weight"]].itertuples(False):
-            x, y = self.positions_[parent, 0] + 0.6, self.positions_[child, 1]
+            x = self.positions_[parent, 0] + 0.6
+            y = self.positions_[child, 1]
             box = {"color": pyplot().rcParams["figure.facecolor"], "pad": 0.5}
             self.ax_.text(x, y, f"{weight:.2f}", ha="center", va="center", size="x-small", bbox=box)
 
@@ -170,11 +172,13 @@ def _lay_out(n_marks: int, edges: pd.DataFrame) -> Array:
         at[below, 0] = np.maximum(at[below, 0], at[mark, 0] + 1)
     # Every mark comes after its first parent, so these edges form a tree.
     tree = edges.drop_duplicates("child").groupby("parent")["child"].agg(list).to_dict()
-    stack, n_rows = [0], 0
+    stack = [0]
+    n_rows = 0
     while stack:
         mark = stack.pop()
         stack += tree.get(mark, [])[::-1]
-        at[mark, 1], n_rows = -n_rows, n_rows + (mark not in tree)
+        at[mark, 1] = -n_rows
+        n_rows = n_rows + (mark not in tree)
     for mark in sorted(tree, reverse=True):
         at[mark, 1] = at[[tree[mark][0], tree[mark][-1]], 1].mean()
     return at

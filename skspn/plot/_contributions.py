@@ -38,13 +38,16 @@ class ContributionDisplay:
         """Explain the `row` at that position of `X`. A classifier takes the `label` of a class."""
         predictor = unwrap(estimator, SPNClassifier | SPNRegressor, "a classifier or a regressor")
         check_integer("row", row, 0, most=len(table := read_table(X)) - 1)
-        one, name = table[row : row + 1], str(predictor.target_)
+        one = table[row : row + 1]
+        name = str(predictor.target_)
         if isinstance(predictor, SPNClassifier):
             label = predictor.predict(one.native)[0] if label is None else label
-            found, name = predictor.explain(one.native, label), f"probability of {label}"
+            found = predictor.explain(one.native, label)
+            name = f"probability of {label}"
             prediction = predictor.predict_proba(one.native)[0, predictor.classes_ == label].item()
         else:
-            found, prediction = predictor.explain(one.native), predictor.predict(one.native).item()
+            found = predictor.explain(one.native)
+            prediction = predictor.predict(one.native).item()
         cells = [f"{key} = {brief(one.column(j).iloc[0])}" for j, key in enumerate(one.names)]
         return cls(found.iloc[0].set_axis(cells), prediction, name).plot(ax)
 
@@ -55,8 +58,11 @@ class ContributionDisplay:
             rest = pd.Series({f"{len(others)} other cells": others.sum()})
             steps = pd.concat([steps.iloc[: _N_SHOWN - 1], rest])
         self.ax_ = ax = panel(ax, (6.5, 1.4 + 0.3 * len(steps)))
-        self.figure_, base, y = ax.figure, self.prediction - steps.sum(), -np.arange(len(steps))
-        ax.use_sticky_edges, colours = False, np.where(steps > 0, "C3", "C0")
+        self.figure_ = ax.figure
+        base = self.prediction - steps.sum()
+        y = -np.arange(len(steps))
+        ax.use_sticky_edges = False
+        colours = np.where(steps > 0, "C3", "C0")
         self.bars_ = ax.barh(y, steps, left=base + steps.cumsum() - steps, color=colours)
         ax.axvline(base, color="0.5", linestyle="--", label=f"with no cells: {brief(base)}")
         ax.axvline(self.prediction, color="black", label=f"predicted: {brief(self.prediction)}")

@@ -109,7 +109,8 @@ class DistributionDisplay:
         -------
         display : DistributionDisplay
         """
-        model, given = density_of(estimator), condition(given)
+        model = density_of(estimator)
+        given = condition(given)
         check_integer("bins", bins, 1, most=1000)
         if columns is None:
             fixed = named_columns(model, list(given)) if given else []
@@ -161,11 +162,13 @@ class DistributionDisplay:
 
 def _draw_bins(ax: Any, column: Hashable, table: pd.DataFrame, color: Any) -> tuple[Any, Any]:
     breaks = table.index.left.append(table.index.right[-1:])
-    edges, is_time = positions(breaks), isinstance(breaks, pd.DatetimeIndex)
+    edges = positions(breaks)
+    is_time = isinstance(breaks, pd.DatetimeIndex)
     lengths = table.index.length
     density = table.div(lengths / pd.Timedelta(days=1) if is_time else np.diff(edges), axis=0)
     heights = np.append(density["model"], density["model"].iloc[-1])
-    (line,), shade = ax.step(edges, heights, where="post", color=color), None
+    (line,) = ax.step(edges, heights, where="post", color=color)
+    shade = None
     if "data" in table:
         shade = ax.stairs(density["data"], edges, fill=True, color=line.get_color(), alpha=0.25)
     label_axis(ax.xaxis, column, breaks)
@@ -176,7 +179,8 @@ def _draw_bins(ax: Any, column: Hashable, table: pd.DataFrame, color: Any) -> tu
 def _draw_labels(ax: Any, column: Hashable, table: pd.DataFrame, color: Any) -> tuple[Any, Any]:
     labels = [brief(label) for label in table.index]
     labels = literals(labels if len(set(labels)) == len(labels) else map(repr, table.index))
-    gid, shade = f"{_SERIES}{len(ax.lines)}", None
+    gid = f"{_SERIES}{len(ax.lines)}"
+    shade = None
     (line,) = ax.plot(labels, table["model"], "o", color=color, clip_on=False, gid=gid)
     if "data" in table:
         shade = ax.bar(labels, table["data"], color=line.get_color(), alpha=0.25)

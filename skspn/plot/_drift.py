@@ -25,8 +25,10 @@ class DriftDisplay:
     def plot(self, ax: Any = None) -> Self:
         """Draw the 20 columns with the least p-values, and set ``axes_`` and ``figure_``."""
         shown = self.drift.sort_values("p_value", kind="stable").iloc[:_N_SHOWN][::-1]
-        self.axes_, y = panels(ax, 3, 3, (2.9, 1.2 + 0.25 * len(shown))), range(len(shown))
-        self.figure_, reach = self.axes_[0].figure, shown.filter(like="size").abs().max(axis=None)
+        self.axes_ = panels(ax, 3, 3, (2.9, 1.2 + 0.25 * len(shown)))
+        y = range(len(shown))
+        self.figure_ = self.axes_[0].figure
+        reach = shown.filter(like="size").abs().max(axis=None)
         for ax, (name, unit) in zip(self.axes_, _SIZES.items()):
             is_significant = shown[f"{name}_p_value"] < _LEVEL / (3 * len(self.drift))
             ax.barh(y, shown[f"{name}_size"], color=["C3" if s else GREY for s in is_significant])

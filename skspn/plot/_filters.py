@@ -112,11 +112,14 @@ class FilterDisplay:
     def _draw_images(self, ax: Any, n_cols: int, im_kw: dict[str, Any]) -> None:
         images = self._images()
         n, height, width = images.shape
-        n_rows, gap, caption = -(-n // n_cols), -(-width // 8), -(-3 * height // 8)
+        n_rows = -(-n // n_cols)
+        gap = -(-width // 8)
+        caption = -(-3 * height // 8)
         mosaic = np.full((n_rows * (height + caption), n_cols * (width + gap) - gap), np.nan)
         self.ax_ = ax = panel(ax, (n_cols, n_cols * mosaic.shape[0] / mosaic.shape[1]))
         for k, (name, image) in enumerate(zip(self.filters.index, images)):
-            top, left = k // n_cols * (height + caption) + caption, k % n_cols * (width + gap)
+            top = k // n_cols * (height + caption) + caption
+            left = k % n_cols * (width + gap)
             mosaic[top : top + height, left : left + width] = image
             box = (left - 0.5, top - 0.5), width, height
             ax.add_patch(pyplot().Rectangle(*box, color=_OUTSIDE, linewidth=0, zorder=-1))
@@ -168,7 +171,8 @@ def _choose(described: pd.DataFrame, components: Any) -> list[int]:
         pool = sizes[turn.index[: max(_N_DEFAULT, sizes.nunique())]].sort_values(kind="stable")
         evenly = np.linspace(0, len(pool) - 1, min(_N_DEFAULT, len(pool))).round().astype(int)
         return pool.index[evenly].tolist()
-    keys, chosen = list(components) if is_list_like(components) else [components], []
+    keys = list(components) if is_list_like(components) else [components]
+    chosen = []
     if not 0 < len(keys) <= _MAX_COMPONENTS:
         raise ValueError(f"components must hold 1 to {_MAX_COMPONENTS}; got {len(keys)}.")
     for key in keys:

@@ -78,7 +78,8 @@ class MutualInformationDisplay:
         -------
         display : MutualInformationDisplay
         """
-        model, given = density_of(estimator), condition(given)
+        model = density_of(estimator)
+        given = condition(given)
         if columns is None:
             information = model.mutual_information(given=given)
         else:

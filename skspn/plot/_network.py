@@ -128,7 +128,8 @@ class BeliefNetworkDisplay:
         network, sizes = self.network, self.network.layer_sizes
         size = np.clip([1.5 + 0.45 * max(sizes), 1.2 + 0.8 * len(sizes)], [4.5, 2.5], 12)
         self.ax_ = ax = panel(ax, tuple(size))
-        self.figure_, self.positions_ = ax.figure, _lay_out(network)
+        self.figure_ = ax.figure
+        self.positions_ = _lay_out(network)
         diameter = float(np.clip(200 / max(*sizes, 2 * len(sizes)), 4, 12))
         fill = np.where(network.layers == 0, GREY, "white")
         ax.scatter(*self.positions_.T, diameter**2, fill, edgecolors="k", zorder=3, clip_on=False)
@@ -154,7 +155,8 @@ class BeliefNetworkDisplay:
 
         edges = self.network.edges
         jumps = (edges["parent_layer"] - edges["child_layer"] > 1).to_numpy()
-        weights, widths = np.ones(len(edges)), np.ones(len(edges))
+        weights = np.ones(len(edges))
+        widths = np.ones(len(edges))
         if "weight" in edges and len(edges):
             weights = edges["weight"].to_numpy()
             widths = 0.4 + 2.2 * np.sqrt(np.abs(weights) / (np.abs(weights).max() or 1))
@@ -182,7 +184,8 @@ class BeliefNetworkDisplay:
 
 def _lay_out(network: Structure) -> Array:
     """Spread out each layer, its units in the order of their children so that few edges cross."""
-    x, widest = np.zeros(network.n_units), max(network.layer_sizes)
+    x = np.zeros(network.n_units)
+    widest = max(network.layer_sizes)
     for layer, size in enumerate(network.layer_sizes):
         units = np.flatnonzero(network.layers == layer)
         children = network.adjacency[:, units]

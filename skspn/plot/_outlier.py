@@ -95,7 +95,8 @@ class OutlierExplanationDisplay:
                 f"{len(others)}. Pass the training rows as reference."
             )
         row = int(detector.score_samples(X).argmin()) if row is None else row
-        one, typical = table[row : row + 1], others.median().to_numpy()
+        one = table[row : row + 1]
+        typical = others.median().to_numpy()
         explanation = pd.DataFrame(
             {
                 "value": [one.column(j).iloc[0] for j in range(len(table.names))],
@@ -126,7 +127,8 @@ class OutlierExplanationDisplay:
         check_integer("max_columns", max_columns, 1)
         shown = self.explanation.sort_values("surprise", kind="stable").tail(max_columns)
         self.ax_ = ax = panel(ax, (6.0, 1.3 + 0.3 * len(shown)))
-        self.figure_, y = ax.figure, np.arange(len(shown))
+        self.figure_ = ax.figure
+        y = np.arange(len(shown))
         colours = np.where(shown["surprise"] > shown["usual"], "C3", GREY)
         self.bars_ = ax.barh(y, shown["surprise"], color=colours)
         label = f"{_USUAL:.0%} of rows stay below"

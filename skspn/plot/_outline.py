@@ -35,7 +35,8 @@ class Outline:
         self.marks: dict[Members, int] = {(self.nodes.root,): 0}
         self.links: list[tuple[int, int, float]] = []
 
-        self._sizes, tie = self.nodes.scope_size, count()
+        self._sizes = self.nodes.scope_size
+        tie = count()
         queue = [(0.0, next(tie), 1.0, self.nodes.root)]
         while queue:
             *_, share, node = heapq.heappop(queue)

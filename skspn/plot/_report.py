@@ -46,7 +46,8 @@ class SyntheticReportDisplay:
         -------
         self : object
         """
-        report, self.axes_ = self.report, panels(ax, 4, 2, (5.8, 3.2))
+        report = self.report
+        self.axes_ = panels(ax, 4, 2, (5.8, 3.2))
         self.figure_ = self.axes_[0].figure
         columns, pairs, rules, nearness = self.axes_
         paired = report.pairs.set_axis([f"{one}, {other}" for one, other in report.pairs.index])
@@ -69,7 +70,8 @@ class SyntheticReportDisplay:
 def _bars(ax: Any, table: pd.DataFrame, faults: pd.Series, title: str) -> None:
     """Draw the rows with the largest faults from the top, with a bar for each column."""
     shown = table.iloc[np.argsort(-faults.to_numpy(), kind="stable")[:_N_SHOWN]]
-    height, places = 0.8 / shown.shape[1], np.arange(len(shown))
+    height = 0.8 / shown.shape[1]
+    places = np.arange(len(shown))
     for k, name in enumerate(shown):
         ax.barh(places - 0.4 + k * height, shown[name], height, align="edge", fc=_COLOURS[name])
     labels = [shorten(str(label), _LABEL_WIDTH, placeholder=" ...") for label in shown.index]

@@ -178,7 +178,8 @@ class SyntheticDataDisplay:
         -------
         self : object
         """
-        across, up = self._values(self.x, _MAX_LABELS), self._values(self.y, _MAX_LABELS)
+        across = self._values(self.x, _MAX_LABELS)
+        up = self._values(self.y, _MAX_LABELS)
         hue = None if self.hue is None else self._values(self.hue, _MAX_HUES)
         self.axes_ = panels(ax, 2, 2, (4.0, 3.6))
         self.figure_ = self.axes_[0].figure
@@ -188,8 +189,10 @@ class SyntheticDataDisplay:
         if not right.get_shared_y_axes().joined(left, right):
             right.sharey(left)
 
-        rng, is_real = np.random.default_rng(0), np.arange(len(across)) < len(self.real)
-        x, y = _coordinates(across, rng), _coordinates(up, rng)
+        rng = np.random.default_rng(0)
+        is_real = np.arange(len(across)) < len(self.real)
+        x = _coordinates(across, rng)
+        y = _coordinates(up, rng)
         is_shown = across.notna() & up.notna()
         style = {"s": 9, "alpha": 0.6, "linewidths": 0} | scatter_kw
         for panel, title, rows in (left, "real", is_real), (right, "synthetic", ~is_real):

@@ -7,15 +7,15 @@ import pandas as pd
 
 from skspn._utils import Array
 from skspn.columns import MIN_HOLDERS, LabelColumn, are_rare_extremes
+from skspn.report._comparison import Comparison
 from skspn.report._measures import are_copies, nearest_distances
-from skspn.report._tables import Tables
 from skspn.report._verdicts import Line, auc_error
 
 _NEAR = 0.05  # the share of unseen real rows that count as near a training row
 
 
 def disclosure_lines(
-    tables: Tables, nearness: dict[str, Array], rare: pd.DataFrame
+    tables: Comparison, nearness: dict[str, Array], rare: pd.DataFrame
 ) -> dict[str, Line]:
     """Return the lines on copying, from each table's distances to the real rows."""
     compared = "synthetic", tables.unseen
@@ -32,7 +32,7 @@ def disclosure_lines(
     return lines
 
 
-def rare_values(tables: Tables) -> pd.DataFrame:
+def rare_values(tables: Comparison) -> pd.DataFrame:
     """Return the labels and extremes of one or two real rows, and their counts in each table."""
     parts = []
     for j, column in enumerate(tables.columns):
@@ -58,7 +58,7 @@ def _handed_out(rare: pd.DataFrame) -> Line:
     return Line(synthetic, holdout, error, high=holdout)
 
 
-def _membership(tables: Tables) -> Line:
+def _membership(tables: Comparison) -> Line:
     """Judge how well the distance to the nearest synthetic row tells a training row."""
     from sklearn.metrics import roc_auc_score
 

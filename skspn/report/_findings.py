@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from skspn._utils import Array
+from skspn.report._comparison import Comparison
 from skspn.report._measures import N_FOLDS, features, ranks, some_rows
-from skspn.report._tables import Tables
 from skspn.report._verdicts import Line
 
 _N_LABELS, _MIN_SHARE = 6, 0.03  # of a column's labels, the commonest that an analyst would look at
@@ -16,7 +16,7 @@ _WEAK = 0.3  # the few stronger effects would rule the figure, and any generator
 _N_REPLICATES = 50  # of the bootstrap, which gives a standard error to a tenth
 
 
-def effects_kept(tables: Tables) -> Line | None:
+def effects_kept(tables: Comparison) -> Line | None:
     """Judge the slope of other rows' partial correlations on the weak but clear real ones."""
     real = tables.real
     labels = np.flatnonzero(tables.is_label).tolist()
@@ -52,7 +52,7 @@ def effects_kept(tables: Tables) -> Line | None:
     return Line(kept["synthetic"], holdout, float(gap_error), min(holdout, 1), max(holdout, 1))
 
 
-def prediction(tables: Tables, target: int) -> tuple[str, Line]:
+def prediction(tables: Comparison, target: int) -> tuple[str, Line]:
     """Return the name of a score, and judge boosting that learns a column from synthetic rows."""
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.metrics import r2_score, roc_auc_score

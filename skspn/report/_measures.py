@@ -29,7 +29,8 @@ def shape_distances(real: Array, other: Array, is_label: Array) -> Array:
 def pair_distances(real: Array, other: Array, is_label: Array) -> Array:
     """Return the total variation distance of each pair's table of bins, in a fixed order."""
     ours, theirs = (_bins(real, rows, is_label, _PAIR_BINS) for rows in (real, other))
-    size, distances = _PAIR_BINS + 1, []
+    size = _PAIR_BINS + 1
+    distances = []
     for i, j in combinations(range(len(ours)), 2):
         one, two = (
             np.bincount(bins[i] * size + bins[j], minlength=size**2) / bins.shape[1]
@@ -74,7 +75,8 @@ def nearest_distances(real: Array, other: Array, is_label: Array) -> Array:
     (real_ranks, labels), (other_ranks, other_labels) = (
         _ranks_and_labels(real, rows, is_label) for rows in (real, other[chosen])
     )
-    nearest, size = np.empty(n_rows), max(_BLOCK_DISTANCES // len(real), 1)
+    nearest = np.empty(n_rows)
+    size = max(_BLOCK_DISTANCES // len(real), 1)
     for first in range(0, n_rows, size):
         block = slice(first, first + size)
         distances = cdist(other_ranks[block], real_ranks, "cityblock")
@@ -126,7 +128,8 @@ def _bins(real: Array, rows: Array, is_label: Array, n_bins: int) -> Array:
 
 def _ranks_and_labels(real: Array, rows: Array, is_label: Array) -> tuple[Array, Array]:
     """Split rows for Gower's distance. A missing number is half a label from a middling one."""
-    is_missing, numbers = np.isnan(rows), np.flatnonzero(~is_label)
+    is_missing = np.isnan(rows)
+    numbers = np.flatnonzero(~is_label)
     placed = [np.where(is_missing[:, j], 0.5, ranks(real[:, j], rows[:, j])) for j in numbers]
     constant = np.zeros(len(rows))  # cdist needs a column
     return (

@@ -12,6 +12,7 @@ import pandas as pd
 
 from skspn._utils import Array
 from skspn.plot import SyntheticReportDisplay
+from skspn.report._comparison import Comparison
 from skspn.report._disclosure import disclosure_lines, rare_values
 from skspn.report._findings import effects_kept, prediction
 from skspn.report._measures import (
@@ -21,9 +22,8 @@ from skspn.report._measures import (
     pair_distances,
     shape_distances,
 )
-from skspn.report._tables import Tables
 from skspn.report._verdicts import Line, auc_error, noise
-from skspn.rules import Sheet, find_rules
+from skspn.rules import EncodedRows, find_rules
 
 # The deviation of a distance between two samples of one population, in units of their `noise`:
 # sqrt(1 - 2 / pi) / 2 for total variation, and a little less for Kolmogorov and Smirnov's.
@@ -135,7 +135,7 @@ def synthetic_report(
     given = {"real": real, "synthetic": synthetic}
     if holdout is not None:
         given["holdout"] = holdout
-    tables = Tables.read(given)
+    tables = Comparison.read(given)
     position = None if target is None else tables.position_of_target(target)
 
     def measured(measure: Any, among: dict[str, Array]) -> dict[str, Any]:
@@ -165,11 +165,12 @@ def synthetic_report(
     return SyntheticReport(summary, verdicts, shapes, pairs, rules, nearness, rare)
 
 
-def _distance(tables: Tables, distances: pd.DataFrame, measure: Any) -> Line:
+def _distance(tables: Comparison, distances: pd.DataFrame, measure: Any) -> Line:
     """Judge a mean distance. Without a holdout, halves of the real rows show what chance does."""
     means = distances.mean()
     if "holdout" in tables.rows:
-        real, unseen = tables.real, tables.rows["holdout"]
+        real = tables.real
+        unseen = tables.rows["holdout"]
         usual = means["holdout"]
     else:
         real, unseen = np.array_split(np.random.default_rng(0).permutation(tables.real), 2)
@@ -180,20 +181,20 @@ def _distance(tables: Tables, distances: pd.DataFrame, measure: Any) -> Line:
     return Line(means["synthetic"], usual, error, high=expected)
 
 
-def _detection(tables: Tables, auc: dict[str, float]) -> Line:
+def _detection(tables: Comparison, auc: dict[str, float]) -> Line:
     n_rows = min(len(tables.real), len(tables.rows["synthetic"]), JUDGED_ROWS)
     # In cross-validation each pair of rows counts twice, as either is learned and the other tested.
     error = np.sqrt(2) * auc_error(n_rows, n_rows)
     return Line(auc["synthetic"], auc.get("holdout", 0.5), error, 0.5, 0.5)
 
 
-def _rules(tables: Tables) -> tuple[pd.DataFrame, Line]:
+def _rules(tables: Comparison) -> tuple[pd.DataFrame, Line]:
     """Return the share of each table's rows that keep each rule, and judge those that break one."""
-    sheets = {name: Sheet(tables.columns, rows) for name, rows in tables.rows.items()}
-    rules = find_rules(sheets["real"], np.ones(len(tables.real)))
+    by_table = {name: EncodedRows(tables.columns, rows) for name, rows in tables.rows.items()}
+    rules = find_rules(by_table["real"], np.ones(len(tables.real)))
     table = rules.table(tables.columns).drop(columns="share")
     broken = {}
-    for name, sheet in sheets.items():
-        table[name] = [rule.measured(sheet, np.ones(len(sheet))).share for rule in rules.found]
-        broken[name] = rules.n_broken(sheet, np.ones(sheet.rows.shape, bool)) > 0
+    for name, encoded in by_table.items():
+        table[name] = [rule.measured(encoded, np.ones(len(encoded))).share for rule in rules.found]
+        broken[name] = rules.n_broken(encoded, np.ones(encoded.rows.shape, bool)) > 0
     return table, Line.of_rows(broken["synthetic"], broken[tables.unseen])

@@ -12,10 +12,10 @@ import pandas as pd
 
 from skspn._utils import Array
 from skspn.columns import LabelColumn, TimeColumn
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._formula import Formula
 from skspn.rules._null_space import linear_relations, loose_formulas
 from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE, Rule
-from skspn.rules._sheet import Sheet
 
 # A formula is tight if it narrows a column by so many nats, which cells of a grid cannot follow.
 # A further term, or a product in place of a sum, must earn some more.
@@ -46,14 +46,15 @@ class Difference(Rule):
     def is_strict(self) -> bool:
         return super().is_strict and self.kind != "ratio"  # which only older models have
 
-    def holds(self, sheet: Sheet) -> Array:
-        (low, high), y = self._limits(self.formula(sheet)), sheet[self.columns[0]]
+    def holds(self, encoded: EncodedRows) -> Array:
+        low, high = self._limits(self.formula(encoded))
+        y = encoded[self.columns[0]]
         is_order = self.low < self.high and 0 in (self.low, self.high)
-        slack = tolerance(sheet, self.columns[0]) * (_ORDER_SLACK if is_order else 1)
+        slack = tolerance(encoded, self.columns[0]) * (_ORDER_SLACK if is_order else 1)
         return (low - slack <= y) & (y <= high + slack)
 
-    def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
-        part = sheet.take(rows)
+    def repair(self, encoded: EncodedRows, j: int, rows: Array, u: Array | None) -> None:
+        part = encoded.take(rows)
         if j == self.columns[0]:
             ends = self._limits(self.formula(part))
         else:
@@ -63,18 +64,19 @@ class Difference(Rule):
             ]
             ends = np.sort([self.formula.solve(part, j, value) for value in wanted], axis=0)
         if self.low == self.high:
-            sheet.write(j, rows, ends[0])
+            encoded.write(j, rows, ends[0])
         else:
-            sheet.confine(j, rows, ends[0], ends[1], reflect=u is not None)
+            encoded.confine(j, rows, ends[0], ends[1], reflect=u is not None)
 
-    def describe(self, sheet: Sheet) -> str:
-        y, formula = sheet.name(self.columns[0]), self.formula.describe(sheet)
+    def describe(self, encoded: EncodedRows) -> str:
+        y = encoded.name(self.columns[0])
+        formula = self.formula.describe(encoded)
         low, high = (
-            sheet.show(self.columns[0], end, True)
+            encoded.show(self.columns[0], end, True)
             for end in np.nan_to_num([self.low, self.high], posinf=0)
         )
         if not self.formula.is_product and max(self.formula.factors) < 0:
-            total = Formula(self.columns, (1, *map(abs, self.formula.factors))).describe(sheet)
+            total = Formula(self.columns, (1, *map(abs, self.formula.factors))).describe(encoded)
             return f"{total} equals {low}" if low == high else f"{total} is from {low} to {high}"
         if self.kind == "order":
             return f"{y} is {'above' if self.low else 'at least'} {formula}"
@@ -86,15 +88,15 @@ class Difference(Rule):
             return f"{y} equals {formula} plus {low}"
         return f"{y} equals {formula}"
 
-    def is_blurred(self, real: Sheet, drawn: Sheet) -> bool:
+    def is_blurred(self, real: EncodedRows, drawn: EncodedRows) -> bool:
         """Say whether drawn rows stray clearly further from the formula than real ones."""
         if self.kind == "sum" and self.is_strict:
             return False  # it is computed, and there is nothing to draw
         if self.low == self.high:
             return bool(self.holds(drawn).mean() < self.share - _MIN_EQUAL)
         spreads = []
-        for sheet in real, drawn:
-            residuals = _residuals(sheet, self.columns[0], self.formula)[1]
+        for encoded in real, drawn:
+            residuals = _residuals(encoded, self.columns[0], self.formula)[1]
             spreads.append(spread(residuals, real.step(self.columns[0])) if len(residuals) else 0)
         return spreads[1] - spreads[0] > _BLURRED_NATS
 
@@ -111,9 +113,9 @@ class Candidate(NamedTuple):
     rule: Rule
 
 
-def tolerance(sheet: Sheet, y: int) -> float:
+def tolerance(encoded: EncodedRows, y: int) -> float:
     """Return how far a column may be from a formula that it equals, for the rounding of cells."""
-    return 0.501 * sheet.step(y)
+    return 0.501 * encoded.step(y)
 
 
 def spread(remainder: Array, step: float) -> float:
@@ -121,11 +123,12 @@ def spread(remainder: Array, step: float) -> float:
     return float(np.log(np.abs(remainder) + step).mean())
 
 
-def _residuals(sheet: Sheet, y: int, formula: Formula) -> tuple[Array, Array]:
+def _residuals(encoded: EncodedRows, y: int, formula: Formula) -> tuple[Array, Array]:
     """Return a column's values, and what is left of them beside the formula's usual result."""
-    base = formula(sheet)
-    known = np.isfinite(base + sheet[y]) & ((base != 0) | (not formula.is_product))
-    values, base = sheet[y][known], base[known]
+    base = formula(encoded)
+    known = np.isfinite(base + encoded[y]) & ((base != 0) | (not formula.is_product))
+    values = encoded[y][known]
+    base = base[known]
     if not len(values):
         return values, values
     if formula.is_product:
@@ -133,21 +136,24 @@ def _residuals(sheet: Sheet, y: int, formula: Formula) -> tuple[Array, Array]:
     return values, values - (base + np.median(values - base))
 
 
-def linear_rules(sample: Sheet, sheet: Sheet, weights: Array, among: list[int]) -> list[Candidate]:
+def linear_rules(
+    sample: EncodedRows, encoded: EncodedRows, weights: Array, among: list[int]
+) -> list[Candidate]:
     """Return the linear rules, which outrank all others. `sample` has rows without weights."""
     found = {(y, f.columns, f.factors): (y, f) for y, f in linear_relations(sample, among)}
     return [
-        Candidate(np.inf, _stated(*one, sheet, weights, STRICT_SHARE)) for one in found.values()
+        Candidate(np.inf, _stated(*one, encoded, weights, STRICT_SHARE)) for one in found.values()
     ]
 
 
 def tight_formulas(
-    screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]
+    screen: EncodedRows, encoded: EncodedRows, weights: Array, numbers: list[int]
 ) -> Iterator[Candidate]:
     """Yield each column's tightest formulas. `screen` has a few of the rows, without weights."""
     found: dict[int, list[tuple[float, float, Formula]]] = defaultdict(list)
     for y, formula in loose_formulas(screen, numbers):
-        (values, residuals), step = _residuals(screen, y, formula), screen.step(y)
+        values, residuals = _residuals(screen, y, formula)
+        step = screen.step(y)
         if len(values) < 2 * EVIDENCE_ROWS:
             continue
         nats = spread(values - np.median(values), step) - spread(residuals, step)
@@ -160,33 +166,35 @@ def tight_formulas(
     for y, formulas in found.items():
         formulas.sort(key=lambda one: one[:2], reverse=True)
         for _, nats, formula in formulas[:_MAX_ORDERS]:
-            rule = _stated(y, formula, sheet, weights, 0.5)
+            rule = _stated(y, formula, encoded, weights, 0.5)
             if rule.share >= 0.5:
                 yield Candidate(nats, rule)
 
 
-def _stated(y: int, formula: Formula, sheet: Sheet, weights: Array, least: float) -> Difference:
+def _stated(
+    y: int, formula: Formula, encoded: EncodedRows, weights: Array, least: float
+) -> Difference:
     """Return the exact rule, or for a sum that fewer than `least` of the rows keep, its range."""
     if formula.is_product:
-        return Difference.of("product", y, formula, 1, 1).measured(sheet, weights)
-    remainder = sheet[y] - formula(sheet)
+        return Difference.of("product", y, formula, 1, 1).measured(encoded, weights)
+    remainder = encoded[y] - formula(encoded)
     known = np.isfinite(remainder)
     ends = np.quantile(remainder[known], [0, 0.5, 1], weights=weights[known], method="inverted_cdf")
-    low, usual, high = np.round(ends / sheet.step(y), 3) * sheet.step(y)
+    low, usual, high = np.round(ends / encoded.step(y), 3) * encoded.step(y)
     kind = "sum" if formula.factors != (1,) or usual else "equality"
-    exact = Difference.of(kind, y, formula, usual, usual).measured(sheet, weights)
+    exact = Difference.of(kind, y, formula, usual, usual).measured(encoded, weights)
     if exact.share >= least:
         return exact
-    return Difference.of("difference", y, formula, low, high).measured(sheet, weights)
+    return Difference.of("difference", y, formula, low, high).measured(encoded, weights)
 
 
 def equalities(
-    screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]
+    screen: EncodedRows, encoded: EncodedRows, weights: Array, numbers: list[int]
 ) -> Iterator[Candidate]:
     """Yield pairs of columns that are equal far more often than their nearness explains."""
     labels = [
         j
-        for j, c in enumerate(sheet.columns)
+        for j, c in enumerate(encoded.columns)
         if isinstance(c, LabelColumn) and len(c.labels) >= _MIN_LABELS
     ]
     for among in numbers, labels:
@@ -197,14 +205,15 @@ def equalities(
                 continue
             # The commonest value, such as zero, is equal for a reason of its own.
             uncommon = np.where(values[k] == distinct[counts.argmax()], np.nan, values[k])
-            n_equal, step = (values == uncommon).sum(axis=1), screen.step(y)
+            n_equal = (values == uncommon).sum(axis=1)
+            step = screen.step(y)
             for i in np.flatnonzero(n_equal >= max(EVIDENCE_ROWS, _MIN_EQUAL * counts.sum())):
                 near = (np.abs(np.abs(values[i] - uncommon) - step) < step / 2).sum() / 2
                 chance = np.isin(values[i], uncommon).mean() * (counts**2).sum() / counts.sum()
                 chance = min(chance, _shuffled(values[i], uncommon))
                 if i != k and n_equal[i] >= _OVER_CHANCE * max(near, chance):
-                    formula = Formula((among[i],), codes=_translation(sheet, among[i], y))
-                    rule = Difference.of("equality", y, formula).measured(sheet, weights)
+                    formula = Formula((among[i],), codes=_translation(encoded, among[i], y))
+                    rule = Difference.of("equality", y, formula).measured(encoded, weights)
                     # Of two columns, the one with more small values is the one that is part paid.
                     is_less = np.mean(uncommon < values[i]) > np.mean(uncommon > values[i])
                     yield Candidate(rule.share * np.log(len(distinct)) / 2 + 0.1 * is_less, rule)
@@ -217,27 +226,30 @@ def _shuffled(one: Array, other: Array) -> float:
     return float(n_met.sum() / len(one))
 
 
-def _comparable(sheet: Sheet, j: int) -> Array:
+def _comparable(encoded: EncodedRows, j: int) -> Array:
     """Return a column's quantities, or for labels numbers that are equal where the labels are."""
-    column = sheet.columns[j]
+    column = encoded.columns[j]
     if not isinstance(column, LabelColumn):
-        return sheet[j]
-    text = column.decode(sheet[j]).astype(str).to_numpy(object)
-    return np.where(np.isnan(sheet[j]), np.nan, pd.util.hash_array(text) >> np.uint64(12))
+        return encoded[j]
+    text = column.decode(encoded[j]).astype(str).to_numpy(object)
+    return np.where(np.isnan(encoded[j]), np.nan, pd.util.hash_array(text) >> np.uint64(12))
 
 
-def _translation(sheet: Sheet, x: int, y: int) -> Array | None:
-    source, target = sheet.columns[x], sheet.columns[y]
+def _translation(encoded: EncodedRows, x: int, y: int) -> Array | None:
+    source = encoded.columns[x]
+    target = encoded.columns[y]
     if not (isinstance(source, LabelColumn) and isinstance(target, LabelColumn)):
         return None
     codes = target.labels.get_indexer(source.labels)
     return np.where(codes < 0, np.nan, codes)
 
 
-def orders(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> Iterator[Difference]:
+def orders(
+    screen: EncodedRows, encoded: EncodedRows, weights: Array, numbers: list[int]
+) -> Iterator[Difference]:
     """Yield pairs of columns of which one is never below the other, though their ranges overlap."""
     values = screen.matrix(numbers)
-    is_time = np.array([isinstance(sheet.columns[j], TimeColumn) for j in numbers], bool)
+    is_time = np.array([isinstance(encoded.columns[j], TimeColumn) for j in numbers], bool)
     is_below = np.zeros((len(numbers),) * 2, bool)
     crossed = np.zeros(is_below.shape)
     for k, upper in enumerate(values):
@@ -248,15 +260,16 @@ def orders(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> I
             n_below = np.searchsorted(np.sort(upper[both]), values[i, both])
             by_chance = n_below.sum() / max(both.sum(), 1)
             least = max(EVIDENCE_ROWS * (1 + n_broken[i]), _MIN_CROSSED * both.sum())
-            is_below[k, i], crossed[k, i] = i != k and by_chance >= least, by_chance
+            is_below[k, i] = i != k and by_chance >= least
+            crossed[k, i] = by_chance
     strictly = (is_below & ~is_below.T).astype(np.float32)
     direct = (strictly > 0) & (strictly @ strictly == 0)  # the others follow from these
     for k, y in enumerate(numbers):
         found = np.flatnonzero(direct[k])
         for i in found[np.argsort(-crossed[k, found], kind="stable")[:_MAX_ORDERS]]:
             x = numbers[i]
-            rule = Difference.of("order", y, Formula((x,)), 0, np.inf).measured(sheet, weights)
-            above = replace(rule, low=sheet.step(y)).measured(sheet, weights)
-            is_coarser = sheet.step(y) >= sheet.step(x) and sheet.columns[y].discrete
+            rule = Difference.of("order", y, Formula((x,)), 0, np.inf).measured(encoded, weights)
+            above = replace(rule, low=encoded.step(y)).measured(encoded, weights)
+            is_coarser = encoded.step(y) >= encoded.step(x) and encoded.columns[y].discrete
             if rule.is_strict:
                 yield above if is_coarser and above.share == rule.share else rule

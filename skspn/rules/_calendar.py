@@ -10,8 +10,8 @@ from scipy import stats
 
 from skspn._utils import Array
 from skspn.columns import TimeColumn
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._rule import EVIDENCE_ROWS, Rule
-from skspn.rules._sheet import Sheet
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
 _MONDAY = 4 * DAY  # after the first moment of 1970
@@ -36,21 +36,23 @@ class Calendar(Rule):
     is_open: Array
     period: int
 
-    def holds(self, sheet: Sheet) -> Array:
+    def holds(self, encoded: EncodedRows) -> Array:
         j = self.columns[0]
-        return self.is_open[_slot(np.nan_to_num(sheet[j]))] | sheet.is_placeholder(j)
+        return self.is_open[_slot(np.nan_to_num(encoded[j]))] | encoded.is_placeholder(j)
 
-    def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
-        times, n_slots = sheet[j][rows], len(self.is_open)
-        stride = max(round(min(sheet.step(j), DAY) / HOUR), 1)  # a day stays a day
+    def repair(self, encoded: EncodedRows, j: int, rows: Array, u: Array | None) -> None:
+        times = encoded[j][rows]
+        n_slots = len(self.is_open)
+        stride = max(round(min(encoded.step(j), DAY) / HOUR), 1)  # a day stays a day
         shifts = stride * np.arange(-(n_slots // stride), n_slots // stride + 1)
         shifts = shifts[np.argsort(np.abs(shifts), kind="stable")]
         reached = (np.arange(n_slots)[:, None] + shifts) % n_slots
         nearest = shifts[self.is_open[reached].argmax(axis=1)]
-        sheet.write(j, rows, times + HOUR * nearest[_slot(times)])
+        encoded.write(j, rows, times + HOUR * nearest[_slot(times)])
 
-    def describe(self, sheet: Sheet) -> str:
-        name, table = sheet.name(self.columns[0]), self.is_open.reshape(7, 24)
+    def describe(self, encoded: EncodedRows) -> str:
+        name = encoded.name(self.columns[0])
+        table = self.is_open.reshape(7, 24)
         days = [
             _WEEKDAYS[a] if b == a + 1 else f"{_WEEKDAYS[a]} to {_WEEKDAYS[b - 1]}"
             for a, b in _runs(table.any(axis=1))
@@ -67,18 +69,19 @@ def period_start(times: Array, period: int) -> Array:
     return times - (times - _MONDAY) % period
 
 
-def find_calendar(sheet: Sheet, j: int) -> Calendar | None:
+def find_calendar(encoded: EncodedRows, j: int) -> Calendar | None:
     """Return the column's hours and weekdays, if they are uneven."""
-    column = sheet.columns[j]
-    if not isinstance(column, TimeColumn) or column.is_duration or sheet.step(j) > DAY:
+    column = encoded.columns[j]
+    if not isinstance(column, TimeColumn) or column.is_duration or encoded.step(j) > DAY:
         return None
-    times = sheet[j][~np.isnan(sheet[j]) & ~sheet.is_placeholder(j)]
+    times = encoded[j][~np.isnan(encoded[j]) & ~encoded.is_placeholder(j)]
     counts = np.bincount(_slot(times), minlength=7 * 24).reshape(7, 24)
-    by_day, by_hour = counts.sum(axis=1), counts.sum(axis=0)
+    by_day = counts.sum(axis=1)
+    by_hour = counts.sum(axis=0)
     # Rows of one day are no independent evidence about weekdays, unless there are some such days.
     n_days, n_weeks = (len(np.unique(period_start(times, length))) for length in (DAY, WEEK))
     has_days = n_weeks >= _MIN_CYCLES and _is_uneven(by_day)
-    has_hours = n_days >= _MIN_CYCLES and sheet.step(j) <= HOUR and _is_uneven(by_hour)
+    has_hours = n_days >= _MIN_CYCLES and encoded.step(j) <= HOUR and _is_uneven(by_hour)
     if not (has_days or has_hours):
         return None
     is_closed = np.zeros((7, 24), bool)

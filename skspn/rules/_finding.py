@@ -17,12 +17,12 @@ from skspn.rules._arithmetic import (
     tight_formulas,
 )
 from skspn.rules._calendar import find_calendar
+from skspn.rules._encoded_rows import EncodedRows, resampled
 from skspn.rules._groups import functions, ranges
 from skspn.rules._heaping import find_heaping
 from skspn.rules._redraw import fit_redraw
 from skspn.rules._rule import EVIDENCE_ROWS, Rule
 from skspn.rules._rules import NO_RULES, Rules
-from skspn.rules._sheet import Sheet, resampled
 from skspn.rules._tree import TreeLearner
 
 # All pairs of columns are screened on a few rows: as many as these comparisons allow.
@@ -33,15 +33,17 @@ _HELPER_CELLS = 300_000  # rows times redrawn columns: trees on more would outla
 _LEAST_HELPER_ROWS = 1000
 
 
-def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = None) -> Rules:
+def find_rules(
+    encoded: EncodedRows, weights: Array, draw: Callable[[], EncodedRows] | None = None
+) -> Rules:
     """Return the rules that these distinct weighted rows give evidence for.
 
     `draw` returns a circuit's rows. The columns whose rules they blur are to be drawn anew.
     """
-    columns = sheet.columns
+    columns = encoded.columns
     if weights.sum() < 2 * EVIDENCE_ROWS:
         return NO_RULES
-    sample = resampled(sheet, weights)
+    sample = resampled(encoded, weights)
     screen = sample.evenly(int(np.clip(_SCREEN_COMPARISONS / len(columns) ** 2, *_SCREEN_ROWS)))
     numbers = [
         j
@@ -51,17 +53,20 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
         and not isinstance(c, LargeIntegerColumn)  # whose quantities have an origin of their own
     ]
     bits = [j for j, c in enumerate(columns) if isinstance(c, LabelColumn) and _is_bit(c)]
-    candidates = linear_rules(sample, sheet, weights, numbers + bits)
+    candidates = linear_rules(sample, encoded, weights, numbers + bits)
     if len(bits) < len(columns):  # a circuit resolves all else that is true of bits
-        candidates += tight_formulas(screen, sheet, weights, numbers)
-        candidates += equalities(screen, sheet, weights, numbers)
+        candidates += tight_formulas(screen, encoded, weights, numbers)
+        candidates += equalities(screen, encoded, weights, numbers)
         checkpoint()
-        candidates += functions(screen, sheet, weights)
-    defining = _choose([one for one in candidates if _has_its_inputs(sheet, one.rule)])
+        candidates += functions(screen, encoded, weights)
+    defining = _choose([one for one in candidates if _has_its_inputs(encoded, one.rule)])
     rules = [rule for of_y in defining.values() for rule in of_y]
     related = {frozenset(rule.columns) for rule in rules if _is_exact(rule) or _is_ordered(rule)}
     checkpoint()
-    for rule in *orders(screen, sheet, weights, numbers), *ranges(screen, sheet, weights, numbers):
+    for rule in (
+        *orders(screen, encoded, weights, numbers),
+        *ranges(screen, encoded, weights, numbers),
+    ):
         if frozenset(rule.columns) not in related:
             related.add(frozenset(rule.columns))
             rules.append(rule)
@@ -74,7 +79,7 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
         for j in numbers
         if j not in computed | calendars.keys() and (heaping := find_heaping(sample, j))
     }
-    rules += [rule.measured(sheet, weights) for rule in (*calendars.values(), *heapings.values())]
+    rules += [rule.measured(encoded, weights) for rule in (*calendars.values(), *heapings.values())]
     if not rules:
         return NO_RULES
 
@@ -83,7 +88,7 @@ def find_rules(sheet: Sheet, weights: Array, draw: Callable[[], Sheet] | None = 
         for j, calendar in calendars.items()
         if calendar.period and j not in defining
     }
-    order = _order(sheet, defining, periods)
+    order = _order(encoded, defining, periods)
     formulas = {j: [r for r in of_j if isinstance(r, Difference)] for j, of_j in defining.items()}
     if draw is None:
         return Rules(tuple(rules), (), tuple(order))
@@ -114,9 +119,9 @@ def _is_ordered(rule: Rule) -> bool:
     return isinstance(rule, Difference) and rule.kind == "difference" and rule.low * rule.high >= 0
 
 
-def _has_its_inputs(sheet: Sheet, rule: Rule) -> bool:
+def _has_its_inputs(encoded: EncodedRows, rule: Rule) -> bool:
     """Say whether a column's inputs are about as complete as it is. Others may not exist at all."""
-    missing_share, *inputs = (sheet.columns[j].missing_share for j in rule.columns)
+    missing_share, *inputs = (encoded.columns[j].missing_share for j in rule.columns)
     return max(inputs) <= missing_share + _MORE_MISSING
 
 
@@ -130,7 +135,8 @@ def _choose(candidates: list[Candidate]) -> dict[int, list[Rule]]:
     used = set()
 
     def depends(j: int, on: int) -> bool:
-        reached, new = {j}, {j}
+        reached = {j}
+        new = {j}
         while new:
             rules = [rule for k in new for rule in defining.get(k, ())]
             new = {k for rule in rules for k in rule.columns} - reached
@@ -155,14 +161,18 @@ def _choose(candidates: list[Candidate]) -> dict[int, list[Rule]]:
     return dict(defining)
 
 
-def _order(sheet: Sheet, defining: dict[int, list[Rule]], periods: dict[int, int]) -> list[int]:
+def _order(
+    encoded: EncodedRows, defining: dict[int, list[Rule]], periods: dict[int, int]
+) -> list[int]:
     """Order the columns: each gives way to its inputs, to more complete ones, and to labels."""
-    free = [j for j in range(len(sheet.columns)) if j not in defining]
-    holes = [column.missing_share // _MORE_MISSING for column in sheet.columns]
+    free = [j for j in range(len(encoded.columns)) if j not in defining]
+    holes = [column.missing_share // _MORE_MISSING for column in encoded.columns]
     # The finest term of a sum comes last, as only it can make up any remainder.
     sums = [r.formula for r, *_ in defining.values() if isinstance(r, Difference) and _is_exact(r)]
-    steps = {j: abs(a) * sheet.step(j) for f in sums for j, a in zip(f.columns, f.factors)}
+    steps = {j: abs(a) * encoded.step(j) for f in sums for j, a in zip(f.columns, f.factors)}
     free.sort(key=lambda j: -steps.get(j, np.inf))
-    free.sort(key=lambda j: (j in periods, holes[j], not isinstance(sheet.columns[j], LabelColumn)))
+    free.sort(
+        key=lambda j: (j in periods, holes[j], not isinstance(encoded.columns[j], LabelColumn))
+    )
     inputs = {j: [k for rule in of_j for k in rule.columns[1:]] for j, of_j in defining.items()}
     return free + [j for j in TopologicalSorter(inputs).static_order() if j in defining]

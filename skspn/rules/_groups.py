@@ -12,8 +12,8 @@ from scipy.stats import rankdata
 from skspn._utils import Array
 from skspn.columns import LabelColumn, NumberColumn, tally
 from skspn.rules._arithmetic import Candidate
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE, Rule
-from skspn.rules._sheet import Sheet
 
 _MIN_REPEATED = 0.25  # of the rows must share their group with another, or it is an identifier
 _MIN_LEVELS, _MAX_KNOTS = 8, 2048  # a curve with fewer levels is a range for each of them
@@ -44,15 +44,16 @@ class GroupRange(Rule):
     sizes: Array
     is_stepwise: bool = False
 
-    def holds(self, sheet: Sheet) -> Array:
-        (low, high), y = self._limits(sheet[self.columns[1]]), sheet[self.columns[0]]
-        slack = sheet.step(self.columns[0]) / 4
+    def holds(self, encoded: EncodedRows) -> Array:
+        low, high = self._limits(encoded[self.columns[1]])
+        y = encoded[self.columns[0]]
+        slack = encoded.step(self.columns[0]) / 4
         return (low - slack <= y) & (y <= high + slack)
 
-    def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
-        y, keys = (sheet[k][rows] for k in self.columns)
+    def repair(self, encoded: EncodedRows, j: int, rows: Array, u: Array | None) -> None:
+        y, keys = (encoded[k][rows] for k in self.columns)
         if j == self.columns[0]:
-            sheet.confine(j, rows, *self._limits(keys), reflect=u is not None)
+            encoded.confine(j, rows, *self._limits(keys), reflect=u is not None)
             return
         for value in np.unique(y):
             sizes = self.sizes * ((self.low <= value) & (value <= self.high))
@@ -61,28 +62,29 @@ class GroupRange(Rule):
             elif sizes.any() and u is not None:
                 upto = np.cumsum(sizes) / sizes.sum()
                 keys[y == value] = self.keys[np.searchsorted(upto[:-1], u[y == value], "right")]
-        sheet.write(j, rows, keys)
+        encoded.write(j, rows, keys)
 
-    def describe(self, sheet: Sheet) -> str:
+    def describe(self, encoded: EncodedRows) -> str:
         y, x = self.columns
         if self.kind == "function":
-            return f"{sheet.name(y)} follows from {sheet.name(x)}"
+            return f"{encoded.name(y)} follows from {encoded.name(x)}"
         limited = np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
         parts = []
         for i in limited[np.argsort(-self.sizes[limited], kind="stable")[:_N_SHOWN]]:
             ends = {"at least": self.low[i], "at most": self.high[i]}
             words = [
-                f"{word} {sheet.show(y, end)}" for word, end in ends.items() if np.isfinite(end)
+                f"{word} {encoded.show(y, end)}" for word, end in ends.items() if np.isfinite(end)
             ]
-            parts.append(f"{' and '.join(words)} for {sheet.show(x, self.keys[i])}")
+            parts.append(f"{' and '.join(words)} for {encoded.show(x, self.keys[i])}")
         more = ", ..." if len(limited) > _N_SHOWN else ""
-        return f"{sheet.name(y)}, by {sheet.name(x)}, is {', '.join(parts)}{more}"
+        return f"{encoded.name(y)}, by {encoded.name(x)}, is {', '.join(parts)}{more}"
 
     def _limits(self, keys: Array) -> tuple[Array, Array]:
         at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         is_known = self.keys[at] == keys
         before = np.maximum(at - ~is_known, 0)
-        low, high = np.minimum(*self.low[[before, at]]), np.maximum(*self.high[[before, at]])
+        low = np.minimum(*self.low[[before, at]])
+        high = np.maximum(*self.high[[before, at]])
         is_known |= self.is_stepwise & (self.keys[0] < keys) & (keys < self.keys[-1])
         return np.where(is_known, low, -np.inf), np.where(is_known, high, np.inf)
 
@@ -94,24 +96,24 @@ class Curve(Rule):
     x: Array
     y: Array
 
-    def holds(self, sheet: Sheet) -> Array:
-        y, x = (sheet[j] for j in self.columns)
-        slack = sheet.step(self.columns[0]) + self._error
+    def holds(self, encoded: EncodedRows) -> Array:
+        y, x = (encoded[j] for j in self.columns)
+        slack = encoded.step(self.columns[0]) + self._error
         return ~(np.abs(y - _interpolate(self.x, self.y, x)) > slack)
 
-    def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
-        y, x = (sheet[k][rows] for k in self.columns)
+    def repair(self, encoded: EncodedRows, j: int, rows: Array, u: Array | None) -> None:
+        y, x = (encoded[k][rows] for k in self.columns)
         if j == self.columns[0]:
-            sheet.write(j, rows, _interpolate(self.x, self.y, x))
+            encoded.write(j, rows, _interpolate(self.x, self.y, x))
             return
         levels, first = np.unique(self.y, return_index=True)
         last = len(self.y) - 1 - np.unique(self.y[::-1], return_index=True)[1]
         low, high = (_interpolate(levels, self.x[end], y) for end in (first, last))
-        sheet.write(j, rows, low + (high - low) * (0.5 if u is None else u))
+        encoded.write(j, rows, low + (high - low) * (0.5 if u is None else u))
 
-    def describe(self, sheet: Sheet) -> str:
+    def describe(self, encoded: EncodedRows) -> str:
         trend = "rising" if self.y[-1] > self.y[0] else "falling"
-        y, x = map(sheet.name, self.columns)
+        y, x = map(encoded.name, self.columns)
         return f"{y} is a {trend} function of {x}"
 
     @property
@@ -126,11 +128,11 @@ def _interpolate(x: Array, y: Array, at: Array) -> Array:
     return PchipInterpolator(x, y, extrapolate=False)(at)
 
 
-def functions(screen: Sheet, sheet: Sheet, weights: Array) -> Iterator[Candidate]:
+def functions(screen: EncodedRows, encoded: EncodedRows, weights: Array) -> Iterator[Candidate]:
     """Yield the columns that follow from another one."""
-    everything = range(len(sheet.columns))
+    everything = range(len(encoded.columns))
     values = screen.matrix(everything)
-    is_number = np.array([isinstance(column, NumberColumn) for column in sheet.columns])
+    is_number = np.array([isinstance(column, NumberColumn) for column in encoded.columns])
     # Of two rows, how often chance makes the cells differ.
     differ = np.array([_diversity(column) for column in values])
     for x in everything:
@@ -138,20 +140,22 @@ def functions(screen: Sheet, sheet: Sheet, weights: Array) -> Iterator[Candidate
         steps = np.diff(values[:, order], axis=1)
         is_tied = steps[x] == 0
         tied = steps[:, is_tied]
-        n_changed, n_pairs = (np.abs(tied) > 0).sum(axis=1), (~np.isnan(tied)).sum(axis=1)
-        up, down = (steps > 0).sum(axis=1), (steps < 0).sum(axis=1)
+        n_changed = (np.abs(tied) > 0).sum(axis=1)
+        n_pairs = (~np.isnan(tied)).sum(axis=1)
+        up = (steps > 0).sum(axis=1)
+        down = (steps < 0).sum(axis=1)
         is_monotone = n_changed + np.minimum(up, down) == 0
         is_curve = is_number & is_number[x] & is_monotone & (up + down >= _MIN_LEVELS)
         is_function = n_pairs * differ >= EVIDENCE_ROWS * (1 + n_changed)
         for y in np.flatnonzero(is_curve | is_function).tolist():
             rule: Rule | None = None
             if y != x and is_curve[y]:
-                rule = _curve(y, x, sheet)
+                rule = _curve(y, x, encoded)
             if y != x and is_function[y] and rule is None:
-                rule = _look_up(y, x, sheet, weights)
-            if rule and (rule := rule.measured(sheet, weights)).is_strict:
+                rule = _look_up(y, x, encoded, weights)
+            if rule and (rule := rule.measured(encoded, weights)).is_strict:
                 # The column with the fewest values is the nearest cause.
-                yield Candidate(1 - differ[x] + isinstance(sheet.columns[y], LabelColumn), rule)
+                yield Candidate(1 - differ[x] + isinstance(encoded.columns[y], LabelColumn), rule)
 
 
 def _diversity(values: Array) -> float:
@@ -159,8 +163,8 @@ def _diversity(values: Array) -> float:
     return float(1 - counts @ counts / counts.sum() ** 2) if len(counts) else 0.0
 
 
-def _curve(y: int, x: int, sheet: Sheet) -> Curve | None:
-    points = sheet.matrix([x, y])
+def _curve(y: int, x: int, encoded: EncodedRows) -> Curve | None:
+    points = encoded.matrix([x, y])
     xs, ys = np.unique(points[:, ~np.isnan(points).any(axis=0)], axis=1)
     steps = np.diff(ys)
     if not np.diff(xs).all() or ((steps > 0).any() and (steps < 0).any()):
@@ -172,32 +176,38 @@ def _curve(y: int, x: int, sheet: Sheet) -> Curve | None:
     return Curve(kind="function", columns=(y, x), x=xs[knots], y=ys[knots])
 
 
-def _look_up(y: int, x: int, sheet: Sheet, weights: Array) -> GroupRange | None:
+def _look_up(y: int, x: int, encoded: EncodedRows, weights: Array) -> GroupRange | None:
     """Return each group's commonest value, unless the groups are nearly single rows."""
-    points = sheet.matrix([x, y])
+    points = encoded.matrix([x, y])
     known = ~np.isnan(points).any(axis=0)
     (xs, x_codes), (ys, y_codes) = (
         np.unique(cells[known], return_inverse=True) for cells in points
     )
     pairs, pair_of = np.unique(x_codes * len(ys) + y_codes, return_inverse=True)
     group, value = np.divmod(pairs, len(ys))
-    totals, sizes = np.bincount(pair_of, weights[known]), np.bincount(x_codes, weights[known])
+    totals = np.bincount(pair_of, weights[known])
+    sizes = np.bincount(x_codes, weights[known])
     if np.maximum(sizes - 1, 0).sum() < _MIN_REPEATED * sizes.sum():
         return None
     order = np.lexsort([-totals, group])
     best = order[np.unique(group[order], return_index=True)[1]]
     # Rows alone in their group cannot break the rule, and a nearly constant column hardly can.
-    broken, repeats = sizes.sum() - totals[best].sum(), np.maximum(sizes - 1, 0).sum()
+    broken = sizes.sum() - totals[best].sum()
+    repeats = np.maximum(sizes - 1, 0).sum()
     by_chance = 1 - np.bincount(y_codes, weights[known]).max() / sizes.sum()
     if repeats * by_chance < max(EVIDENCE_ROWS, broken / (1 - STRICT_SHARE)):
         return None
     modes = ys[value[best]]
     rule = GroupRange(kind="function", columns=(y, x), keys=xs, low=modes, high=modes, sizes=sizes)
     has_runs = np.count_nonzero(np.diff(modes)) * _KEYS_A_STEP <= len(xs)
-    return replace(rule, is_stepwise=bool(has_runs) and isinstance(sheet.columns[x], NumberColumn))
+    return replace(
+        rule, is_stepwise=bool(has_runs) and isinstance(encoded.columns[x], NumberColumn)
+    )
 
 
-def ranges(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> Iterator[GroupRange]:
+def ranges(
+    screen: EncodedRows, encoded: EncodedRows, weights: Array, numbers: list[int]
+) -> Iterator[GroupRange]:
     """Yield for each column of numbers the columns whose groups confine it most."""
     if not numbers:
         return
@@ -205,8 +215,8 @@ def ranges(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> I
     n_known = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
     below = (rankdata(values, "min", axis=1, nan_policy="omit") - 1) / n_known
     above = rankdata(values, "max", axis=1, nan_policy="omit") / n_known
-    excluded = np.zeros((len(numbers), len(sheet.columns)))
-    for x in range(len(sheet.columns)):
+    excluded = np.zeros((len(numbers), len(encoded.columns)))
+    for x in range(len(encoded.columns)):
         keys = _group_keys(screen, x)
         order = np.argsort(keys, kind="stable")[: np.count_nonzero(~np.isnan(keys))]
         _, first, sizes = np.unique(keys[order], return_index=True, return_counts=True)
@@ -219,30 +229,31 @@ def ranges(screen: Sheet, sheet: Sheet, weights: Array, numbers: list[int]) -> I
     for k, y in enumerate(numbers):
         excluded[k, y] = 0
         for x in np.argsort(-excluded[k], kind="stable")[:_MAX_GROUP_COLUMNS].tolist():
-            if excluded[k, x] >= _MIN_EXCLUDED and (rule := _range(y, x, sheet, weights)):
+            if excluded[k, x] >= _MIN_EXCLUDED and (rule := _range(y, x, encoded, weights)):
                 yield rule
 
 
-def _group_keys(sheet: Sheet, x: int) -> Array:
+def _group_keys(encoded: EncodedRows, x: int) -> Array:
     """Return a column's quantities where they name a group: labels, few numbers, or spikes."""
-    column = sheet.columns[x]
-    if isinstance(column, NumberColumn) and len(sheet.grid(x)) > _MAX_NUMBER_GROUPS:
-        return np.where(np.isin(sheet.rows[:, x], column.spikes), sheet[x], np.nan)
-    return sheet[x]
+    column = encoded.columns[x]
+    if isinstance(column, NumberColumn) and len(encoded.grid(x)) > _MAX_NUMBER_GROUPS:
+        return np.where(np.isin(encoded.rows[:, x], column.spikes), encoded[x], np.nan)
+    return encoded[x]
 
 
-def _range(y: int, x: int, sheet: Sheet, weights: Array) -> GroupRange | None:
-    keys = _group_keys(sheet, x)
-    values, totals = tally(np.where(np.isnan(sheet[x]), np.nan, sheet[y]), weights)
+def _range(y: int, x: int, encoded: EncodedRows, weights: Array) -> GroupRange | None:
+    keys = _group_keys(encoded, x)
+    values, totals = tally(np.where(np.isnan(encoded[x]), np.nan, encoded[y]), weights)
     below = np.append(0, np.cumsum(totals)) / totals.sum()
-    known = np.flatnonzero(~np.isnan(keys + sheet[y]))
-    order = known[np.lexsort([sheet[y][known], keys[known]])]
+    known = np.flatnonzero(~np.isnan(keys + encoded[y]))
+    order = known[np.lexsort([encoded[y][known], keys[known]])]
     keys, first = np.unique(keys[order], return_index=True)
-    sizes, upto = np.add.reduceat(weights[order], first), np.cumsum(weights[order])
+    sizes = np.add.reduceat(weights[order], first)
+    upto = np.cumsum(weights[order])
     # For each group, which values are its least, those near its ends, and its greatest.
     levels = np.array([[1e-9], [_EDGE_SHARE], [1 - _EDGE_SHARE], [1 - 1e-9]])
     at = np.searchsorted(upto, np.cumsum(sizes) - (1 - levels) * sizes)
-    least, low, high, most = np.searchsorted(values, sheet[y][order[at]])
+    least, low, high, most = np.searchsorted(values, encoded[y][order[at]])
     reach = 2 * _EDGE_SHARE * (below[most + 1] - below[least])
     edges = np.array([below[low] - below[least], below[most + 1] - below[high + 1]])
     beyond = np.array([below[least], 1 - below[most + 1]])
@@ -250,5 +261,6 @@ def _range(y: int, x: int, sheet: Sheet, weights: Array) -> GroupRange | None:
     has_low, has_high = (sizes >= _GROUP_ROWS) & (edges <= reach) & is_evident
     if not (has_low | has_high).any():
         return None
-    low, high = np.where(has_low, values[least], -np.inf), np.where(has_high, values[most], np.inf)
+    low = np.where(has_low, values[least], -np.inf)
+    high = np.where(has_high, values[most], np.inf)
     return GroupRange(kind="range", columns=(y, x), keys=keys, low=low, high=high, sizes=sizes)

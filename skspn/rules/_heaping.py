@@ -11,8 +11,8 @@ from scipy.ndimage import uniform_filter1d
 
 from skspn._utils import Array, uniforms
 from skspn.columns import TimeColumn
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._rule import EVIDENCE_ROWS, Rule
-from skspn.rules._sheet import Sheet
 
 # Each unit divides the next, so a number has one roundest unit.
 _NUMBER_UNITS = np.outer(10.0 ** np.arange(-6, 10), [1, 5]).ravel()
@@ -50,51 +50,55 @@ class Heaping(Rule):
     def is_strict(self) -> bool:
         return False
 
-    def holds(self, sheet: Sheet) -> Array:
+    def holds(self, encoded: EncodedRows) -> Array:
         j = self.columns[0]
         if len(self.units):
-            return _is_multiple(sheet[j], self.units[0], sheet.step(j))
-        return np.isin(sheet.rows[:, j], self.favourites)
+            return _is_multiple(encoded[j], self.units[0], encoded.step(j))
+        return np.isin(encoded.rows[:, j], self.favourites)
 
-    def is_chosen(self, sheet: Sheet) -> Array:
+    def is_chosen(self, encoded: EncodedRows) -> Array:
         """Mark the round numbers that chance is unlikely to have made."""
         j = self.columns[0]
-        others = sheet[j][_is_spread(sheet, j) & ~np.isin(sheet.rows[:, j], self.favourites)]
-        step = sheet.step(j)
+        others = encoded[j][_is_spread(encoded, j) & ~np.isin(encoded.rows[:, j], self.favourites)]
+        step = encoded.step(j)
         for unit in self.units:
             n_round = _is_multiple(others, unit, step).sum()
             by_chance = (len(others) - n_round) * step / (unit - step)
             if by_chance < _BY_CHOICE * n_round:
-                return _is_multiple(sheet[j], unit, step)
-        return np.zeros(len(sheet), bool)
+                return _is_multiple(encoded[j], unit, step)
+        return np.zeros(len(encoded), bool)
 
-    def describe(self, sheet: Sheet) -> str:
+    def describe(self, encoded: EncodedRows) -> str:
         j = self.columns[0]
         if len(self.units):
-            return f"{sheet.name(j)} is a multiple of {sheet.show(j, self.units[0], True)}"
+            return f"{encoded.name(j)} is a multiple of {encoded.show(j, self.units[0], True)}"
         top = np.sort(self.favourites[np.argsort(-self.within_cell, kind="stable")[:_N_SHOWN]])
-        examples = ", ".join(sheet.show(j, value) for value in sheet.quantities(j, top))
-        return f"{sheet.name(j)} is one of {len(self.favourites)} values, such as {examples}"
+        examples = ", ".join(encoded.show(j, value) for value in encoded.quantities(j, top))
+        return f"{encoded.name(j)} is one of {len(self.favourites)} values, such as {examples}"
 
-    def draw(self, sheet: Sheet, rows: Array, keys: Array) -> None:
+    def draw(self, encoded: EncodedRows, rows: Array, keys: Array) -> None:
         """Move some cells to a favourite in their cell of the grid, and round some others."""
         j = self.columns[0]
-        rows, keys = (array[_is_spread(sheet, j)[rows]] for array in (rows, keys))
-        cells, upto = sheet.grid(j).cells, np.append(0, np.cumsum(self.within_cell))
-        cell, theirs = cells.locate(sheet.rows[rows, j]), cells.locate(self.favourites)
+        rows, keys = (array[_is_spread(encoded, j)[rows]] for array in (rows, keys))
+        cells = encoded.grid(j).cells
+        upto = np.append(0, np.cumsum(self.within_cell))
+        cell = cells.locate(encoded.rows[rows, j])
+        theirs = cells.locate(self.favourites)
         luck = upto[np.searchsorted(theirs, cell)] + uniforms(keys, 0)
         chosen = np.searchsorted(upto, luck, "right") - 1
         is_favourite = np.append(theirs, -1)[chosen] == cell
-        sheet.write_encoded(j, rows[is_favourite], self.favourites[chosen[is_favourite]])
+        encoded.write_encoded(j, rows[is_favourite], self.favourites[chosen[is_favourite]])
 
-        rows, u = rows[~is_favourite], uniforms(keys[~is_favourite], 1)
-        x, (low, high) = sheet[j][rows], sheet.number_column(j).extremes
+        rows = rows[~is_favourite]
+        u = uniforms(keys[~is_favourite], 1)
+        x = encoded[j][rows]
+        low, high = encoded.number_column(j).extremes
         n_units = (u[:, None] < self.rounded[np.searchsorted(self.edges, x)]).sum(axis=1)
         unit = np.append(np.nan, self.units)[n_units]
-        moved = sheet.encoded(j, np.round(x / unit) * unit, np.round)
+        moved = encoded.encode(j, np.round(x / unit) * unit, np.round)
         # A small amount is not rounded away to nothing.
         is_kept = (low <= moved) & (moved <= high) & (np.abs(x) > unit / 2)
-        sheet.write_encoded(j, rows[is_kept], moved[is_kept])
+        encoded.write_encoded(j, rows[is_kept], moved[is_kept])
 
 
 def find_favourites(x: Array) -> Array:
@@ -112,25 +116,28 @@ def find_favourites(x: Array) -> Array:
     return values[is_favourite & (counts @ is_favourite > _OVER_CHANCE * by_chance)]
 
 
-def find_heaping(sheet: Sheet, j: int) -> Heaping | None:
+def find_heaping(encoded: EncodedRows, j: int) -> Heaping | None:
     """Return where a column heaps, if its grid is too coarse to show that."""
-    is_spread, cells = _is_spread(sheet, j), sheet.grid(j).cells
-    if sheet.number_column(j).observed_values or is_spread.sum() < 2 * EVIDENCE_ROWS:
+    is_spread = _is_spread(encoded, j)
+    cells = encoded.grid(j).cells
+    if encoded.number_column(j).observed_values or is_spread.sum() < 2 * EVIDENCE_ROWS:
         return None
-    encoded = sheet.rows[is_spread, j]
-    is_favourite = np.isin(encoded, find_favourites(encoded))
-    is_favourite &= is_favourite.sum() >= max(EVIDENCE_ROWS, _MIN_EXCESS * len(encoded))
-    favourites, counts = np.unique(encoded[is_favourite], return_counts=True)
-    within_cell = counts / np.bincount(cells.locate(encoded))[cells.locate(favourites)]
+    spread = encoded.rows[is_spread, j]
+    is_favourite = np.isin(spread, find_favourites(spread))
+    is_favourite &= is_favourite.sum() >= max(EVIDENCE_ROWS, _MIN_EXCESS * len(spread))
+    favourites, counts = np.unique(spread[is_favourite], return_counts=True)
+    within_cell = counts / np.bincount(cells.locate(spread))[cells.locate(favourites)]
 
-    x, step = sheet[j][is_spread][~is_favourite], sheet.step(j)
-    is_time = isinstance(sheet.columns[j], TimeColumn)
+    x = encoded[j][is_spread][~is_favourite]
+    step = encoded.step(j)
+    is_time = isinstance(encoded.columns[j], TimeColumn)
     units = _units(x, step, _TIME_UNITS if is_time else _NUMBER_UNITS)
     if not (len(units) or len(favourites)):
         return None
     n_bands = np.clip(len(x) // _BAND_ROWS, 1, _MAX_BANDS)
     edges = np.unique(np.quantile(x, np.arange(1, n_bands) / n_bands)) if len(units) else x[:0]
-    band, every = np.searchsorted(edges, x), np.append(step, units)
+    band = np.searchsorted(edges, x)
+    every = np.append(step, units)
     multiples = [
         np.bincount(band, _is_multiple(x, unit, step) | (unit == step), len(edges) + 1)
         for unit in every
@@ -145,20 +152,25 @@ def find_heaping(sheet: Sheet, j: int) -> Heaping | None:
 def _units(x: Array, step: float, units: Array) -> Array:
     """Return the units of which clearly more numbers are multiples than chance explains."""
     width = np.subtract(*np.quantile(x, [0.95, 0.05])) if len(x) else 0
-    n_before, found = len(x), [step]
+    n_before = len(x)
+    found = [step]
     for unit in units[(units > 1.5 * step) & (units < width / 2)]:
-        n, by_chance = _is_multiple(x, unit, step).sum(), n_before * found[-1] / unit
+        n = _is_multiple(x, unit, step).sum()
+        by_chance = n_before * found[-1] / unit
         least = max(_MIN_EXCESS * len(x), _STANDARD_ERRORS * np.sqrt(by_chance), EVIDENCE_ROWS)
         if n - by_chance >= least:
             # A unit that the next one accounts for is none.
             is_idle = len(found) > 1 and n >= n_before - EVIDENCE_ROWS / 2
-            n_before, found = n, [*found[: len(found) - is_idle], unit]
+            n_before = n
+            found = [*found[: len(found) - is_idle], unit]
     return np.array(found[1:])
 
 
-def _is_spread(sheet: Sheet, j: int) -> Array:
+def _is_spread(encoded: EncodedRows, j: int) -> Array:
     """Mark the cells that a histogram spreads out: all but the common values."""
-    column, cells, x = sheet.number_column(j), sheet.grid(j).cells, sheet.rows[:, j]
+    column = encoded.number_column(j)
+    cells = encoded.grid(j).cells
+    x = encoded.rows[:, j]
     is_common = cells.width[cells.locate(x)] == 1 if cells.discrete else np.isin(x, column.spikes)
     return ~np.isnan(x) & ~is_common
 

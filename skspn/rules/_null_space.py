@@ -7,9 +7,9 @@ from scipy.linalg import qr
 
 from skspn._utils import Array
 from skspn.columns import TimeColumn
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._formula import TIME_UNITS, Formula
 from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE
-from skspn.rules._sheet import Sheet
 
 _PRODUCTS, _LEAST_ROWS, _ROWS_A_COLUMN = 50_000_000, 1000, 3  # of cells, for one covariance
 # A column's noise is that of its rounding, within these shares of its spread: a count is exact.
@@ -22,22 +22,24 @@ _MAX_TERMS, _MAX_FACTORS, _N_ALONE = 12, 3, 3
 _RIDGE, _LEAST_PART = 1e-6, 0.2  # the partial correlation of a term of a loose formula
 
 
-def linear_relations(sheet: Sheet, among: list[int]) -> Iterator[tuple[int, Formula]]:
+def linear_relations(encoded: EncodedRows, among: list[int]) -> Iterator[tuple[int, Formula]]:
     """Yield columns with the weighted sums of others that they equal, up to a constant."""
-    sheet = sheet.evenly(max(_PRODUCTS // max(len(among), 1) ** 2, _LEAST_ROWS))
-    among = sorted(among, key=lambda j: np.isnan(sheet[j]).sum())
-    is_complete = np.logical_and.accumulate(~np.isnan(sheet.matrix(among)))
+    encoded = encoded.evenly(max(_PRODUCTS // max(len(among), 1) ** 2, _LEAST_ROWS))
+    among = sorted(among, key=lambda j: np.isnan(encoded[j]).sum())
+    is_complete = np.logical_and.accumulate(~np.isnan(encoded.matrix(among)))
     n_rows = is_complete.sum(axis=1)
     has_rows = n_rows >= 2 * EVIDENCE_ROWS + _ROWS_A_COLUMN * np.arange(len(among))
     # First the nearly complete columns, as the rows that have the others may be of one kind.
-    for size in sorted({(has_rows & (n_rows >= 0.9 * len(sheet))).sum(), has_rows.sum()} - {0, 1}):
-        yield from _relations(sheet.take(is_complete[size - 1]), np.array(among[:size]))
+    for size in sorted(
+        {(has_rows & (n_rows >= 0.9 * len(encoded))).sum(), has_rows.sum()} - {0, 1}
+    ):
+        yield from _relations(encoded.take(is_complete[size - 1]), np.array(among[:size]))
 
 
-def _relations(sheet: Sheet, among: Array) -> Iterator[tuple[int, Formula]]:
+def _relations(encoded: EncodedRows, among: Array) -> Iterator[tuple[int, Formula]]:
     """Yield a basis of the null space of all rows, and then of a core without the wrong ones."""
-    values = sheet.matrix(among.tolist()).T
-    steps = np.array([sheet.step(j) for j in among])
+    values = encoded.matrix(among.tolist()).T
+    steps = np.array([encoded.step(j) for j in among])
     is_core = np.ones(len(values), bool)
     for n_trims in range(_N_TRIMS + 1):
         mean = values[is_core].mean(axis=0)
@@ -78,10 +80,8 @@ def _solved(x: Array, is_core: Array, pivots: Array, noise: Array) -> Iterator[t
         residuals = x[:, y] - x @ factors
         for j in np.flatnonzero(is_constant):  # such as a rare dummy, whose rows were all trimmed
             if len(rows := np.flatnonzero(x[:, j] != core[0, j])):
-                slope, error = (
-                    np.median(residuals[rows] / x[rows, j]),
-                    slack / abs(x[rows, j]).max(),
-                )
+                slope = np.median(residuals[rows] / x[rows, j])
+                error = slack / abs(x[rows, j]).max()
                 factors[j] = _roundest(slope, error)
         n_broken, by_chance = (np.sum(abs(a[:, y] - a @ factors) > slack) for a in (x, shuffled))
         if n_broken <= min((1 - STRICT_SHARE) * len(x), by_chance / EVIDENCE_ROWS - 1):
@@ -93,21 +93,24 @@ def _roundest(numbers: Array, errors: Array) -> Array:
     for denominator in _DENOMINATORS:
         rounded = np.round(numbers * denominator) / denominator
         is_near = np.abs(rounded - numbers) <= errors
-        numbers, errors = np.where(is_near, rounded, numbers), np.where(is_near, 0, errors)
+        numbers = np.where(is_near, rounded, numbers)
+        errors = np.where(is_near, 0, errors)
     return numbers
 
 
-def loose_formulas(sheet: Sheet, numbers: list[int]) -> Iterator[tuple[int, Formula]]:
+def loose_formulas(encoded: EncodedRows, numbers: list[int]) -> Iterator[tuple[int, Formula]]:
     """Yield columns with plain sums and products that may come near them, the shortest first."""
-    values, columns = sheet.matrix(numbers), np.array(numbers, int)
-    is_time = np.array([isinstance(sheet.columns[j], TimeColumn) for j in numbers], bool)
+    values = encoded.matrix(numbers)
+    columns = np.array(numbers, int)
+    is_time = np.array([isinstance(encoded.columns[j], TimeColumn) for j in numbers], bool)
     is_positive = ~is_time & ((values > 0).mean(axis=1) > 0.5) & ~(values < 0).any(axis=1)
     for y, terms, slopes in _regressions(values, _MAX_TERMS):
         units = TIME_UNITS[np.abs(np.log(abs(slopes[:, None]) / TIME_UNITS)).argmin(axis=1)]
         factors = np.sign(slopes) * np.where(is_time[y] & ~is_time[terms], units, 1)
         if is_time[y] or not is_time[terms].any():
             yield numbers[y], Formula(tuple(columns[terms].tolist()), tuple(factors.tolist()))
-    logs, columns = np.log(np.where(values > 0, values, np.nan)[is_positive]), columns[is_positive]
+    logs = np.log(np.where(values > 0, values, np.nan)[is_positive])
+    columns = columns[is_positive]
     for y, terms, slopes in _regressions(logs, _MAX_FACTORS):
         powers = tuple(np.sign(slopes).tolist())
         yield int(columns[y]), Formula(tuple(columns[terms].tolist()), powers, is_product=True)
@@ -118,7 +121,8 @@ def _regressions(values: Array, most: int) -> Iterator[tuple[int, Array, Array]]
     is_known = ~np.isnan(values)
     is_complete = is_known[is_known.mean(axis=1) > 0.5].all(axis=0)
     rows = is_complete | (is_complete.mean() < 0.2)
-    values, is_known = np.nan_to_num(values[:, rows]), is_known[:, rows]
+    values = np.nan_to_num(values[:, rows])
+    is_known = is_known[:, rows]
     mean = values.sum(axis=1) / np.maximum(is_known.sum(axis=1), 1)
     centred = (values - mean[:, None]) * is_known
     scale = np.maximum(np.linalg.norm(centred, axis=1), np.finfo(float).tiny)
@@ -127,7 +131,8 @@ def _regressions(values: Array, most: int) -> Iterator[tuple[int, Array, Array]]
     # The inverse is made of the near-null directions, and its rows are the regressions.
     precision = np.linalg.inv(correlation + _RIDGE * np.eye(len(values)))
     for y, is_other in enumerate(~np.eye(len(values), dtype=bool)):
-        alone, together = correlation[y] * is_other, -precision[y] / precision[y, y] * is_other
+        alone = correlation[y] * is_other
+        together = -precision[y] / precision[y, y] * is_other
         partial = np.abs(together) * np.sqrt(precision[y, y] / precision.diagonal())
         closest, strongest = (np.argsort(-np.abs(a), kind="stable") for a in (alone, partial))
         n_terms = min(np.sum(partial > _LEAST_PART), most)

@@ -17,10 +17,10 @@ from skspn.circuit import starts
 from skspn.columns import LabelColumn, NumberColumn
 from skspn.rules._arithmetic import Difference, spread, tolerance
 from skspn.rules._calendar import HOUR, period_start
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._formula import Formula
 from skspn.rules._heaping import Heaping, find_favourites
-from skspn.rules._sheet import Sheet
-from skspn.rules._tree import Tree, TreeLearner
+from skspn.rules._tree import DecisionTree, TreeLearner
 
 # A helper's form: its own value, or else 2 * i for a remainder of formula i, 2 * i + 1 for a ratio.
 _OWN = -1
@@ -47,7 +47,7 @@ class Redraw(Versioned):
     column: int
     formulas: tuple[Formula, ...]
     period: int
-    tree: Tree
+    tree: DecisionTree
     start: Array
     form: Array
     value: Array
@@ -58,45 +58,50 @@ class Redraw(Versioned):
         """The columns of the formulas."""
         return sorted({j for formula in self.formulas for j in formula.columns})
 
-    def draw(self, sheet: Sheet, rows: Array, keys: Array) -> None:
+    def draw(self, encoded: EncodedRows, rows: Array, keys: Array) -> None:
         """Set the column in some rows."""
-        j, seen = self.column, sheet.columns[self.column].seen
+        j = self.column
+        seen = encoded.columns[self.column].seen
         assert seen is not None
         if self.period:
-            rows, keys = (a[~sheet.is_placeholder(j)[rows]] for a in (rows, keys))
-        part = sheet.take(rows)
-        leaf, bases = self.tree.leaves(part.rows), _bases(part, j, self.formulas, self.period)
-        x, left = part.rows[:, j].copy(), np.arange(len(rows))
+            rows, keys = (a[~encoded.is_placeholder(j)[rows]] for a in (rows, keys))
+        part = encoded.take(rows)
+        leaf = self.tree.leaves(part.rows)
+        bases = _bases(part, j, self.formulas, self.period)
+        x = part.rows[:, j].copy()
+        left = np.arange(len(rows))
         for attempt in range(_N_TRIES):
             form, value = self._helpers(leaf[left], subkeys(keys[left], attempt))
             base = bases[form // 2, left]
             with np.errstate(all="ignore"):
                 y = np.select([form == _OWN, form % 2 == 0], [value, base + value], base * value)
-            x[left] = _recorded(sheet, j, y, (form == _OWN) | (value != 0) & (not self.period))
+            x[left] = _recorded(encoded, j, y, (form == _OWN) | (value != 0) & (not self.period))
             left = left[~seen.contains(x[left])]
-        sheet.write_encoded(j, rows, x)
+        encoded.write_encoded(j, rows, x)
 
-    def solve(self, sheet: Sheet, rows: Array, keys: Array, is_free: Array) -> None:
+    def solve(self, encoded: EncodedRows, rows: Array, keys: Array, is_free: Array) -> None:
         """Where the column is given, set a free input in its stead, and mark that as not free."""
-        form, value = self._helpers(self.tree.leaves(sheet.rows[rows]), keys)
-        y = sheet[self.column][rows]
+        form, value = self._helpers(self.tree.leaves(encoded.rows[rows]), keys)
+        y = encoded[self.column][rows]
         with np.errstate(all="ignore"):
             wanted = np.where(form % 2 == 0, y - value, y / value)
         for i, formula in enumerate(self.formulas):
             is_left = form // 2 == i
             for j in formula.columns:
                 is_solved = is_left & is_free[rows, j]
-                sheet.write(
+                encoded.write(
                     j,
                     rows[is_solved],
-                    formula.solve(sheet.take(rows[is_solved]), j, wanted[is_solved]),
+                    formula.solve(encoded.take(rows[is_solved]), j, wanted[is_solved]),
                 )
-                is_free[rows[is_solved], j], is_left = False, is_left & ~is_solved
+                is_free[rows[is_solved], j] = False
+                is_left = is_left & ~is_solved
                 # What it was solved from must stay as well.
                 is_free[np.ix_(rows[is_solved], formula.columns)] = False
 
     def _helpers(self, leaf: Array, keys: Array) -> tuple[Array, Array]:
-        first, size = self.start[leaf], np.diff(self.start)[leaf]
+        first = self.start[leaf]
+        size = np.diff(self.start)[leaf]
         at = first + (uniforms(keys, 0) * size).astype(np.intp)
         return self.form[at], self.value[at] + uniforms(keys, 1) * self.reach[at]
 
@@ -110,26 +115,35 @@ def fit_redraw(
     context: Sequence[int],
 ) -> Redraw | None:
     """Learn the helpers of column `j` under its rules, the tightest first, or within a period."""
-    sheet, formulas = learner.sheet, tuple(rule.formula for rule in rules)
-    bases, column = _bases(sheet, j, formulas, period), sheet.columns[j]
-    inputs = sheet.rows[:, [j, *(formulas[0].columns if formulas else ())]]
+    encoded = learner.encoded
+    formulas = tuple(rule.formula for rule in rules)
+    bases = _bases(encoded, j, formulas, period)
+    column = encoded.columns[j]
+    inputs = encoded.rows[:, [j, *(formulas[0].columns if formulas else ())]]
     rows = np.flatnonzero(~np.isnan(inputs).any(axis=1))
-    rows = rows[~sheet.is_placeholder(j)[rows]] if period else rows
+    rows = rows[~encoded.is_placeholder(j)[rows]] if period else rows
     if len(rows) < _MIN_SAMPLES_LEAF:
         return None
-    y, bases, step = sheet[j][rows], bases[:, rows], sheet.step(j)
+    y = encoded[j][rows]
+    bases = bases[:, rows]
+    step = encoded.step(j)
 
     # Exact helpers first. A favourite or a round number stands for itself.
-    form, value, is_exact = np.zeros(len(rows), np.int64), y - bases[0], np.zeros(len(rows), bool)
+    form = np.zeros(len(rows), np.int64)
+    value = y - bases[0]
+    is_exact = np.zeros(len(rows), bool)
     if formulas:
-        x = sheet.rows[rows, j]
+        x = encoded.rows[rows, j]
         is_exact |= isinstance(column, LabelColumn) or np.isin(x, find_favourites(x))
-        is_exact |= heaping.is_chosen(sheet)[rows] if heaping else False
-        form[is_exact], value[is_exact] = _OWN, y[is_exact]
+        is_exact |= heaping.is_chosen(encoded)[rows] if heaping else False
+        form[is_exact] = _OWN
+        value[is_exact] = y[is_exact]
     for i, rule in reversed(list(enumerate(rules))):
         offset = rule.low if rule.low == rule.high and not rule.formula.is_product else 0.0
-        is_met = np.abs(y - bases[i] - offset) <= tolerance(sheet, j)
-        form[is_met], value[is_met], is_exact[is_met] = 2 * i, offset, True
+        is_met = np.abs(y - bases[i] - offset) <= tolerance(encoded, j)
+        form[is_met] = 2 * i
+        value[is_met] = offset
+        is_exact[is_met] = True
 
     with np.errstate(all="ignore"):
         loose = {0: y - bases[0]} | ({_OWN: y, 1: y / bases[0]} if formulas else {})
@@ -141,15 +155,17 @@ def fit_redraw(
     classes[is_own] = _N_CLASSES + _quantile_bins(y[is_own], 4)
     tree = learner.grow(rows, classes, context, _MIN_SAMPLES_LEAF)
 
-    leaf = tree.leaves(sheet.rows[rows])
+    leaf = tree.leaves(encoded.rows[rows])
     order = np.argsort(leaf, kind="stable")
     start = starts(np.bincount(leaf, minlength=len(tree)))
     for in_leaf in np.split(order, start[1:-1]) if len(loose) > 1 else ():
         if len(in_leaf := in_leaf[~is_exact[in_leaf]]):
             best = _tightest(loose, in_leaf, bases[0], step) if len(in_leaf) > 2 else _OWN
-            form[in_leaf], value[in_leaf] = best, loose[best][in_leaf]
+            form[in_leaf] = best
+            value[in_leaf] = loose[best][in_leaf]
     order = np.lexsort([value, form, is_exact, leaf])
-    form, value = form[order], value[order]
+    form = form[order]
+    value = value[order]
     reach = _reach(np.column_stack([leaf[order], is_exact[order], form]), value) * ~is_exact[order]
     # The gap may be a night. Between neighbouring points, rounding would only shift a rare value.
     reach *= np.abs(reach) <= HOUR if period else (form == 1) | (np.abs(reach) > 1.5 * step)
@@ -163,17 +179,18 @@ def _quantile_bins(x: Array, n_bins: int) -> Array:
 def _reach(kinds: Array, value: Array) -> Array:
     """Return the gap to the next helper of the same kind, or to the one before; zero for ties."""
     gaps = np.where((kinds[1:] == kinds[:-1]).all(axis=1), np.diff(value), np.nan)
-    after, before = np.append(gaps, np.nan), np.append(np.nan, -gaps)
+    after = np.append(gaps, np.nan)
+    before = np.append(np.nan, -gaps)
     # The ends reach inward, and one that stands alone toward zero, so that none is a plain copy.
     inward = np.where(np.isnan(before), -_LONE_REACH * value, before)
     reach = np.where(np.isnan(after), inward, after)
     return np.where((after == 0) | (before == 0), 0, reach)
 
 
-def _bases(sheet: Sheet, j: int, formulas: Sequence[Formula], period: int) -> Array:
+def _bases(encoded: EncodedRows, j: int, formulas: Sequence[Formula], period: int) -> Array:
     if period:
-        return period_start(sheet[j], period)[None]
-    return np.array([formula(sheet) for formula in formulas])
+        return period_start(encoded[j], period)[None]
+    return np.array([formula(encoded) for formula in formulas])
 
 
 def _tightest(helpers: dict[int, Array], rows: Array, base: Array, step: float) -> int:
@@ -189,9 +206,10 @@ def _tightest(helpers: dict[int, Array], rows: Array, base: Array, step: float) 
     return min(helpers, key=miss)
 
 
-def _recorded(sheet: Sheet, j: int, y: Array, is_loose: Array) -> Array:
+def _recorded(encoded: EncodedRows, j: int, y: Array, is_loose: Array) -> Array:
     """Encode quantities. In a column whose values recur, the loose ones become such values."""
-    x, column = sheet.encoded(j, y, np.round), sheet.columns[j]
+    x = encoded.encode(j, y, np.round)
+    column = encoded.columns[j]
     if isinstance(column, NumberColumn) and column.observed_values:
         is_inside = (column.extremes[0] <= x) & (x <= column.extremes[1])
         x = np.where(is_loose & is_inside, column.observed_values.nearest(x), x)

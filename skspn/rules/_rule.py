@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from skspn._utils import Array, Versioned
-from skspn.rules._sheet import Sheet
+from skspn.rules._encoded_rows import EncodedRows
 
 # A rule that so many rows keep is enforced in new ones, but for as many exceptions.
 STRICT_SHARE = 0.99
@@ -43,23 +43,23 @@ class Rule(ABC, Versioned):
         return self.is_strict and round(self.share, 12) < 1
 
     @abstractmethod
-    def holds(self, sheet: Sheet) -> Array:
+    def holds(self, encoded: EncodedRows) -> Array:
         """Say of each row whether it keeps the rule. Where a cell is missing, either will do."""
 
     @abstractmethod
-    def describe(self, sheet: Sheet) -> str:
+    def describe(self, encoded: EncodedRows) -> str:
         """Return the rule in words."""
 
-    def repair(self, sheet: Sheet, j: int, rows: Array, u: Array | None) -> None:
+    def repair(self, encoded: EncodedRows, j: int, rows: Array, u: Array | None) -> None:
         """Change column `j` in rows that break the rule: by the uniform draws `u`, or the least."""
         raise NotImplementedError  # only a strict rule is asked
 
-    def count(self, sheet: Sheet, weights: Array) -> Array:
+    def count(self, encoded: EncodedRows, weights: Array) -> Array:
         """Return the weight of the rows that keep the rule, and of all that have its columns."""
-        weights = weights * ~np.isnan(sheet.rows[:, self.columns]).any(axis=1)
-        return np.array([weights @ self.holds(sheet), weights.sum()])
+        weights = weights * ~np.isnan(encoded.rows[:, self.columns]).any(axis=1)
+        return np.array([weights @ self.holds(encoded), weights.sum()])
 
-    def measured(self, sheet: Sheet, weights: Array) -> Self:
+    def measured(self, encoded: EncodedRows, weights: Array) -> Self:
         """Return the rule with its share among these rows."""
-        kept, total = self.count(sheet, weights)
+        kept, total = self.count(encoded, weights)
         return replace(self, share=min(float(kept / total), 1.0) if total else 0.0)

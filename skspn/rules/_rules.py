@@ -12,10 +12,10 @@ import pandas as pd
 from skspn._utils import Array, Versioned, subkeys, uniforms
 from skspn.columns import Column
 from skspn.rules._arithmetic import Difference
+from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._heaping import Heaping
 from skspn.rules._redraw import Redraw
 from skspn.rules._rule import Rule
-from skspn.rules._sheet import Sheet
 
 _N_SWEEPS = 2  # through the rules and back, which carries a bound along a chain
 _MAX_DRIFT = 0.2  # by which the share of a loose rule may change in new rows, and it still stand
@@ -34,17 +34,17 @@ class Rules(Versioned):
 
     def table(self, columns: Sequence[Column]) -> pd.DataFrame:
         """Return a row for each rule."""
-        sheet = Sheet(columns, np.empty((0, len(columns))))
+        encoded = EncodedRows(columns, np.empty((0, len(columns))))
         rows = [
-            (rule.kind, tuple(columns[j].name for j in rule.columns), rule.describe(sheet))
+            (rule.kind, tuple(columns[j].name for j in rule.columns), rule.describe(encoded))
             for rule in self.found
         ]
         table = pd.DataFrame(rows, columns=["kind", "columns", "description"])
         return table.assign(share=np.array([rule.share for rule in self.found], float))
 
-    def counts(self, sheet: Sheet, weights: Array) -> Array:
+    def counts(self, encoded: EncodedRows, weights: Array) -> Array:
         """Return `Rule.count` of each rule, of shape (n_rules, 2)."""
-        return np.array([rule.count(sheet, weights) for rule in self.found]).reshape(-1, 2)
+        return np.array([rule.count(encoded, weights) for rule in self.found]).reshape(-1, 2)
 
     def surviving(self, counts: Array, n_old: float) -> Rules:
         """Return the rules that still stand after rows with these `counts` have joined `n_old`."""
@@ -59,47 +59,52 @@ class Rules(Versioned):
         redraws = tuple(redraw for redraw in self.redraws if redraw.column not in fallen)
         return Rules(tuple(found), redraws, self.order)
 
-    def keep(self, sheet: Sheet, is_free: Array, keys: Array | None) -> None:
+    def keep(self, encoded: EncodedRows, is_free: Array, keys: Array | None) -> None:
         """Change free cells until the rules hold: as draws with these keys, or else the least."""
-        is_given, is_free = ~is_free, is_free.copy()
+        is_given = ~is_free
+        is_free = is_free.copy()
         for redraw in reversed(self.redraws):
             has_free_input = is_free[:, redraw.inputs].any(axis=1)
             rows = np.flatnonzero(~is_free[:, redraw.column] & has_free_input)
             if len(rows) and keys is not None:
                 is_set = ~is_free
-                redraw.solve(sheet, rows, subkeys(keys[rows], redraw.column), is_free)
+                redraw.solve(encoded, rows, subkeys(keys[rows], redraw.column), is_free)
                 for j in set(redraw.inputs) & set(self._linked):
                     solved = np.flatnonzero(~is_free[:, j] & ~is_set[:, j])
-                    self._leave_room(sheet, j, solved, is_set, reflect=True)
-        is_settled, is_tied = ~is_free, is_given[:, self._linked].any(axis=1)
+                    self._leave_room(encoded, j, solved, is_set, reflect=True)
+        is_settled = ~is_free
+        is_tied = is_given[:, self._linked].any(axis=1)
         for j in self.order:
-            rows, is_settled[:, j] = np.flatnonzero(is_free[:, j]), True
+            rows = np.flatnonzero(is_free[:, j])
+            is_settled[:, j] = True
             if not len(rows):
                 continue
             column_keys = None if keys is None else subkeys(keys, j)
             if column_keys is None:
                 if j in self._terms:  # a mean has more digits than the sum could show
-                    sheet.write(j, rows, sheet[j][rows])
+                    encoded.write(j, rows, encoded[j][rows])
             elif j in self._redraw_of:
-                self._redraw_of[j].draw(sheet, rows, column_keys[rows])
+                self._redraw_of[j].draw(encoded, rows, column_keys[rows])
             elif j in self._heaping_of:
-                self._heaping_of[j].draw(sheet, rows, column_keys[rows])
+                self._heaping_of[j].draw(encoded, rows, column_keys[rows])
             if j in self._linked:
                 has_more = ~is_settled[:, self._linked].all(axis=1)
                 early = np.flatnonzero(is_tied & is_free[:, j] & has_more)
-                self._leave_room(sheet, j, early, is_settled, reflect=keys is not None)
-            self._repair(sheet, j, rows, is_settled, keys)
+                self._leave_room(encoded, j, early, is_settled, reflect=keys is not None)
+            self._repair(encoded, j, rows, is_settled, keys)
 
-    def _repair(self, sheet: Sheet, j: int, rows: Array, is_set: Array, keys: Array | None) -> None:
+    def _repair(
+        self, encoded: EncodedRows, j: int, rows: Array, is_set: Array, keys: Array | None
+    ) -> None:
         """Mend cells twice: a draw may cross another bound, and the least move crosses none."""
         for is_drawn in keys is not None, False:
-            is_mended = np.zeros(len(sheet), bool)
+            is_mended = np.zeros(len(encoded), bool)
             for i, rule in enumerate(self._strict_of.get(j, ()) if len(rows) else ()):
                 is_ready = np.array(is_set[:, rule.columns].all(axis=1)) & self.binds(rule, keys)
                 ready = rows[is_ready[rows]]
-                if len(ready) and len(broken := ready[self._breaks(rule, sheet)[ready]]):
+                if len(ready) and len(broken := ready[self._breaks(rule, encoded)[ready]]):
                     u = None if keys is None else uniforms(subkeys(keys[broken], j), 2 + i)
-                    rule.repair(sheet, j, broken, u if is_drawn else None)
+                    rule.repair(encoded, j, broken, u if is_drawn else None)
                     is_mended[broken] = True
             rows = np.flatnonzero(is_mended)
 
@@ -109,7 +114,7 @@ class Rules(Versioned):
             return True
         return uniforms(keys, self.found.index(rule)) * rule.blur >= 1 - rule.share
 
-    def calibrated(self, drawn: Sheet) -> Rules:
+    def calibrated(self, drawn: EncodedRows) -> Rules:
         """Return the rules with the `blur` of each, as a circuit's rows show it. They change."""
         found = [replace(r, blur=0.0) if r.has_exceptions else r for r in self.found]
         keys = subkeys(np.arange(len(drawn), dtype=np.uint64), 0)
@@ -119,22 +124,26 @@ class Rules(Versioned):
             found[i] = replace(found[i], blur=n_broken / len(drawn))
         return replace(self, found=tuple(found))
 
-    def n_broken(self, sheet: Sheet, is_free: Array, keys: Array | None = None) -> Array:
+    def n_broken(self, encoded: EncodedRows, is_free: Array, keys: Array | None = None) -> Array:
         """Count in each row the strict rules that it breaks, and that it has a free cell for."""
-        total = np.zeros(len(sheet), int)
+        total = np.zeros(len(encoded), int)
         for rule in (rule for rule in self.found if rule.is_strict):
             is_bound = is_free[:, rule.columns].any(axis=1) & self.binds(rule, keys)
-            total += self._breaks(rule, sheet) & is_bound
+            total += self._breaks(rule, encoded) & is_bound
         return total
 
-    def _leave_room(self, sheet: Sheet, j: int, rows: Array, is_set: Array, reflect: bool) -> None:
+    def _leave_room(
+        self, encoded: EncodedRows, j: int, rows: Array, is_set: Array, reflect: bool
+    ) -> None:
         """Confine cells so that sums and orders can hold, with unset cells in their usual range."""
         if not len(rows):
             return
         bounds = {}
         for k in self._linked:
-            usual = sheet.quantities(k, np.array(getattr(sheet.columns[k], "extremes", (0.0, 1.0))))
-            bounds[k] = np.where(is_set[rows, k] & (k != j), sheet[k][rows], usual[:, None])
+            usual = encoded.quantities(
+                k, np.array(getattr(encoded.columns[k], "extremes", (0.0, 1.0)))
+            )
+            bounds[k] = np.where(is_set[rows, k] & (k != j), encoded[k][rows], usual[:, None])
         for rule in [*self._linear, *reversed(self._linear)] * _N_SWEEPS:
             factors = np.array([1, *np.negative(rule.formula.factors)])[:, None, None]
             terms = np.sort(factors * [bounds[k] for k in rule.columns], axis=1)
@@ -144,11 +153,11 @@ class Rules(Versioned):
                 bounds[k] = np.array([np.fmax(bounds[k][0], low), np.fmin(bounds[k][1], high)])
         low, high = bounds[j]
         fits = low <= high
-        sheet.confine(j, rows[fits], low[fits], high[fits], reflect)
+        encoded.confine(j, rows[fits], low[fits], high[fits], reflect)
 
     @staticmethod
-    def _breaks(rule: Rule, sheet: Sheet) -> Array:
-        return ~rule.holds(sheet) & ~np.isnan(sheet.rows[:, rule.columns]).any(axis=1)
+    def _breaks(rule: Rule, encoded: EncodedRows) -> Array:
+        return ~rule.holds(encoded) & ~np.isnan(encoded.rows[:, rule.columns]).any(axis=1)
 
     @cached_property
     def _redraw_of(self) -> dict[int, Redraw]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from skspn._utils import Array, Versioned, mid_ranks
-from skspn.rules._sheet import Sheet
+from skspn.rules._encoded_rows import EncodedRows
 
 _MAX_FEATURES, _SIGNIFICANCE = 20, 1e-4
 _N_QUANTILES, _MAX_BINS, _SCREENED_ROWS = 8, 64, 2000
@@ -18,7 +18,7 @@ _CHANCE_NATS = 6  # what the best split of noise gains, for two classes
 
 
 @dataclass(frozen=True, eq=False)
-class Tree(Versioned):
+class DecisionTree(Versioned):
     """A row goes to ``left[node]`` if its encoded `column` is at most `threshold`, else `right`.
 
     A leaf has a negative column. A missing cell goes right.
@@ -47,8 +47,8 @@ class Tree(Versioned):
 class TreeLearner:
     """Grows trees from the same rows."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    def __init__(self, encoded: EncodedRows) -> None:
+        self.encoded = encoded
 
     def grow(
         self,
@@ -57,13 +57,13 @@ class TreeLearner:
         among: Sequence[int],
         min_samples_leaf: int,
         prune: bool = False,
-    ) -> Tree:
+    ) -> DecisionTree:
         """Return a tree for the classes of some rows, which asks about the most telling columns."""
         from sklearn.tree import DecisionTreeClassifier
 
         features = self._telling(rows, classes, np.array(among, np.intp))
         if not len(features):
-            return Tree(np.array([-1]), np.zeros(1), np.array([-1]), np.array([-1]))
+            return DecisionTree(np.array([-1]), np.zeros(1), np.array([-1]), np.array([-1]))
         model = DecisionTreeClassifier(
             criterion="entropy" if prune else "gini",
             min_samples_leaf=min_samples_leaf,
@@ -74,18 +74,18 @@ class TreeLearner:
         column = np.where(found.children_left < 0, -1, features[np.maximum(found.feature, 0)])
         threshold = np.zeros(len(column))
         for j in features.tolist():
-            ends = self.sheet.grid(j).cells.hi
+            ends = self.encoded.grid(j).cells.hi
             cells = found.threshold[column == j].astype(int)
             threshold[column == j] = ends[np.minimum(cells, len(ends) - 1)]
-        return Tree(column, threshold, found.children_left.copy(), found.children_right.copy())
+        return DecisionTree(
+            column, threshold, found.children_left.copy(), found.children_right.copy()
+        )
 
     def blank(self, j: int, is_missing: Array) -> None:
         """Take some of a column's cells out of the rows."""
-        self.sheet.rows[is_missing, j] = np.nan
-        self._bins[j, is_missing], self._cells[j, is_missing] = (
-            _MAX_BINS - 1,
-            len(self.sheet.grid(j)),
-        )
+        self.encoded.rows[is_missing, j] = np.nan
+        self._bins[j, is_missing] = _MAX_BINS - 1
+        self._cells[j, is_missing] = len(self.encoded.grid(j))
 
     def _telling(self, rows: Array, classes: Array, among: Array) -> Array:
         """Return the columns on which the classes depend most, by Pearson's test."""
@@ -95,11 +95,9 @@ class TreeLearner:
         order = np.argsort(classes, kind="stable")
         _, classes, sizes = np.unique(classes[order], return_inverse=True, return_counts=True)
         kept = np.arange(len(order)) % (1 + sizes * len(sizes) // _SCREENED_ROWS)[classes] == 0
-        bins, classes, shape = (
-            self._bins[np.ix_(among, rows[order[kept]])],
-            classes[kept],
-            (len(among), _MAX_BINS, len(sizes)),
-        )
+        bins = self._bins[np.ix_(among, rows[order[kept]])]
+        classes = classes[kept]
+        shape = (len(among), _MAX_BINS, len(sizes))
         at = (np.arange(len(among))[:, None] * _MAX_BINS + bins) * len(sizes) + classes
         counts = np.bincount(at.ravel(), minlength=np.prod(shape)).reshape(shape)
         by_bin = counts.sum(axis=2, keepdims=True)
@@ -113,16 +111,16 @@ class TreeLearner:
     @cached_property
     def _cells(self) -> Array:
         """Each value's cell on its grid, and one past the last where it is missing."""
-        grids = map(self.sheet.grid, range(len(self.sheet.columns)))
-        cells = [grid.cells.locate(x) + np.isnan(x) for grid, x in zip(grids, self.sheet.rows.T)]
+        grids = map(self.encoded.grid, range(len(self.encoded.columns)))
+        cells = [grid.cells.locate(x) + np.isnan(x) for grid, x in zip(grids, self.encoded.rows.T)]
         return np.array(cells, np.uint16)
 
     @cached_property
     def _bins(self) -> Array:
         """Labels or quantiles. Missing cells have a bin of their own."""
         bins = np.empty(self._cells.shape, np.uint8)
-        for j, (column, cells) in enumerate(zip(self.sheet.columns, self._cells)):
-            counts = np.bincount(cells, minlength=len(self.sheet.grid(j)) + 1)[:-1]
+        for j, (column, cells) in enumerate(zip(self.encoded.columns, self._cells)):
+            counts = np.bincount(cells, minlength=len(self.encoded.grid(j)) + 1)[:-1]
             bin_of = np.arange(len(counts)) % (_MAX_BINS - 1)
             if column.type != "categorical":
                 bin_of = np.floor(mid_ranks(counts) * _N_QUANTILES)

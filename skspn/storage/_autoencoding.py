@@ -151,16 +151,16 @@ def _read_fourier_ridge(features: Any, slopes: Any, intercepts: Any) -> FourierR
 
 
 def _read_set_mixture(**fields: Any) -> SetMixture:
-    own = SetMixture(**fields)
-    n_sets, n_labels = array("sets", own.sets, np.bool_, None, None).shape
-    n_codes = array("codes", own.codes, np.bool_, n_sets, None).shape[1]
-    require(len(positives("counts", own.counts, n_sets)), "it must have a set")
-    frequency = positives("frequency", own.frequency, n_labels + n_codes)
+    mixture = SetMixture(**fields)
+    n_sets, n_labels = array("sets", mixture.sets, np.bool_, None, None).shape
+    n_codes = array("codes", mixture.codes, np.bool_, n_sets, None).shape[1]
+    require(len(positives("counts", mixture.counts, n_sets)), "it must have a set")
+    frequency = positives("frequency", mixture.frequency, n_labels + n_codes)
     require(frequency < 1, "frequency must be below 1")
-    reals("log_odds", own.log_odds, 2, n_labels)
-    reals("slopes", own.slopes, N_FEATURES, n_labels)
-    reals("code_slope", np.array(own.code_slope))
-    return own
+    reals("log_odds", mixture.log_odds, 2, n_labels)
+    reals("slopes", mixture.slopes, N_FEATURES, n_labels)
+    reals("code_slope", np.array(mixture.code_slope))
+    return mixture
 
 
 def read_label_model(kind: type[LabelModel], ridge: type[Any], /, **fields: Any) -> LabelModel:
@@ -189,7 +189,8 @@ def _read_sparse_scaler(largest: Any) -> SparseScaler:
 
 
 def _read_label_sets(classes: Any, dtype: Any, sparse_type: Any) -> LabelSets:
-    classes, dtype = optional("classes", classes, np.ndarray), instance("dtype", dtype, np.dtype)
+    classes = optional("classes", classes, np.ndarray)
+    dtype = instance("dtype", dtype, np.dtype)
     return LabelSets(classes, dtype, check_sparse_type(sparse_type))
 
 

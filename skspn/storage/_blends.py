@@ -62,8 +62,11 @@ class Rich(RichEmbedding):
     ) -> None:
         self.inputs, self.blends = inputs, blends
         self.value_names, self.factor = value_names, factor
-        old, n_blends, none = inputs.values, len(blends.variance), np.empty(0, np.int64)
-        low, high = old.knots[:, 0], old.knots[:, -1]
+        old = inputs.values
+        n_blends = len(blends.variance)
+        none = np.empty(0, np.int64)
+        low = old.knots[:, 0]
+        high = old.knots[:, -1]
         loadings = np.hstack([blends.loadings, np.eye(n_blends)])
         decoder = FactorModel(
             np.append(blends.centre, np.zeros(n_blends)),

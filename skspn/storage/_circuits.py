@@ -22,16 +22,16 @@ from skspn._utils.loaded import (
 from skspn.circuit import (
     FAMILIES,
     Circuit,
-    CompactTables,
+    CompactHistograms,
     Component,
     Forest,
     Graph,
     GraphCircuit,
     Grid,
+    Histograms,
     IntervalSet,
     Lattice,
     Leaves,
-    Tables,
     make_graph,
     starts,
     unit_scopes,
@@ -118,11 +118,11 @@ def _check_groups(groups: list[Leaves]) -> int:
     columns = {group.column for group in groups}
     require(groups and all(map(len, groups)), "no group of leaves may be empty")
     require(columns == set(range(len(columns))), "every column must have leaves")
-    tables = [group for group in groups if isinstance(group, Tables)]
+    tables = [group for group in groups if isinstance(group, Histograms)]
     grids = {group.column: group.grid for group in tables}
     shared = [same_cells(group.grid, grids[group.column]) for group in tables]
     require(shared, "the leaves of a column must share its grid")
-    compact = [group.column for group in groups if isinstance(group, CompactTables)]
+    compact = [group.column for group in groups if isinstance(group, CompactHistograms)]
     require(len(set(compact)) == len(compact), "a column's compact leaves must be one group")
     return len(columns)
 

@@ -30,11 +30,11 @@ _NUMBERS = (
     "centre",
     "scale",
     "extremes",
-    "has_wild_values",
+    "has_outlying_values",
     "lattice",
     "observed_values",
     "spikes",
-    "tame",
+    "inlying",
     "spellings",
     "decimal_places",
 )

@@ -35,7 +35,9 @@ class Logistic:
 
     def __call__(self, X: Any) -> Array:
         """Return the probability of each class of each problem."""
-        first, sizes, logits = self.start[:-1], np.diff(self.start), X @ self.slopes
+        first = self.start[:-1]
+        sizes = np.diff(self.start)
+        logits = X @ self.slopes
         logits += self.intercepts
         odds = np.exp(logits - np.repeat(np.maximum.reduceat(logits, first, 1), sizes, 1))
         return odds / np.repeat(np.add.reduceat(odds, first, 1), sizes, 1)
@@ -74,17 +76,21 @@ class ConditionalCircuit(Versioned):
     def _rows(self, X: Any) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each row's weights, its leaves' probabilities of a 1, and its marginals."""
         graph = self.circuit.as_graph.graph
-        size, n_edges = max(_CHUNK_CELLS // max(len(self.share), 1), 256), len(graph.weights)
-        outcomes, base = np.array(self.base), self.base[self.predicted]
+        size = max(_CHUNK_CELLS // max(len(self.share), 1), 256)
+        n_edges = len(graph.weights)
+        outcomes = np.array(self.base)
+        base = self.base[self.predicted]
         for first in range(0, X.shape[0], size):
             chunk = _safe_indexing(X, np.arange(first, min(first + size, X.shape[0])))
-            for own in self.predict(chunk) if len(base) else np.empty((chunk.shape[0], 0)):
-                outcomes[self.predicted] = base + self.share * own
-                weights, p = outcomes[:n_edges], outcomes[n_edges + 1 :: 2]
+            for estimate in self.predict(chunk) if len(base) else np.empty((chunk.shape[0], 0)):
+                outcomes[self.predicted] = base + self.share * estimate
+                weights = outcomes[:n_edges]
+                p = outcomes[n_edges + 1 :: 2]
                 yield weights, p, self._marginals(weights, p)
 
     def _marginals(self, weights: Array, p: Array) -> Array:
-        owner, unknown = self.circuit.as_graph.graph.owner, np.zeros((len(self._luck[0]), 1), bool)
+        owner = self.circuit.as_graph.graph.owner
+        unknown = np.zeros((len(self._luck[0]), 1), bool)
         reach = share_out(self._view(weights), unknown.astype(np.int32), unknown, unknown)[:, 0]
         return np.minimum(np.bincount(self._label, reach[owner] * p), 1)
 
@@ -100,13 +106,16 @@ class ConditionalCircuit(Versioned):
         """Draw label sets, as columns."""
         graph, (of_nodes, of_labels) = self.circuit.as_graph.graph, self._luck
         n_edges = (np.diff(graph.child_start) * graph.is_sum)[graph.unit]
-        first_edge, codes = starts(n_edges), np.zeros(of_nodes.shape, np.int32)
-        sums, upto = np.arange(len(codes)), np.zeros(len(codes))
+        first_edge = starts(n_edges)
+        codes = np.zeros(of_nodes.shape, np.int32)
+        sums = np.arange(len(codes))
+        upto = np.zeros(len(codes))
         for c in range(n_edges.max() - 1):
             sums = sums[n_edges[sums] > c + 1]
             upto[sums] += weights[first_edge[sums] + c]
             codes[sums] += of_nodes[sums] >= upto[sums, None]
-        chosen, roots = np.empty(of_labels.T.shape, np.int64), np.full(_N_DRAWS, len(codes) - 1)
+        chosen = np.empty(of_labels.T.shape, np.int64)
+        roots = np.full(_N_DRAWS, len(codes) - 1)
         follow(self.circuit.as_graph.view, self._label, codes, roots, chosen)
         return of_labels < p[chosen.T]
 
@@ -129,7 +138,8 @@ class ConditionalCircuit(Versioned):
     @cached_property
     def _luck(self) -> tuple[Array, Array]:
         """The draws' numbers for each node and each label. All rows use the same."""
-        n_labels, n_nodes = self.circuit.n_columns, len(self.circuit.as_graph.graph.unit)
+        n_labels = self.circuit.n_columns
+        n_nodes = len(self.circuit.as_graph.graph.unit)
         luck = splitmix_uniforms(np.arange(_N_DRAWS), np.arange(n_labels + n_nodes)[:, None])
         return luck[n_labels:], luck[:n_labels]
 

@@ -60,7 +60,8 @@ _ROUTED_METHODS = ("fit", "partial_fit", "predict", "score", "transform", "inver
 
 
 def _write(fitted: Mapping[str, str], model: Any) -> Fields:
-    fields, state = model.get_params(deep=False), vars(model)
+    fields = model.get_params(deep=False)
+    state = vars(model)
     if output := state.get("_sklearn_output_config"):  # set_output has no public getter
         fields["output_"] = output["transform"]
     if "_metadata_request" in state:

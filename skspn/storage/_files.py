@@ -128,7 +128,8 @@ def load(path: str | PathLike[str]) -> Any:
 
 def _decode(document: dict[str, Any], arrays: Sequence[Array]) -> Any:
     document = upgrade_document(document)
-    objects, forms = document.get("objects"), _FORMS + OLD_FORMS + _circuits.leaf_forms()
+    objects = document.get("objects")
+    forms = _FORMS + OLD_FORMS + _circuits.leaf_forms()
     decoder = Decoder(forms, _CONSTANTS, objects if isinstance(objects, list) else [], arrays)
     model = decoder.decode(document.get("model"))
     if type(model) not in _ESTIMATORS:

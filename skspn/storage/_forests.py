@@ -15,7 +15,7 @@ from skspn._utils.loaded import (
     require,
     sums_to_one,
 )
-from skspn.circuit import Forest, Tables, Trees, most_pieces
+from skspn.circuit import Forest, ForestArrays, Histograms, most_uniforms
 
 
 def write_forest(forest: Forest) -> Fields:
@@ -27,35 +27,37 @@ def write_forest(forest: Forest) -> Fields:
 
 def read_forest(marginals: Any, member_marginals: Any = (), **fields: Any) -> Forest:
     """Return the forest, unless a kernel could read outside its arrays."""
-    trees, n_cells = Trees(**fields), _count_cells(marginals)
+    trees = ForestArrays(**fields)
+    n_cells = _count_cells(marginals)
     for of_member in member_marginals:
         require(np.array_equal(_count_cells(of_member), n_cells), "members must share the grids")
     n_columns = len(n_cells)
     _check_nodes(trees, n_cells)
 
-    n_pieces = len(array("share", trees.share, np.float32, None))
+    n_uniforms = len(array("share", trees.share, np.float32, None))
     require((trees.share > 0) & np.isfinite(trees.share), "share must be positive")
     start = array("start", trees.start, np.int32, len(trees.weights) * n_columns + 1)
-    sizes = np.diff(range_starts("start", start.astype(np.int64), n_pieces))
-    first, last = (array(name, fields[name], np.uint16, n_pieces) for name in ("first", "last"))
-    require((sizes > 0) & (sizes <= most_pieces(n_cells.max())), "each leaf needs a few pieces")
+    sizes = np.diff(range_starts("start", start.astype(np.int64), n_uniforms))
+    first, last = (array(name, fields[name], np.uint16, n_uniforms) for name in ("first", "last"))
+    require((sizes > 0) & (sizes <= most_uniforms(n_cells.max())), "each leaf needs a few uniforms")
     ends = np.maximum.reduceat(last, start[:-1]).reshape(-1, n_columns)
-    require((first <= last).all() and (ends < n_cells).all(), "pieces must lie on the grid")
+    require((first <= last).all() and (ends < n_cells).all(), "uniforms must lie on the grid")
     return Forest(trees, marginals, member_marginals)
 
 
 def _count_cells(marginals: Any) -> Array:
-    for j, leaf in enumerate(instances("marginals", marginals, Tables)):
+    for j, leaf in enumerate(instances("marginals", marginals, Histograms)):
         require(
             leaf.column == j and len(leaf) == 1 and leaf.mass.all(), "a column needs its marginal"
         )
     return np.array([len(leaf.grid) for leaf in marginals])
 
 
-def _check_nodes(trees: Trees, n_cells: Array) -> None:
+def _check_nodes(trees: ForestArrays, n_cells: Array) -> None:
     n_nodes = len(array("column", trees.column, np.int32, None))
     require((trees.column >= -1) & (trees.column < len(n_cells)), "column must be in range")
-    sums, child = np.flatnonzero(trees.column >= 0), array("child", trees.child, np.int32, n_nodes)
+    sums = np.flatnonzero(trees.column >= 0)
+    child = array("child", trees.child, np.int32, n_nodes)
     low, high = (
         array(name, getattr(trees, name), np.uint16, n_nodes)[sums] for name in ("low", "high")
     )

@@ -33,13 +33,17 @@ from skspn.estimators import (
     SPNOutlierDetector,
     SPNRegressor,
 )
-from skspn.model import UNCALIBRATED, TableModel, Voters
+from skspn.model import UNCALIBRATED, SupervisedForest, TableModel
 from skspn.storage._blends import RICH_FIELDS, Rich
 from skspn.storage._kept_rows import cell_test, row_scorer
 from skspn.storage._kernel_ridge import EarlierLabelModel
 
 # For each module that an earlier pickle may name, where the things that left it are now.
 _MOVED = {
+    "skspn.circuit._leaves._table": {"Tables": "skspn.circuit:Histograms"},
+    "skspn.circuit._routing": {"Trees": "skspn.circuit:ForestArrays"},
+    "skspn.rules._blanks": {"Blanks": "skspn.rules:MissingnessModel"},
+    "skspn.rules._tree": {"Tree": "skspn.rules:DecisionTree"},
     "skspn._dependence": {"rdc": "skspn:rdc"},
     "skspn._reconstruction": {"reconstruction_score": "skspn:reconstruction_score"},
     "skspn._sample": {"sample": "skspn:sample"},
@@ -64,7 +68,9 @@ _MOVED = {
     "skspn.learn._pairs": {"Pairs": "skspn.learn:PairwiseMarginals"},
     "skspn.estimators._spae_classifier": {"_split_at_random": "skspn.estimators:split_at_random"},
 }
-_VOTERS_WEIGHT = 0.65  # of every predictor in format 2
+# Fields of a column of numbers and of a table's model.
+_RENAMED = {"has_wild_values": "has_outlying_values", "tame": "inlying", "blanks": "missingness"}
+_SUPERVISED_WEIGHT = 0.65  # of every predictor in format 2
 
 
 def keep_old_paths() -> None:
@@ -98,7 +104,13 @@ def _upgrade_density(owner: DensityEstimator, state: Fields, version: int) -> No
 
 
 @upgrade.register
+def _rename_fields(owner: TableModel | None, state: Fields, version: int) -> None:
+    state |= {new: state.pop(old) for old, new in _RENAMED.items() if old in state}
+
+
+@upgrade.register
 def _gather_precision(owner: NumberColumn, state: Fields, version: int) -> None:
+    _rename_fields(None, state, version)
     if version == 1:
         state["observed_values"] = state.pop("repertoire")
         if "origin" in state:
@@ -174,11 +186,11 @@ def _learn_from_rows(owner: SPNOutlierDetector, state: Fields, version: int) -> 
 
 
 @upgrade.register
-def _weigh_voters(owner: SPNClassifier | SPNRegressor, state: Fields, version: int) -> None:
+def _weigh_supervised(owner: SPNClassifier | SPNRegressor, state: Fields, version: int) -> None:
     _add_weight_type(owner, state, version)
     if "estimator_" in state:
-        forest = state.get("_voters_")
-        state["_voters_"] = forest and Voters(forest, _VOTERS_WEIGHT)
+        forest = state.pop("_voters_", None)
+        state["_supervised_"] = forest and SupervisedForest(forest, _SUPERVISED_WEIGHT)
         state["_indicators_"] = {}
     if "_shares_" in state:
         state["_shares_"] = np.tile(state["_shares_"], (len(UNCALIBRATED), 1))
@@ -219,7 +231,8 @@ def _rewritten(node: Any, step: Callable[[Fields], Fields]) -> Any:
 def _from_format_2(node: Fields) -> Fields:
     match node.get("$"):
         case "circuit":
-            forest, weight = node.pop("forest", None), node.pop("forest_weight", 0.0)
+            forest = node.pop("forest", None)
+            weight = node.pop("forest_weight", 0.0)
             require(isinstance(weight, int | float), "forest_weight must be a number")
             components, weights = _components(node | {"$": "graph"}, forest, weight)
             return {"$": "circuit", "components": components, "weights": weights}
@@ -227,6 +240,8 @@ def _from_format_2(node: Fields) -> Fields:
             node["held_out_score_"] = Encoder(VALUE_FORMS, {}).encode(np.nan)
         case "SPAETransformer":
             _name_embedding(node)
+        case "number_column" | "time_column" | "table_model":
+            _rename_fields(None, node, 2)
         case "chain":
             node.pop("state", None)
         case "SPNImputer" if "estimator_" in node:
@@ -234,8 +249,12 @@ def _from_format_2(node: Fields) -> Fields:
         case "SPNOutlierDetector" if "estimator_" in node:
             node["$"] = "detector_with_rows"
         case "SPNClassifier" | "SPNRegressor" if "estimator_" in node:
-            forest = node.get("voters_")
-            node["voters_"] = forest and {"$": "voters", "forest": forest, "weight": _VOTERS_WEIGHT}
+            forest = node.pop("voters_", None)
+            node["supervised_"] = forest and {
+                "$": "supervised",
+                "forest": forest,
+                "weight": _SUPERVISED_WEIGHT,
+            }
             node["indicators_"] = Encoder(VALUE_FORMS, {}).encode({})
     return node
 

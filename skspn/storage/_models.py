@@ -7,7 +7,7 @@ import numpy as np
 from skspn._utils import COUNTS, Weighting
 from skspn._utils.codec import Form, attributes
 from skspn._utils.loaded import array, indices, instance, optional, positives, reals, require
-from skspn.circuit import Circuit, Forest, Tables
+from skspn.circuit import Circuit, Forest, Histograms
 from skspn.columns import Schema
 from skspn.learn import N_FOLDS, Folds, Moments, OutlyingRows, PairwiseMarginals, WeightClasses
 from skspn.model import TableModel
@@ -22,7 +22,7 @@ def _read_model(
     n_rows: Any,
     pairs: Any = None,
     rules: Any = None,
-    blanks: Any = None,
+    missingness: Any = None,
     folds: Any = None,
     weighting: Any = COUNTS,
     weight_classes: Any = None,
@@ -36,7 +36,7 @@ def _read_model(
     require(len(columns) == n_columns, "its circuit is about other columns")
     for component in circuit.components:
         for group in component.marginals if isinstance(component, Forest) else component.groups:
-            if isinstance(group, Tables) and (grid := columns[group.column].grid) is not None:
+            if isinstance(group, Histograms) and (grid := columns[group.column].grid) is not None:
                 require(
                     same_cells(grid, group.grid), "its circuit is on other grids than its columns"
                 )
@@ -49,22 +49,23 @@ def _read_model(
         require(len(baseline := tuple(baseline)) == 2, "baseline must have two arrays")
         for sums, shape in zip(baseline, [(2, n_cells + n_columns), (5, n_columns)]):
             reals("baseline", sums, *shape, least=0)
-    tame = circuit
+    inlying = circuit
     if optional("outlying", outlying, OutlyingRows):
         require(outlying.counts.shape[-1] == n_cells, "its outlying rows are about other columns")
         indices("columns", outlying.columns, n_columns, len(outlying.limits))
-        tame = outlying.removed_from(circuit)
+        inlying = outlying.removed_from(circuit)
     if optional("folds", folds, Folds):
         require(len(folds.centre) == n_columns, "its folds are about other columns")
-        has_folds = all(map(_has_folds, tame.components))
+        has_folds = all(map(_has_folds, inlying.components))
         require(has_folds, "its circuit must have members for every fold")
     for j, bin_of in (pairs.bin_of if optional("pairs", pairs, PairwiseMarginals) else {}).items():
         indices("bin_of", bin_of, len(bin_of), len(columns[j].grid))
-    rules, blanks = optional("rules", rules, Rules) or Rules(), blanks and tuple(blanks)
-    check_columns(rules, blanks or (), n_columns)
+    rules = optional("rules", rules, Rules) or Rules()
+    missingness = missingness and tuple(missingness)
+    check_columns(rules, missingness or (), n_columns)
     counts = instance("weighting", weighting, Weighting), weight_classes, outlying, moments
     return TableModel(
-        schema, circuit, float(n_rows), pairs, rules, blanks, folds, *counts, baseline
+        schema, circuit, float(n_rows), pairs, rules, missingness, folds, *counts, baseline
     )
 
 
@@ -114,7 +115,7 @@ def _read_outlying(columns: Any, limits: Any, signs: Any, counts: Any, alpha: An
     return OutlyingRows(columns, limits, signs, counts, float(alpha))
 
 
-_MODEL = ("schema", "circuit", "n_rows", "pairs", "rules", "blanks", "folds")
+_MODEL = ("schema", "circuit", "n_rows", "pairs", "rules", "missingness", "folds")
 _COUNTS = ("weighting", "weight_classes", "outlying", "moments", "baseline")
 FORMS = [
     Form("weighting", Weighting, attributes("type", "unit"), _read_weighting),

@@ -9,34 +9,34 @@ import numpy as np
 from skspn._utils.codec import Form, attributes
 from skspn._utils.loaded import instance, instances, range_starts, reals, require
 from skspn.rules import (
-    Blanks,
     Calendar,
     Curve,
+    DecisionTree,
     Difference,
     Formula,
     GroupRange,
     Heaping,
+    MissingnessModel,
     Redraw,
     Rule,
     Rules,
-    Tree,
 )
 
 
-def check_columns(rules: Rules, blanks: Sequence[Blanks], n_columns: int) -> None:
+def check_columns(rules: Rules, missingness: Sequence[MissingnessModel], n_columns: int) -> None:
     """Refuse rules about columns that the model does not have."""
     named = [j for rule in instances("found", list(rules.found), Rule) for j in rule.columns]
     named += [
         j for redraw in instances("redraws", list(rules.redraws), Redraw) for j in redraw.inputs
     ]
-    for part in *rules.redraws, *instances("blanks", list(blanks), Blanks):
+    for part in *rules.redraws, *instances("missingness", list(missingness), MissingnessModel):
         named += [part.column, max(part.tree.column.max(), 0)]
     require(
         all(0 <= j < n_columns for j in (*named, *rules.order)), "its rules are about other columns"
     )
 
 
-def _check_tree(tree: Tree) -> None:
+def _check_tree(tree: DecisionTree) -> None:
     shapes = {np.shape(field) for field in (tree.column, tree.threshold, tree.left, tree.right)}
     require(shapes == {(len(tree),)} and len(tree), "each node needs all its fields")
     inner = np.flatnonzero(tree.column >= 0)
@@ -49,12 +49,17 @@ def _check_redraw(redraw: Redraw) -> None:
         reals("value", redraw.value, len(reals("reach", redraw.reach, len(redraw.form))))
     )
     sizes = np.diff(range_starts("start", redraw.start, n_helpers))
-    require(sizes[instance("tree", redraw.tree, Tree).column < 0].all(), "each leaf needs a helper")
+    require(
+        sizes[instance("tree", redraw.tree, DecisionTree).column < 0].all(),
+        "each leaf needs a helper",
+    )
     require(redraw.form < 2 * max(len(redraw.formulas), 1), "each helper needs its formula")
 
 
-def _check_blanks(blanks: Blanks) -> None:
-    reals("chance", blanks.chance, len(instance("tree", blanks.tree, Tree)), least=0)
+def _check_missingness(missingness: MissingnessModel) -> None:
+    reals(
+        "chance", missingness.chance, len(instance("tree", missingness.tree, DecisionTree)), least=0
+    )
 
 
 def _form(name: str, kind: type, check: Callable[[Any], None] | None = None) -> Form:
@@ -74,8 +79,8 @@ FORMS = [
     _form("curve_rule", Curve),
     _form("calendar_rule", Calendar),
     _form("heaping_rule", Heaping),
-    _form("decision_tree", Tree, _check_tree),
+    _form("decision_tree", DecisionTree, _check_tree),
     _form("redraw", Redraw, _check_redraw),
-    _form("blanks", Blanks, _check_blanks),
+    _form("blanks", MissingnessModel, _check_missingness),
     _form("rules", Rules),
 ]

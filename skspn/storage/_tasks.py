@@ -8,7 +8,7 @@ from skspn._utils.codec import Form, attributes
 from skspn._utils.loaded import indices, instance, optional, reals, require
 from skspn.circuit import Forest
 from skspn.estimators import SPNClassifier, SPNImputer, SPNRegressor
-from skspn.model import UNCALIBRATED, Voters
+from skspn.model import UNCALIBRATED, SupervisedForest
 from skspn.storage._circuits import same_cells
 from skspn.storage._estimators import WRAPPER, estimator_form, finish_wrapper
 
@@ -16,16 +16,16 @@ _IMPUTER = WRAPPER | {"indicated_": "_indicated_"}
 _PREDICTOR = WRAPPER | {
     "target_": "target_",
     "features_": "_features_",
-    "voters_": "_voters_",
+    "supervised_": "_supervised_",
     "indicators_": "_indicators_",
 }
 _CLASSIFIER = _PREDICTOR | {"classes_": "classes_"}
 _REGRESSOR = _PREDICTOR | {"shares_": "_shares_"}
 
 
-def _read_voters(forest: Any, weight: Any) -> Voters:
+def _read_supervised(forest: Any, weight: Any) -> SupervisedForest:
     require(0 <= weight <= 1, "weight must be in range")
-    return Voters(instance("forest", forest, Forest), float(weight))
+    return SupervisedForest(instance("forest", forest, Forest), float(weight))
 
 
 def _finish_imputer(model: Any) -> None:
@@ -38,11 +38,11 @@ def _finish_predictor(model: Any) -> None:
     finish_wrapper(model)
     features = np.array(list(instance("indicators_", model._indicators_, dict).values()), np.intp)
     indices("indicators_", features, model.n_features_in_)
-    if voters := optional("voters_", model._voters_, Voters):
-        columns, marginals = model._model_.schema.columns, voters.forest.marginals
+    if supervised := optional("supervised_", model._supervised_, SupervisedForest):
+        columns, marginals = model._model_.schema.columns, supervised.forest.marginals
         is_shared = [same_cells(a.grid, b.grid) for a, b in zip(columns, marginals)]
         is_whole = len(columns) == len(marginals) and np.all(is_shared)
-        require(is_whole, "voters_ must be about the model's columns")
+        require(is_whole, "supervised_ must be about the model's columns")
 
 
 def _finish_regressor(model: Any) -> None:
@@ -58,6 +58,6 @@ ESTIMATOR_FORMS = [
     estimator_form("SPNRegressor", SPNRegressor, _REGRESSOR, _finish_regressor),
 ]
 FORMS = [
-    Form("voters", Voters, attributes("forest", "weight"), _read_voters),
+    Form("supervised", SupervisedForest, attributes("forest", "weight"), _read_supervised),
     *ESTIMATOR_FORMS,
 ]

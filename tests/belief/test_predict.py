@@ -7,10 +7,10 @@ from scipy import special, stats
 
 from skspn.belief import Mixture, Network
 from skspn.belief._filter import infer_rows
-from skspn.belief._guide import make_guide
 from skspn.belief._network import propagate
 from skspn.belief._predict import Sources
-from skspn.belief._proposal import Proposal
+from skspn.belief._proposal import make_proposal
+from skspn.belief._row_proposal import RowProposal
 from skspn.belief._state import Cells
 
 N_VISIBLE = 6
@@ -68,17 +68,17 @@ def test_densities_and_activations_match_quadrature(visible, hidden, tolerance, 
     assert_allclose(np.mean([run.draws for run in runs], (0, 2)), activations, atol=0.04)
 
 
-def test_the_density_is_unbiased_under_a_guide_that_is_wrong():
+def test_the_density_is_unbiased_under_a_proposal_that_is_wrong():
     network = make_network(30.0)
     cells = make_cells(network, vague=False)
     expected = [integrate(network, row, row)[0] for row in cells.lower.T]
-    guide = make_guide(network, 0, 256)
-    root = 0.6 * guide.root
+    proposal = make_proposal(network, 0, 256)
+    root = 0.6 * proposal.root
     root[1:, 0] += 0.5
-    guide = guide._replace(root=root, gram=root.T @ root, own_variance=np.full(3, 100.0))
+    proposal = proposal._replace(root=root, gram=root.T @ root, own_variance=np.full(3, 100.0))
     keys = np.arange(400, dtype=np.uint64)[:, None] << 40
     bounds = [np.ascontiguousarray(bound.T) for bound in cells]
-    found = [infer_rows(guide, *bounds, key.repeat(len(bounds[0])), 16, 0)[0] for key in keys]
+    found = [infer_rows(proposal, *bounds, key.repeat(len(bounds[0])), 16, 0)[0] for key in keys]
     ratio = np.mean([np.exp(run - expected) for run in found], axis=0)
     assert_allclose(ratio, 1, atol=0.05)
 
@@ -114,17 +114,17 @@ def test_many_units_match_factor_analysis_whatever_cells_are_missing():
         assert_allclose(standard.std(axis=0), 1, atol=0.2)
 
 
-def test_the_guide_finds_the_posterior_mean_under_cells_that_are_known_by_their_sign():
+def test_the_proposal_finds_the_posterior_mean_under_cells_that_are_known_by_their_sign():
     network, _ = make_linear_network(8, 3)
     x = propagate(network, np.random.default_rng(0).normal(size=(11, 400_000)))
     side = x[:8, 0] > 0
     expected = np.tanh(x[8:, ((x[:8] > 0) == side[:, None]).all(axis=0)] / 2)
 
-    guide = make_guide(network, 0, 32)
-    proposal = Proposal(guide)
-    proposal.fit(np.where([side], 0, -np.inf), np.where([side], np.inf, 0), 0)
-    root = np.asarray(proposal.root)
-    mean = np.linalg.solve(root[1:, 1:], -root[1:, 0])[np.argsort(guide.order)]
+    proposal = make_proposal(network, 0, 32)
+    of_row = RowProposal(proposal)
+    of_row.fit(np.where([side], 0, -np.inf), np.where([side], np.inf, 0), 0)
+    root = np.asarray(of_row.root)
+    mean = np.linalg.solve(root[1:, 1:], -root[1:, 0])[np.argsort(proposal.order)]
     assert_allclose((mean - expected.mean(axis=1)) / expected.std(axis=1), 0, atol=0.3)
 
 

@@ -10,7 +10,7 @@ from skspn.circuit._grid import Grid
 from skspn.circuit._inference import log_evidence
 from skspn.circuit._interval_set import IntervalSet
 from skspn.circuit._layout import Assembler
-from skspn.circuit._leaves import Gaussians, Poissons, Tables
+from skspn.circuit._leaves import Gaussians, Histograms, Poissons
 
 EDGES = np.array([-2.0, 0, 1, 3, 7])
 
@@ -21,14 +21,14 @@ def tables(discrete, sloped, atom=False):
     grid = Grid(cells, np.r_[-0.8, np.zeros(len(cells) - 2), 0.5])
     rng = np.random.default_rng(0)
     tilt = rng.uniform(-0.9, 0.9, (2, len(grid))) * (grid.stretch > 0) * (cells.hi > cells.lo)
-    return Tables(0, grid, rng.dirichlet(np.ones(len(grid)), 2), tilt if sloped else None)
+    return Histograms(0, grid, rng.dirichlet(np.ones(len(grid)), 2), tilt if sloped else None)
 
 
 GROUPS = {
     "gaussian": Gaussians(0, np.array([0.5, 4]), np.array([1, 2.5])),
     "poisson": Poissons(0, np.array([0.7, 6.2])),
-    "bernoulli": Tables(0, Grid.of_labels(2), np.array([[0.2, 0.8], [0.9, 0.1]])),
-    "categorical": Tables(
+    "bernoulli": Histograms(0, Grid.of_labels(2), np.array([[0.2, 0.8], [0.9, 0.1]])),
+    "categorical": Histograms(
         0, Grid.of_labels(4), np.array([[0.1, 0.2, 0, 0.7], [0.4, 0.3, 0.2, 0.1]])
     ),
     "histogram": tables(False, False),
@@ -64,7 +64,7 @@ def brute_force(group, allowed):
     else:
         nodes, weights = np.polynomial.legendre.leggauss(8)
         x = (np.arange(-80, 80, 0.25)[:, None] + (1 + nodes) / 8).ravel()
-        atoms = group.grid.cells.lo[group.grid.is_atom] if isinstance(group, Tables) else []
+        atoms = group.grid.cells.lo[group.grid.is_atom] if isinstance(group, Histograms) else []
         x, weights = np.r_[x, atoms], np.r_[np.tile(weights / 8, 640), np.ones(len(atoms))]
     return x, np.exp(group.log_density(x)) * weights * allowed.contains(x)
 

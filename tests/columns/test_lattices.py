@@ -270,13 +270,13 @@ def test_nanoseconds_keep_their_resolution():
 
 @pytest.mark.filterwarnings("ignore:.*code for a missing value")
 @pytest.mark.parametrize("teams", [["a", "b", "c"], [3, 4, 5]], ids=["text", "numbers"])
-@pytest.mark.parametrize(("wild", "n_wild"), [(999999, 1), (-1e9, 2), (5000, 30)])
+@pytest.mark.parametrize(("outlying", "n_outlying"), [(999999, 1), (-1e9, 2), (5000, 30)])
 @pytest.mark.parametrize("digits", [0, 9])
-def test_a_wild_value_stays_in_its_own_group(Density, teams, wild, n_wild, digits):
+def test_a_outlying_value_stays_in_its_own_group(Density, teams, outlying, n_outlying, digits):
     rng = np.random.default_rng(0)
     hours = rng.normal(40, 5, 1000).round(digits)
     table = pd.DataFrame({"team": rng.choice(teams, 1000), "hours": hours})
-    table.loc[: n_wild - 1, ["team", "hours"]] = teams[0], wild
+    table.loc[: n_outlying - 1, ["team", "hours"]] = teams[0], outlying
     model = Density(n_estimators=3, random_state=0).fit(table)
     means = table.groupby("team")["hours"].mean()
     assert_allclose(model.expectation("hours", by="team"), means, rtol=0.05)

@@ -21,7 +21,7 @@ AWKWARD = {
     "numbered categories": np.c_[BASE, CLUSTER + 1, rng.choice([3, 10, 500], 300)],
     "negative integers": np.round(BASE * 100),
     "huge and tiny": BASE * [1e90, 1e-90],
-    "one wild value": np.r_[BASE, [[1e15, -1e9]]],
+    "one outlying value": np.r_[BASE, [[1e15, -1e9]]],
     "rounding noise": np.c_[BASE.round(1), (BASE[:, 0].round(1) + 0.1) - BASE[:, 1].round(1)],
     "adjacent doubles": np.c_[BASE, 1.1 + CLUSTER * 2.0**-52],
 }
@@ -200,9 +200,9 @@ def test_a_mask_is_not_taken_for_positions():
         )
 
 
-@pytest.mark.parametrize(("n_rows", "wild"), [(70, 1e30), (300, 999_999)])
-def test_one_wild_value_leaves_the_bulk_as_it_is(Density, n_rows, wild):
+@pytest.mark.parametrize(("n_rows", "outlying"), [(70, 1e30), (300, 999_999)])
+def test_one_outlying_value_leaves_the_bulk_as_it_is(Density, n_rows, outlying):
     X = np.random.default_rng(0).normal(size=(n_rows, 2))
-    X[0, 0] = wild
+    X[0, 0] = outlying
     model = Density(random_state=0).fit(X)
     assert model.probability({0: pd.Interval(-10, 10)}) > 1 - 6 / n_rows

@@ -92,7 +92,7 @@ def test_twins_of_training_rows_are_no_drift():
         ("price", np.nan, "holes", 0.25),
         ("price", 1e6, "distribution", 0.25),
     ],
-    ids=["unlinked", "stuck", "stray", "new label", "holes", "wild"],
+    ids=["unlinked", "stuck", "stray", "new label", "holes", "outlying"],
 )
 def test_a_fault_is_found_in_its_column_alone_with_its_size(model, column, cells, test, size):
     found = model.drift(NEW.assign(**{column: NEW[column].mask(IS_HIT, cells)}))

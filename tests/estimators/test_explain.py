@@ -63,9 +63,9 @@ def test_a_classifier_explains_its_predicted_class_or_another(classifier):
         SPNDensityEstimator(structure="learnspn"),
         MSPNDensityEstimator(structure="forest", n_estimators=4),
     ],
-    ids=["mixture", "one circuit and voters", "learnspn", "forest"],
+    ids=["mixture", "one circuit and supervised forest", "learnspn", "forest"],
 )
-def test_a_regressor_is_exact_with_wild_values_and_holes_that_tell(estimator):
+def test_a_regressor_is_exact_with_outlying_values_and_holes_that_tell(estimator):
     X = FEATURES.assign(age=FEATURES["age"].where(FEATURES.index != 3, 10**7))
     y = FEATURES["age"] / 10 + 5 * FEATURES["income"].isna()
     model = SPNRegressor(estimator, calibrate=False, random_state=0).fit(X, y)

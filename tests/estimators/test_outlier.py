@@ -177,7 +177,7 @@ def test_the_detector_finds_anomalies_that_it_was_trained_on():
     assert (detector.predict(X) == -1).sum() == 50
 
 
-def test_a_wild_training_value_does_not_blind_the_detector():
+def test_a_outlying_training_value_does_not_blind_the_detector():
     X = np.random.default_rng(0).normal(size=(500, 2))
     X[0, 0] = 999_999
     detector = SPNOutlierDetector(random_state=0).fit(X)

@@ -41,7 +41,7 @@ def test_holes_are_summed_out_and_cells_are_given_the_rest():
     assert_allclose(mixture.cell_log_densities(rows), cells, atol=1e-8)
 
 
-def test_the_noise_is_learned_through_holes_and_wild_values():
+def test_the_noise_is_learned_through_holes_and_outlying_values():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2000, 1)) + 0.1 * rng.normal(size=(2000, 6))
     X[rng.random(X.shape) < 0.3], X[:3, 0] = np.nan, [1e6, -1e9, 1e30]

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skspn import MSPNDensityEstimator, SPNDensityEstimator
 from skspn.circuit import Circuit, GraphCircuit
 from skspn.circuit._grid import Grid
-from skspn.circuit._leaves import Tables
+from skspn.circuit._leaves import Histograms
 from skspn.datasets import make_mixed_table
 from skspn.learn import Bins, Dataset, leaf_models
 from skspn.learn._binning import MISSING_BIN
@@ -29,7 +29,7 @@ def relaxation(codes, depth=2):
 
 def rounded(relaxed, regions):
     masses = relaxed._log_leaves().detach().double().exp().numpy().reshape(len(regions), 3, -1, 3)
-    groups = [Tables(j, Grid.of_labels(3), masses[j, :, r].T) for j, r in enumerate(regions)]
+    groups = [Histograms(j, Grid.of_labels(3), masses[j, :, r].T) for j, r in enumerate(regions)]
     graph = _assemble(relaxed.sum_weights(), np.array(regions)).graph()
     circuit = Circuit([GraphCircuit(graph, groups)])
     return SPNDensityEstimator.from_circuit(circuit)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from skspn import SPNDensityEstimator
 from skspn.learn.latent_tree._chow_liu import maximum_tree, pairwise_information
-from skspn.learn.latent_tree._learner import TreeTables, _Trainer, first_counts
+from skspn.learn.latent_tree._learner import LatentArrays, _Trainer, first_counts
 from skspn.learn.latent_tree._propagation import expected_counts, log_probabilities
 from skspn.learn.leaves._models import leaf_models
 from tests.learn.test_splitters import dataset
@@ -42,7 +42,7 @@ def test_tree_messages_give_the_circuits_own_likelihoods_and_counts():
     scores = log_probabilities(tree, model, trainer._cells)
     assert_allclose(scores, circuit.log_evidence(data.values.T, {}), rtol=1e-5)
     rows, weights = np.arange(len(data)), data.weights.astype(np.float32)
-    counts = TreeTables(*expected_counts(tree, model, trainer._cells, rows, weights))
+    counts = LatentArrays(*expected_counts(tree, model, trainer._cells, rows, weights))
     edges, *leaves = circuit.statistics(data.values.T, data.weights, circuit)
     transitions = counts.transitions[tree.order[::-1]]
     assert_allclose(transitions.ravel()[: len(edges)], edges, rtol=1e-4)

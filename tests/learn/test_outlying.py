@@ -1,4 +1,4 @@
-"""A wild value moves the mean of its own group and no other, however the model is learned."""
+"""An outlying value moves the mean of its own group and no other, however the model is learned."""
 
 import dask.dataframe as dd
 import numpy as np
@@ -13,13 +13,13 @@ from skspn.model import _training
 pytestmark = pytest.mark.filterwarnings("ignore:.*code for a missing value")
 
 
-def staff(seed, wild=None, n_rows=600):
+def staff(seed, outlying=None, n_rows=600):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {"team": rng.choice(list("abc"), n_rows), "hours": rng.normal(40, 5, n_rows)}
     )
-    if wild:
-        table.loc[0] = "a", wild
+    if outlying:
+        table.loc[0] = "a", outlying
     return table
 
 
@@ -29,11 +29,11 @@ def assert_has_the_means(model, *tables):
 
 
 @pytest.mark.parametrize(
-    ("structure", "wild"),
+    ("structure", "outlying"),
     [("auto", 1e8), ("forest", 1e8), ("learnspn", -1e6), ("latent_tree", 1e12)],
 )
-def test_every_structure_and_update(Density, structure, wild):
-    first, clean, second = staff(0, wild), staff(1), staff(2, wild)
+def test_every_structure_and_update(Density, structure, outlying):
+    first, clean, second = staff(0, outlying), staff(1), staff(2, outlying)
     model = Density(structure=structure, random_state=0).fit(first)
     assert_has_the_means(model, first)
     assert_has_the_means(model.partial_fit(clean), first, clean)
@@ -58,7 +58,7 @@ def test_a_value_that_first_comes_in_an_update_counts_as_missing(Density, method
     assert_has_the_means(model, staff(1))
 
 
-def test_a_wild_target_leaves_other_predictions_alone():
+def test_an_outlying_target_leaves_other_predictions_alone():
     table = staff(0, 1e8)
     regressor = SPNRegressor(random_state=0).fit(table[["team"]], table["hours"])
     assert_allclose(regressor.predict(pd.DataFrame({"team": ["b", "c"]})), 40, rtol=0.05)

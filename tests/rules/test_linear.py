@@ -78,7 +78,7 @@ def test_a_weighted_sum_is_solved_for_its_finest_term(rng):
         assert rows.eval("elapsed == 60 * minutes + seconds").all()
 
 
-def test_factors_are_found_through_rounding_and_wild_errors(rng):
+def test_factors_are_found_through_rounding_and_outlying_errors(rng):
     table = pd.DataFrame(rng.lognormal(3, 0.6, (N, 3)).round(2), columns=["net", "tip", "other"])
     table["gross"] = (1.19 * table["net"] + table["tip"] + 2.5).round(2)
     table.loc[:1, "gross"], table.loc[2:3, "net"] = 0, 99_999

@@ -266,7 +266,7 @@ def first(value):
         ("mixture", "compact_tables", "levels", lambda a: a[:, 1:], "levels must be uint8"),
         ("mixture", "folds", "scale", first(0), "scale must be positive"),
         ("detector", "reference", "shares", lambda a: a[1:], "shares must be float64 of shape"),
-        ("voting", "voters", "weight", lambda _: 2, "weight must be in range"),
+        ("voting", "supervised", "weight", lambda _: 2, "weight must be in range"),
         ("mspn", "interval_set", "lo", np.flip, "sorted and disjoint"),
         ("mspn", "grid", "decay", np.zeros_like, "endless cell must decay"),
         ("mspn", "schema", "columns", lambda columns: columns[::-1], "other grids"),

@@ -192,7 +192,7 @@ def test_drift_gives_the_same_results(models, reloaded):
     assert_same_results(models["mixture"], reloaded(models["mixture"]), TABLE[:40], "drift")
 
 
-def test_cell_tests_and_voters_give_the_same_results(reloaded):
+def test_cell_tests_and_supervised_give_the_same_results(reloaded):
     trees = skspn.MSPNDensityEstimator(structure="forest", n_estimators=2, random_state=0)
     for model, y, methods in (
         (

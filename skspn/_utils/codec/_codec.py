@@ -35,7 +35,8 @@ class UnknownValueError(TypeError):
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)
-        self.value, self.path = value, list[str]()
+        self.value = value
+        self.path = list[str]()
 
 
 def attributes(*names: str) -> Callable[[Any], Fields]:

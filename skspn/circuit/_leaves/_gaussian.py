@@ -45,8 +45,10 @@ class Gaussians(Leaves):
         """Use panels that are at most two deviations wide."""
         lo, hi = self._windows(allowed)
         std = self.std[:, None]
-        start, length = self.mean[:, None] + std * lo, std * (hi - lo)
-        start, length = start[length > 0][:, None], length[length > 0][:, None]
+        start = self.mean[:, None] + std * lo
+        length = std * (hi - lo)
+        start = start[length > 0][:, None]
+        length = length[length > 0][:, None]
         # Edges on multiples of a power of two are shared by leaves of like width.
         spacing = 2 ** np.floor(np.log2(length / 9))
         edges = np.unique((np.floor(start / spacing) + np.arange(20)) * spacing)
@@ -57,7 +59,8 @@ class Gaussians(Leaves):
 
     def in_units_of(self, start: Gaussians, statistics: Array) -> Array:
         n, first, second = statistics.T
-        shift, scale = (self.mean - start.mean) / start.std, self.std / start.std
+        shift = (self.mean - start.mean) / start.std
+        scale = self.std / start.std
         squares = shift**2 * n + 2 * shift * scale * first + scale**2 * second
         return np.column_stack([n, shift * n + scale * first, squares])
 
@@ -77,7 +80,8 @@ class Gaussians(Leaves):
         positives("std", self.std, len(reals("mean", self.mean, None)))
 
     def _part_log_mass(self, parts: IntervalSet) -> Array:
-        lo, hi = self._standardise(parts.lo), self._standardise(parts.hi)
+        lo = self._standardise(parts.lo)
+        hi = self._standardise(parts.hi)
         lo, hi, _ = _mirrored(lo, hi)
         upper = log_ndtr(hi)
         log_mass = upper + np.log(-np.expm1(np.minimum(log_ndtr(lo) - upper, 0)))
@@ -85,7 +89,8 @@ class Gaussians(Leaves):
         width = np.minimum(parts.width / self.std[:, None], 1)
         middle = hi - width / 2
         narrow = width * np.maximum(-middle, 1) < 1e-3
-        width, middle = width[narrow], middle[narrow]
+        width = width[narrow]
+        middle = middle[narrow]
         curvature = np.log1p((middle**2 - 1) * width**2 / 24)
         log_mass[narrow] = np.log(width / np.sqrt(2 * np.pi)) - middle**2 / 2 + curvature
         return log_mass
@@ -102,7 +107,8 @@ class Gaussians(Leaves):
         return self.mean[:, None] + std * mean, std**2 * variance
 
     def _part_quantile(self, leaf: Array, parts: IntervalSet, q: Array) -> Array:
-        mean, std = self.mean[leaf], self.std[leaf]
+        mean = self.mean[leaf]
+        std = self.std[leaf]
         lo, hi, sign = _mirrored(_standard(parts.lo, mean, std), _standard(parts.hi, mean, std))
         q = np.clip(np.where(sign < 0, 1 - q, q), np.finfo(float).tiny, 1 - 1e-16)
         log_cdf = np.logaddexp(np.log1p(-q) + log_ndtr(lo), np.log(q) + log_ndtr(hi))
@@ -113,7 +119,8 @@ class Gaussians(Leaves):
 
     def _windows(self, parts: IntervalSet) -> tuple[Array, Array]:
         """Return the stretch of each part, in standard units, that holds all of its mass."""
-        lo, hi = self._standardise(parts.lo), self._standardise(parts.hi)
+        lo = self._standardise(parts.lo)
+        hi = self._standardise(parts.hi)
         reach = np.hypot(np.clip(0, lo, hi), np.sqrt(2 * _NEGLIGIBLE))
         return np.maximum(lo, -reach), np.minimum(hi, reach)
 

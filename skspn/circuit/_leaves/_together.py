@@ -9,7 +9,7 @@ import numpy as np
 from skspn._utils import Array
 from skspn.circuit._interval_set import IntervalSet
 from skspn.circuit._leaves._base import PANEL_NODES, Leaves, gauss_legendre
-from skspn.circuit._leaves._table import Tables
+from skspn.circuit._leaves._histogram import Histograms
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Together:
     """The leaves of `smooth`, and then those of `cells`, which has one for each cell of a grid."""
 
     smooth: Leaves
-    cells: Tables
+    cells: Histograms
 
     def __len__(self) -> int:
         return len(self.smooth) + len(self.cells)
@@ -36,7 +36,8 @@ class Together:
         return np.hstack([self.smooth.moments(allowed), self.cells.moments(allowed)])
 
     def quantile(self, leaf: Array, q: Array, allowed: IntervalSet) -> Array:
-        x, ours = np.empty(len(leaf)), leaf < len(self.smooth)
+        x = np.empty(len(leaf))
+        ours = leaf < len(self.smooth)
         x[ours] = self.smooth.quantile(leaf[ours], q[ours], allowed)
         x[~ours] = self.cells.quantile(leaf[~ours] - len(self.smooth), q[~ours], allowed)
         return x

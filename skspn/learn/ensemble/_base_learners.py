@@ -63,8 +63,10 @@ class Plan:
     @classmethod
     def of(cls, data: Dataset, settings: Settings) -> Plan:
         """Size the learners of a structure to these rows."""
-        n_members, has_rows = settings.n_members, data.weights.sum() >= _MIN_ROWS
-        n_graphs, has_forest = n_members or 1, False
+        n_members = settings.n_members
+        has_rows = data.weights.sum() >= _MIN_ROWS
+        n_graphs = n_members or 1
+        has_forest = False
         holes = np.average(np.isnan(data.values).mean(axis=0), weights=data.weights)
         effort = 1 + min(holes / _MANY_HOLES, _FEW_ROWS / len(data), 1)
         if settings.structure == FOREST:
@@ -74,11 +76,12 @@ class Plan:
             has_forest = bool(data.n_cells.max() > 2) and n_members != 1
             n_graphs = n_members - has_forest if n_members else round(effort * _N_GRAPHS)
         models = leaf_models(data, settings.leaves, settings.alpha, compact=n_graphs > 1)
-        graphs, forest = STRUCTURES[settings.structure](data, settings, models), None
+        graphs = STRUCTURES[settings.structure](data, settings, models)
+        forest = None
         n_circuits = n_graphs
         if has_forest:
             n_trees = None if graphs else n_members
-            tables = table_models(data, settings) if settings.leaves == "parametric" else models
+            tables = grid_models(data, settings) if settings.leaves == "parametric" else models
             forest = ForestLearner.sized(data, tables, settings.min_samples_leaf, n_trees, effort)
             n_circuits = n_graphs or forest.n_trees
         # One learner's few circuits have nothing to be weighed against, and learn from all rows.
@@ -131,7 +134,7 @@ STRUCTURES: dict[str, Callable[[Dataset, Settings, list[LeafModel]], BaseLearner
 }
 
 
-def table_models(data: Dataset, settings: Settings) -> list[LeafModel]:
+def grid_models(data: Dataset, settings: Settings) -> list[LeafModel]:
     """Return the models of a forest's marginals, which are never parametric."""
     kind = "histogram" if settings.leaves == "parametric" else settings.leaves
     return leaf_models(data, kind, settings.alpha)

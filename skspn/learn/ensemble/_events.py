@@ -32,7 +32,8 @@ class Events(NamedTuple):
     @classmethod
     def draw(cls, data: Dataset, pairs: PairwiseMarginals, rng: np.random.Generator) -> Events:
         """Choose the columns evenly, and each one's bin by its share of the rows."""
-        binning, start = pairs.binning(data.columns), pairs.start
+        binning = pairs.binning(data.columns)
+        start = pairs.start
         columns = rng.random((_N_EVENTS, len(binning))).argsort(axis=1)[:, :_MAX_COLUMNS]
         below = np.append(0, np.cumsum(pairs.counts.diagonal()))
         ranks = rng.uniform(below[start[columns]], below[start[columns + 1]])

@@ -38,7 +38,7 @@ class Choice(NamedTuple):
 
 
 class Ensemble(NamedTuple):
-    """A mixture of the tame rows, and its `folds` if each has members that lack it."""
+    """A mixture of the inlying rows, and its `folds` if each has members that lack it."""
 
     circuit: Circuit
     outlying: OutlyingRows | None
@@ -56,15 +56,17 @@ def learn_ensemble(
     run: Runner,
 ) -> Ensemble:
     """Try each learner of graphs on the first fold, and spend the other members where they pay."""
-    tame, outlying = data, OutlyingRows.find(data, settings.alpha)
+    inlying = data
+    outlying = OutlyingRows.find(data, settings.alpha)
     if outlying:
-        tame = data.reweighted(data.weights * (outlying.kinds(data.values.T) == 0))
-        pairs = pairs.recount(tame.cells, tame.weights)
-    plan, events = Plan.of(tame, settings), Events.draw(tame, pairs, rng)
+        inlying = data.reweighted(data.weights * (outlying.kinds(data.values.T) == 0))
+        pairs = pairs.recount(inlying.cells, inlying.weights)
+    plan = Plan.of(inlying, settings)
+    events = Events.draw(inlying, pairs, rng)
     folds = Folds.draw(data.columns, rng)
     if outlying:
         outlying = outlying.recounted(data.columns, Rows.of(data), folds)
-    splits = split_rows(tame, folds if plan.needs_folds else None, rng)
+    splits = split_rows(inlying, folds if plan.needs_folds else None, rng)
     has_folds = len(splits) > 1
 
     def fit(tasks: list[_Task]) -> list[Member]:
@@ -77,14 +79,15 @@ def learn_ensemble(
     members = kept + fit(tasks)
     weights = member_weights(members, events) if has_folds else even_weights(members)
 
-    by_fold, fold_of = {}, np.array([member.fold for member in members])
+    by_fold = {}
+    fold_of = np.array([member.fold for member in members])
     for fold in np.unique(fold_of).tolist():
         circuits = [member.circuit for member in members if member.fold == fold]
         by_fold[fold] = mix(circuits, weights[fold_of == fold])
     is_complete = len(by_fold) == N_FOLDS and len(members) == len(kept) + len(tasks)
     circuit = mix(list(by_fold.values()), np.ones(len(by_fold)))
     if any(member.learner == FOREST for member in members):
-        circuit = raked(circuit, pairs, tame)
+        circuit = raked(circuit, pairs, inlying)
 
     score = _held_out_score(by_fold, outlying, data, folds) if has_folds else np.nan
     choices = _choices(plan, trials, members, weights)
@@ -126,7 +129,8 @@ def _held_out_score(
     held_out = folds.deal(data.values.T, data.weights, data.importance)
 
     def total(fold: int) -> float:
-        circuit, rows = by_fold[fold], data.reweighted(held_out[fold])
+        circuit = by_fold[fold]
+        rows = data.reweighted(held_out[fold])
         if outlying:
             circuit = outlying.without(fold).join(circuit, data.columns)
         return float(rows.weights @ log_evidence(circuit, rows.values.T))

@@ -32,7 +32,8 @@ class Member(NamedTuple):
     ) -> Member:
         """Learn from the split, and ask the circuit about the rest."""
         component, n_epochs = learner(split, rng)
-        circuit, answers = Circuit([component]), (np.empty(0), np.empty(0))
+        circuit = Circuit([component])
+        answers = (np.empty(0), np.empty(0))
         if len(split.held_out):
             answers = log_evidence(circuit, split.held_out.values.T), events.probabilities(circuit)
         return cls(name, split, circuit, n_epochs, *answers)

@@ -10,7 +10,7 @@ import numpy as np
 from skspn._utils import Array, Jobs, spawn
 from skspn.circuit import Forest
 from skspn.learn._data import Dataset
-from skspn.learn.ensemble._base_learners import Settings, table_models
+from skspn.learn.ensemble._base_learners import Settings, grid_models
 from skspn.learn.ensemble._splits import Split, share_out
 from skspn.learn.forest import ForestLearner
 
@@ -26,7 +26,7 @@ def supervised_forests(
     n_jobs: int | None,
 ) -> list[Forest]:
     """Return each split's trees. On the first, leaves grow while that lowers the Brier score."""
-    learner = ForestLearner.voting(data, table_models(data, settings), settings.min_samples_leaf)
+    learner = ForestLearner.voting(data, grid_models(data, settings), settings.min_samples_leaf)
     (first, n_first), *others = share_out(learner.n_trees, splits)
 
     def grow(learner: ForestLearner, split: Split, n_trees: int) -> partial[Forest]:

@@ -31,7 +31,8 @@ _Loss = Callable[[Array], float]
 
 def member_weights(members: Sequence[Member], events: Events) -> Array:
     """Return each member's weight. The folds get equal shares, and so do a learner's members."""
-    of_rows, of_events = _log_loss(members), _chi_squared(members, events)
+    of_rows = _log_loss(members)
+    of_events = _chi_squared(members, events)
     n_rows = members[0].split.train.weights.sum() + members[0].split.held_out.weights.sum()
     weight = _EVENTS_WEIGHT + n_rows / _ROWS_AN_EVENTS_WEIGHT
     prior = _PRIOR_ROWS + weight * _PRIOR_EVENTS
@@ -49,7 +50,8 @@ def even_weights(members: Sequence[Member]) -> Array:
 
 
 def _log_loss(members: Sequence[Member]) -> _Loss:
-    splits, blocks = {member.fold: member.split for member in members}, []
+    splits = {member.fold: member.split for member in members}
+    blocks = []
     for fold, split in splits.items():
         unasked = np.full(len(split.held_out), -np.inf)
         blocks.append([m.log_densities if m.fold == fold else unasked for m in members])
@@ -88,7 +90,8 @@ def _best(loss: _Loss, members: Sequence[Member], prior: float) -> Array:
         weights = softmax(logits)
         return loss(_mixing(members, weights[learner])) - prior * np.log(weights).sum()
 
-    bounds, options = [(-_MAX_LOGIT, _MAX_LOGIT)] * len(names), {"eps": _GRADIENT_STEP}
+    bounds = [(-_MAX_LOGIT, _MAX_LOGIT)] * len(names)
+    options = {"eps": _GRADIENT_STEP}
     logits = minimize(penalised, np.zeros(len(names)), bounds=bounds, options=options).x
     return _mixing(members, softmax(logits)[learner]).mean(axis=0)
 

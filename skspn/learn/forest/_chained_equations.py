@@ -40,7 +40,8 @@ def completions(data: Dataset, n: int, rng: np.random.Generator) -> list[Complet
     """Return the rows with their holes filled in `n` ways; only themselves if they have none."""
     if not data.has_missing.any():
         return [Completion(data, {})]
-    chain, found = _Chain(_divided(data), rng), []
+    chain = _Chain(_divided(data), rng)
+    found = []
     for sweep in range(_BURN_IN + n):
         for j in rng.permutation(list(chain.holes)).tolist():
             checkpoint()
@@ -56,7 +57,8 @@ def _divided(data: Dataset) -> Dataset:
     repeats = data.cases * is_holed
     copies = np.maximum(repeats * min(_MAX_COPIES / repeats.sum(), 1), 1).astype(np.intp)
     rows = np.repeat(np.arange(len(data)), copies)
-    values, cells = data.values.take(rows, axis=1), data.cells.take(rows, axis=1)
+    values = data.values.take(rows, axis=1)
+    cells = data.cells.take(rows, axis=1)
     weights = (data.weights / copies)[rows]
     divided = Dataset(data.columns, values, cells, weights, data.importance[rows])
     return divided.reweighted(weights)  # which sorts them
@@ -83,7 +85,8 @@ class _Chain:
 
     def completion(self) -> Completion:
         """Return a copy of the rows as they are now."""
-        values, cells = self.rows.values.copy(), self.rows.cells[:-1].copy()
+        values = self.rows.values.copy()
+        cells = self.rows.cells[:-1].copy()
         return Completion(replace(self.data, values=values, cells=cells), self.holes)
 
     def redraw(self, j: int) -> None:
@@ -103,18 +106,18 @@ class _Chain:
         tree = grow_tree(DataView(rows), weights, donors, _LEAF_DONORS, key, target)
 
         holes = np.flatnonzero(self.holes[j])
-        leaves, below = (
-            leaves_of(tree, rows.cells, holes),
-            np.append(0, weights[tree.order].cumsum()),
-        )
+        leaves = leaves_of(tree, rows.cells, holes)
+        below = np.append(0, weights[tree.order].cumsum())
         at = np.searchsorted(below, rng.uniform(below[tree.begin[leaves]], below[tree.end[leaves]]))
         chosen = tree.order[np.clip(at - 1, tree.begin[leaves], tree.end[leaves] - 1)]
-        rows.cells[j, holes], rows.values[j, holes] = rows.cells[j, chosen], rows.values[j, chosen]
+        rows.cells[j, holes] = rows.cells[j, chosen]
+        rows.values[j, holes] = rows.values[j, chosen]
         self.is_complete[j] = True
 
     def _trend(self, y: Array, features: Array, seen: Array) -> Array:
         """Return the quantile of each row's prediction by a ridge regression on the rows `seen`."""
-        cells, weights = self.rows.cells, self.data.weights[seen]
+        cells = self.rows.cells
+        weights = self.data.weights[seen]
         design = np.hstack([self.scores[k][cells[k, seen]] for k in features])
         design -= np.average(design, axis=0, weights=weights)
         gram = design.T * weights @ design
@@ -144,7 +147,7 @@ class _Chain:
 def _scores(data: Dataset, j: int) -> Array:
     """Return centred features for each cell of a column, and zeros for a missing one.
 
-    A number or an ordered label has its normal score, which no wild value can stretch.
+    A number or an ordered label has its normal score, which no outlying value can stretch.
     """
     counts = data.counts(j)
     shares = counts / (counts.sum() or 1)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._utils import Array, checkpoint, map_threads, spare_threads, spawn
-from skspn.circuit import Forest, Trees, join_trees, starts
+from skspn.circuit import Forest, ForestArrays, join_trees, starts
 from skspn.learn._data import Dataset
 from skspn.learn._folds import N_FOLDS
 from skspn.learn.forest._chained_equations import Completion
 from skspn.learn.forest._tree import WHOLE_ROW, Partition, Target, grow_tree
-from skspn.learn.forest._uniforms import fit_pieces
+from skspn.learn.forest._uniforms import fit_uniforms
 from skspn.learn.leaves import LeafModel
 
 # Smaller leaves keep more of each effect, but copy their rows and predict new ones worse.
@@ -24,12 +24,12 @@ _ROWS_A_LEAF = 1.45  # the mean size of a leaf, over its least
 # leaves, those get more rows.
 _MAX_PRODUCTS, _MAX_LEAVES, _TREES_RANGE = 12_000, 700_000, (4, 40)
 # Trees that vote need company more than small leaves, so on a large table their leaves grow.
-_VOTING_PRODUCTS, _VOTERS_RANGE, _LEAST_PRODUCTS = 40_000, (8, 32), 500
+_VOTING_PRODUCTS, _SUPERVISED_TREES_RANGE, _LEAST_PRODUCTS = 40_000, (8, 32), 500
 _ANCESTOR_ALPHAS, _MARGINAL_ALPHAS = 2, 0.1  # pseudo-rows of a leaf, in units of `alpha`
 # The more rows, the sooner blurring exceeds sampling error, so a share of each number stays exact.
 _MOST_KEPT, _MANY_ROWS = 0.4, 100_000
 _MAX_FACTOR = 4  # by which calibration changes a cell; more would feed the tails
-_LEAST_OBSERVED = 1e-6  # keeps the pieces of a leaf that has no observed row
+_LEAST_OBSERVED = 1e-6  # keeps the uniforms of a leaf that has no observed row
 
 
 class Smoothing(NamedTuple):
@@ -61,7 +61,8 @@ class ForestLearner:
 
         `effort` multiplies the number of trees that they would get.
         """
-        total, n_columns = data.cases.sum() / _ROWS_A_LEAF, len(data.columns)
+        total = data.cases.sum() / _ROWS_A_LEAF
+        n_columns = len(data.columns)
         if min_samples_leaf is None:
             min_samples_leaf = _MIN_SAMPLES_LEAF
             affordable = _MAX_LEAVES / _TREES_RANGE[0] / n_columns
@@ -78,7 +79,7 @@ class ForestLearner:
     ) -> ForestLearner:
         """Return the learner of trees that are to vote on a target."""
         budget = min(_VOTING_PRODUCTS, _MAX_LEAVES / len(data.columns))
-        n_trees = int(np.clip(budget / min(_LEAST_PRODUCTS, len(data)), *_VOTERS_RANGE))
+        n_trees = int(np.clip(budget / min(_LEAST_PRODUCTS, len(data)), *_SUPERVISED_TREES_RANGE))
         if min_samples_leaf is None and len(data) > (affordable := budget / n_trees):
             min_samples_leaf = max(_MIN_SAMPLES_LEAF, data.cases.sum() / _ROWS_A_LEAF / affordable)
         return cls.sized(data, models, min_samples_leaf, n_trees - n_trees % N_FOLDS)
@@ -105,31 +106,40 @@ class ForestLearner:
 
     def _tree(
         self, table: Completion, below: Array, target: int | None, rng: np.random.Generator
-    ) -> Trees:
+    ) -> ForestArrays:
         checkpoint()
         data, aim = table.data, WHOLE_ROW
         if target is not None:
             others = np.delete(np.arange(len(data.columns)), target)
             aim = Target(data.values[target], not data.is_number[target], others)
-        order, key = rng.permutation(len(data)), rng.integers(2**64, dtype=np.uint64)
+        order = rng.permutation(len(data))
+        key = rng.integers(2**64, dtype=np.uint64)
         tree = grow_tree(data.view, data.weights, order, self.min_samples_leaf, key, aim)
-        leaves, child = np.flatnonzero(tree.column < 0), tree.child.copy()
+        leaves = np.flatnonzero(tree.column < 0)
+        child = tree.child.copy()
         child[leaves] = np.arange(len(leaves))
         offset = starts(data.n_cells + 1)
         spread = 1 - _MOST_KEPT * min(data.weights.sum() / _MANY_ROWS, 1)
         alpha = self.models[0].alpha
         smoothing = Smoothing(_ANCESTOR_ALPHAS * alpha, _MARGINAL_ALPHAS * alpha, spread)
-        start, pieces = fit_pieces(data.view, data.weights, tree, leaves, below, offset, smoothing)
-        low, high, first, last = (x.astype(np.uint16) for x in (tree.low, tree.high, *pieces.T[:2]))
-        scale = _observed(table, tree, leaves).ravel() / np.add.reduceat(pieces[:, 2], start[:-1])
-        share = pieces[:, 2] * np.repeat(scale.astype(np.float32), np.diff(start))
+        start, uniforms = fit_uniforms(
+            data.view, data.weights, tree, leaves, below, offset, smoothing
+        )
+        low, high, first, last = (
+            x.astype(np.uint16) for x in (tree.low, tree.high, *uniforms.T[:2])
+        )
+        scale = _observed(table, tree, leaves).ravel() / np.add.reduceat(uniforms[:, 2], start[:-1])
+        share = uniforms[:, 2] * np.repeat(scale.astype(np.float32), np.diff(start))
         nodes = tree.column.copy(), low, high, child
-        return Trees(np.zeros(1, np.int64), *nodes, tree.weight[leaves], start, first, last, share)
+        return ForestArrays(
+            np.zeros(1, np.int64), *nodes, tree.weight[leaves], start, first, last, share
+        )
 
 
 def _observed(table: Completion, tree: Partition, leaves: Array) -> Array:
     """Return the share of each leaf's rows that have each column."""
-    shares, by_row = np.ones((len(leaves), len(table.data.columns))), np.argsort(tree.begin[leaves])
+    shares = np.ones((len(leaves), len(table.data.columns)))
+    by_row = np.argsort(tree.begin[leaves])
     for j, holes in table.holes.items():
         weights = (table.data.weights * ~holes)[tree.order]
         totals = np.add.reduceat(weights, tree.begin[leaves[by_row]])

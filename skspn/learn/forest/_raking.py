@@ -31,7 +31,8 @@ _BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product t
 def raked(circuit: Circuit, pairs: PairwiseMarginals, data: Dataset) -> Circuit:
     """Return the circuit with new weights in its last component, which is a forest."""
     binning = pairs.binning(data.columns)
-    (*graphs, forest), weight = circuit.components, circuit.weights[-1]
+    *graphs, forest = circuit.components
+    weight = circuit.weights[-1]
     assert isinstance(forest, Forest)
     others = sum(w * graph.pair_probabilities(binning) for graph, w in zip(graphs, circuit.weights))
     shares = np.vstack([forest.bin_factors(j, *binned) for j, binned in binning.items()]).T

@@ -14,7 +14,7 @@ from skspn.learn.forest._growth import grow
 
 
 class Partition(NamedTuple):
-    """A tree's nodes, as in `Trees`. Node i has the rows ``order[begin[i]:end[i]]``.
+    """A tree's nodes, as in `ForestArrays`. Node i has the rows ``order[begin[i]:end[i]]``.
 
     Its `size` is their effective number.
     """
@@ -53,7 +53,8 @@ def grow_tree(
 
 def leaves_of(tree: Partition, cells: Array, rows: Array) -> Array:
     """Return the node at which each of these rows ends."""
-    leaves, moving = np.zeros(len(rows), np.int64), np.arange(len(rows))
+    leaves = np.zeros(len(rows), np.int64)
+    moving = np.arange(len(rows))
     while len(moving := moving[tree.column[leaves[moving]] >= 0]):
         node = leaves[moving]
         cell = cells[tree.column[node], rows[moving]]

@@ -2,7 +2,7 @@ from skspn._utils import Array
 from skspn.learn._binning import DataView
 from skspn.learn.forest._tree import Partition
 
-def fit_pieces(
+def fit_uniforms(
     data: DataView,
     weights: Array,
     partition: Partition,

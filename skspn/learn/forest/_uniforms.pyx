@@ -1,4 +1,4 @@
-"""The leaves of a density tree, each as a few pieces of its column's marginal.
+"""The leaves of a density tree, each a mixture of uniforms over its column's ranks.
 
 A leaf has only a few rows. A value that is common nearby stays as it is, and the other numbers are
 spread over ranges of ranks with their mean and variance, so that no trend is flattened. Pseudo-rows
@@ -15,7 +15,7 @@ from skspn._utils._runtime cimport spend
 from skspn.learn._binning cimport DataView
 from skspn.learn.forest._growth cimport PartitionView
 
-from skspn.circuit import most_pieces
+from skspn.circuit import most_uniforms
 
 # The ancestor is the nearest with so many rows, of which at most so many are read.
 cdef const int ANCESTOR_ROWS = 50
@@ -39,32 +39,32 @@ cdef struct Moments:
     double weight, total, squares
 
 
-def fit_pieces(
+def fit_uniforms(
     DataView data, weights, partition, const int64_t[::1] leaves, below, offset, smoothing
 ):
-    """Return where each leaf's pieces start, and a row (first, last, share) for each piece.
+    """Return where each leaf's uniforms start, and a row (first, last, share) for each uniform.
 
     `below` holds the marginal's mass below each cell, with column j from ``offset[j]`` on.
     """
-    cdef _Pieces pieces = _Pieces(data, weights, partition, below, offset, smoothing)
-    cdef Py_ssize_t n_columns = len(data.cells), room = most_pieces(len(below)) + 8 * n_columns
+    cdef _Uniforms uniforms = _Uniforms(data, weights, partition, below, offset, smoothing)
+    cdef Py_ssize_t n_columns = len(data.cells), room = most_uniforms(len(below)) + 8 * n_columns
     cdef int32_t[::1] start = np.zeros(len(leaves) * n_columns + 1, np.int32)
     cdef int64_t work = 0
     with nogil:
         for p in range(len(leaves)):
             spend(&work, 10 * room)
-            if pieces.n + room > len(pieces.rows):
+            if uniforms.n + room > len(uniforms.rows):
                 with gil:
-                    pieces.rows = np.resize(pieces.rows, (2 * pieces.n + room, 3))
-            ancestor = pieces.confine(leaves[p])
+                    uniforms.rows = np.resize(uniforms.rows, (2 * uniforms.n + room, 3))
+            ancestor = uniforms.confine(leaves[p])
             for j in range(n_columns):
-                pieces.add_leaf(j, leaves[p], ancestor)
-                start[p * n_columns + j + 1] = pieces.n
-    return np.asarray(start), np.asarray(pieces.rows)[: pieces.n]
+                uniforms.add_leaf(j, leaves[p], ancestor)
+                start[p * n_columns + j + 1] = uniforms.n
+    return np.asarray(start), np.asarray(uniforms.rows)[: uniforms.n]
 
 
 @cython.final
-cdef class _Pieces:
+cdef class _Uniforms:
     """The first `n` of `rows`. Cells are numbered over all columns, and this one's begin `at`."""
 
     cdef DataView data
@@ -73,7 +73,7 @@ cdef class _Pieces:
     cdef const int64_t[::1] offset
     cdef double from_ancestor, from_marginal, spread
     cdef uint8_t[::1] is_open
-    cdef double[::1] own, nearby  # the leaf's and the ancestor's weight by cell; else zero
+    cdef double[::1] inside, nearby  # the leaf's and the ancestor's weight by cell; else zero
     cdef float[:, ::1] rows
     cdef Py_ssize_t n, at, low, high  # `low` and `high` are the outermost open cells
 
@@ -82,7 +82,7 @@ cdef class _Pieces:
         self.below, self.offset = below, offset
         self.from_ancestor, self.from_marginal, self.spread = smoothing
         self.is_open = np.empty(len(below), np.uint8)
-        self.own, self.nearby = np.zeros((2, len(below)))
+        self.inside, self.nearby = np.zeros((2, len(below)))
         self.rows = np.empty((4 * len(data.cells) * len(partition.column), 3), np.float32)
 
     cdef Py_ssize_t confine(self, Py_ssize_t leaf) noexcept nogil:
@@ -121,32 +121,32 @@ cdef class _Pieces:
         if self.low == self.high:
             self.add(self.low, self.low, 1)
             return
-        self.count(j, leaf, 1, self.own)
+        self.count(j, leaf, 1, self.inside)
         step = 1 + (self.tree.end[ancestor] - self.tree.begin[ancestor]) // ANCESTOR_SAMPLE
         n_near, is_ordered = self.count(j, ancestor, step, self.nearby), self.data.is_ordered[j]
         common = EXTRA_ROWS + n_near * COMMON_NUMBER if is_ordered else n_near * COMMON_LABEL
-        lone, all_own, uncommon = Moments(0, 0, 0), Moments(0, 0, 0), Moments(0, 0, 0)
+        lone, all_inside, uncommon = Moments(0, 0, 0), Moments(0, 0, 0), Moments(0, 0, 0)
         for c in range(self.low, self.high + 1):
-            own, nearby = self.own[c], self.nearby[c]
-            if own + nearby == 0:
+            inside, nearby = self.inside[c], self.nearby[c]
+            if inside + nearby == 0:
                 continue
-            self.own[c] = self.nearby[c] = 0
+            self.inside[c] = self.nearby[c] = 0
             rank = (self.below[c] + self.below[c + 1]) / 2
             borrowed = self.from_ancestor * nearby / n_near if nearby else 0.0
-            _tally(&all_own, own, rank)
+            _tally(&all_inside, inside, rank)
             if nearby < common and self.below[c + 1] - self.below[c] < HEAVY_CELL:
                 _tally(&uncommon, borrowed, rank)
                 borrowed = 0
-                if is_ordered and own:
-                    moved = self.spread * min(own, 1 / own)
+                if is_ordered and inside:
+                    moved = self.spread * min(inside, 1 / inside)
                     _tally(&lone, moved, rank)
-                    own -= moved
-            self.add(c, c, own + borrowed)
+                    inside -= moved
+            self.add(c, c, inside + borrowed)
 
         rest = self.from_marginal + self.from_ancestor * (n_near == 0)
         if lone.weight > 0:
-            self.add_range(_mean(lone), NARROW * _std(all_own), lone.weight * (1 - WIDE_SHARE))
-            self.add_range(_mean(lone), WIDE * _std(all_own), lone.weight * WIDE_SHARE)
+            self.add_range(_mean(lone), NARROW * _std(all_inside), lone.weight * (1 - WIDE_SHARE))
+            self.add_range(_mean(lone), WIDE * _std(all_inside), lone.weight * WIDE_SHARE)
         if not is_ordered:
             rest += uncommon.weight
         elif uncommon.weight > 0:

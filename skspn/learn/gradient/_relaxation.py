@@ -48,8 +48,11 @@ class Relaxation:
         rng: np.random.Generator,
     ) -> None:
         self.depth, self._device, self._rng, self._row_weights = depth, device, rng, weights
-        n_regions, n_columns, n_bins = 2**depth, len(bins.codes), np.maximum(bins.n_bins, 1)
-        self._codes, self._first_bin = bins.codes, starts(n_bins)[:-1]
+        n_regions = 2**depth
+        n_columns = len(bins.codes)
+        n_bins = np.maximum(bins.n_bins, 1)
+        self._codes = bins.codes
+        self._first_bin = starts(n_bins)[:-1]
         self._column_of_bin = np.repeat(np.arange(n_columns), n_bins)
         counts = [np.bincount(x, weights, n)[:n] + 1 for x, n in zip(bins.codes, n_bins)]
         marginals = np.concatenate([counted / counted.sum() for counted in counts])[:, None, None]
@@ -92,7 +95,8 @@ class Relaxation:
         region. As ``log p(row) = log p(rest) + log p(cell | rest)``, it is the derivative of the
         likelihood by the probability of the column being there. One pass gives them all.
         """
-        log_leaves, sums = self._log_leaves(), self._sums.log_softmax(dim=2)
+        log_leaves = self._log_leaves()
+        sums = self._sums.log_softmax(dim=2)
         visible = np.setdiff1d(np.arange(len(self._codes)), hidden)
         products = self._lowest_products(log_leaves, regions, rows, visible)
         log_likelihood = self._upward(products, sums.exp())

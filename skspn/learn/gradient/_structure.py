@@ -49,7 +49,8 @@ class GradientStructure:
         device: str,
     ) -> GradientStructure:
         """Return the learner, sized to the data."""
-        n_rows, n_bins = data.weights.sum(), np.maximum(data.whole().binned(_QUANTILES).n_bins, 1)
+        n_rows = data.weights.sum()
+        n_bins = np.maximum(data.whole().binned(_QUANTILES).n_bins, 1)
         if n_states is None:
             n_states = int(np.clip(_STATES_PER_ROOT_ROW * np.sqrt(n_rows), 2, _MAX_STATES))
         wanted = np.clip(np.log2(n_bins).sum() / _BITS_A_REGION, 1, len(n_bins))
@@ -112,7 +113,9 @@ def _leaf_counts(relaxation: Relaxation, regions: Array, data: Dataset) -> list[
 
 def _assemble(weights: Array, regions: Array) -> Assembler:
     """Leave out the regions without columns, and merge the sums that are then stacked."""
-    assembler, n_states, first_lowest = Assembler(), weights.shape[1], len(weights) // 2
+    assembler = Assembler()
+    n_states = weights.shape[1]
+    first_lowest = len(weights) // 2
     # For each region with columns: products, and the weights by which its sums mix them.
     pending: dict[int, tuple[list[int], Array]] = {}
     for r in reversed(range(len(weights))):

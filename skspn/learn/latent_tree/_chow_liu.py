@@ -13,7 +13,7 @@ from skspn.learn._data import Slice
 _MAX_QUANTILES = 16  # finer bins no longer change which pairs are closest
 
 
-class Tree(NamedTuple):
+class SpanningTree(NamedTuple):
     """A tree over the columns of a slice."""
 
     order: Array  # parents before children; the first is the root
@@ -26,10 +26,10 @@ def pairwise_information(part: Slice) -> Array:
     return excess_information(part.view(n_quantiles))
 
 
-def maximum_tree(gain: Array) -> Tree:
+def maximum_tree(gain: Array) -> SpanningTree:
     """Return the spanning tree with the greatest total gain, rooted at the most telling column."""
     cost = np.triu(gain.max() + 1 - gain, 1)  # positive, as SciPy takes a zero for no edge
     root = int(gain.sum(axis=1).argmax())
     order, parent = breadth_first_order(minimum_spanning_tree(cost), root, directed=False)
     parent[root] = -1
-    return Tree(order.astype(np.int64), parent.astype(np.int64))
+    return SpanningTree(order.astype(np.int64), parent.astype(np.int64))

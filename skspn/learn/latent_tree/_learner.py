@@ -16,7 +16,7 @@ import numpy as np
 from skspn._utils import Array, checkpoint, map_threads, spare_threads
 from skspn.circuit import MIN_WEIGHT, Assembler, GraphCircuit, starts
 from skspn.learn._data import Dataset
-from skspn.learn.latent_tree._chow_liu import Tree, maximum_tree, pairwise_information
+from skspn.learn.latent_tree._chow_liu import SpanningTree, maximum_tree, pairwise_information
 from skspn.learn.latent_tree._maximisation import blend, normalised
 from skspn.learn.latent_tree._propagation import expected_counts, log_probabilities
 from skspn.learn.learnspn import cluster_rows
@@ -43,7 +43,7 @@ _STATES_SCALE, _STATES_POWER, _MAX_STATES = 1.5, 0.375, 48  # 14 states for 500 
 _VECTOR_STATES = 8  # single-precision numbers in a vector register
 
 
-class TreeTables(NamedTuple):
+class LatentArrays(NamedTuple):
     """A latent tree's probabilities, or its expected counts, in float32."""
 
     transitions: Array  # (n_columns, parent's state, own state); the root has equal rows
@@ -66,7 +66,8 @@ class LatentTree:
     def sized(cls, data: Dataset, n_states: int | None, n_epochs: int) -> LatentTree:
         """Take as many states as the rows support and the budget allows."""
         if n_states is None:
-            budget, few = _LATENT_BUDGET / data.cells.size, 2 * _VECTOR_STATES
+            budget = _LATENT_BUDGET / data.cells.size
+            few = 2 * _VECTOR_STATES
             n_states = int(np.clip(_STATES_SCALE * len(data) ** _STATES_POWER, 2, _MAX_STATES))
             n_states -= n_states % (_VECTOR_STATES if n_states > few else 2)
             while n_states > few and _WANTED_EPOCHS * cell_cost(n_states) > budget:
@@ -117,8 +118,8 @@ class LatentTree:
 
 
 def first_counts(
-    tree: Tree, data: Dataset, states: Array, n_states: int, rng: np.random.Generator
-) -> TreeTables:
+    tree: SpanningTree, data: Dataset, states: Array, n_states: int, rng: np.random.Generator
+) -> LatentArrays:
     """Return the counts of one state for each cell, blurred so that EM can leave them."""
 
     def crosstab(rows: Array, n_rows: int, columns: Array) -> Array:
@@ -133,18 +134,19 @@ def first_counts(
     )
     noise = rng.exponential(size=transitions.shape) * transitions.mean(axis=2, keepdims=True)
     transitions = _STICKINESS * transitions + (1 - _STICKINESS) * noise
-    tables, blur = map(crosstab, data.cells, data.n_cells + 1, states), _EMISSION_NOISE
+    tables = map(crosstab, data.cells, data.n_cells + 1, states)
+    blur = _EMISSION_NOISE
     emissions = np.vstack(
         [(1 - blur) * t + blur * np.outer(t.sum(1), t.sum(0)) / t.sum() for t in tables]
     )
-    return TreeTables(transitions.astype(np.float32), emissions.astype(np.float32))
+    return LatentArrays(transitions.astype(np.float32), emissions.astype(np.float32))
 
 
 class _Trainer:
     """Stepwise EM: a running average of expected counts, and the probabilities that it gives."""
 
     def __init__(
-        self, tree: Tree, data: Dataset, leaf_models: list[LeafModel], counts: TreeTables
+        self, tree: SpanningTree, data: Dataset, leaf_models: list[LeafModel], counts: LatentArrays
     ) -> None:
         self.tree, self.leaf_models, self.counts = tree, leaf_models, counts
         n_states = counts.emissions.shape[1]
@@ -186,14 +188,16 @@ class _Trainer:
 
     def score(self, data: Dataset) -> float:
         """Return the mean log-probability of the rows' cells."""
-        model, cells = self._model(self.counts), self._rows_of_emissions(data)
+        model = self._model(self.counts)
+        cells = self._rows_of_emissions(data)
         scores = log_probabilities(self.tree, model, cells)
         return float(np.average(scores, weights=data.weights))
 
-    def circuit(self, counts: TreeTables) -> GraphCircuit:
+    def circuit(self, counts: LatentArrays) -> GraphCircuit:
         """Compile: a state is the product of its leaf and a sum for each child in the tree."""
         transitions = self._model(counts).transitions.astype(float)
-        n_states, assembler = transitions.shape[1], Assembler()
+        n_states = transitions.shape[1]
+        assembler = Assembler()
         sums_below: list[list[Array]] = [[] for _ in self.leaf_models]
         for j in self.tree.order[::-1]:
             children = np.array(sums_below[j], np.int64).reshape(-1, n_states).T
@@ -209,7 +213,7 @@ class _Trainer:
         ]
         return GraphCircuit(assembler.graph(), groups)
 
-    def _importance_of_states(self, counts: TreeTables) -> Array:
+    def _importance_of_states(self, counts: LatentArrays) -> Array:
         """Return for each column and state the weight that is worth one row there."""
         if (self._importance == 1).all():
             return np.ones(len(self.leaf_models))
@@ -220,9 +224,10 @@ class _Trainer:
         )
         return (squares + MIN_WEIGHT) / (totals + MIN_WEIGHT)
 
-    def _expect(self, batch: Array) -> TreeTables:
+    def _expect(self, batch: Array) -> LatentArrays:
         """Return the mean expected counts of a batch of rows."""
-        model, total = self._model(self.counts), self._weights[batch].sum()
+        model = self._model(self.counts)
+        total = self._weights[batch].sum()
 
         def count(rows: Array) -> tuple[Array, Array]:
             checkpoint()
@@ -232,14 +237,15 @@ class _Trainer:
         counts, *others = map_threads(count, np.array_split(batch, self._n_tasks), spare_threads())
         for other in others:
             blend(1, other, 1, counts)
-        return TreeTables(*counts)
+        return LatentArrays(*counts)
 
-    def _model(self, counts: TreeTables) -> TreeTables:
+    def _model(self, counts: LatentArrays) -> LatentArrays:
         emissions = np.maximum(counts.emissions, 1e-12) if self._smoothers else counts.emissions
         for j, smoother in self._smoothers.items():
             smoother(emissions[self._cells_of(j)])
-        prior, root = _TRANSITION_PRIOR / emissions.shape[1], self.tree.order[0]
-        return TreeTables(
+        prior = _TRANSITION_PRIOR / emissions.shape[1]
+        root = self.tree.order[0]
+        return LatentArrays(
             *normalised(counts.transitions, prior, root, emissions, self._prior, self._start)
         )
 

@@ -18,8 +18,10 @@ def copula_features(part: Slice, rng: np.random.Generator, whiten: bool) -> tupl
     The features have shape (n_features, n_rows) and are zero in missing cells. Without `whiten`,
     each column has a total variance of one.
     """
-    data, n_columns = part.data, len(part.columns)
-    is_ordered, n_cells = data.is_ordered[part.columns], data.n_cells[part.columns]
+    data = part.data
+    n_columns = len(part.columns)
+    is_ordered = data.is_ordered[part.columns]
+    n_cells = data.n_cells[part.columns]
     most = np.minimum(np.where(is_ordered, _N_SINES, MAX_INDICATORS), n_cells)
     features = np.empty((most.sum(), len(part.rows)), np.float32)
     # One frequency from each of equal bands, so that no draw misses a scale.

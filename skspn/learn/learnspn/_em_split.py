@@ -24,7 +24,8 @@ class EMSplit(CompiledSplitter):
 
 def cluster_rows(data: Dataset, n_clusters: int, rng: np.random.Generator) -> Array:
     """Label the rows by splitting the heaviest cluster again and again."""
-    labels, splittable = np.zeros(len(data), np.int64), np.ones(n_clusters, bool)
+    labels = np.zeros(len(data), np.int64)
+    splittable = np.ones(n_clusters, bool)
     for new in range(1, n_clusters):
         heaviest = np.argmax(np.bincount(labels, data.weights, n_clusters) * splittable)
         rows = np.flatnonzero(labels == heaviest)

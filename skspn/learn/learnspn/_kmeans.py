@@ -20,7 +20,8 @@ def two_means(points: Array, weights: Array, rng: np.random.Generator) -> Array:
         # The points sum to zero, so the two centres are sums / size and -sums / (1 - size).
         sums = shares @ points.T
         length = (sums**2).sum(axis=1, keepdims=True)
-        before, sides = sides, sums @ points > length * (1 / size - 1 / (1 - size)) / 2
+        before = sides
+        sides = sums @ points > length * (1 / size - 1 / (1 - size)) / 2
         if np.array_equal(before, sides):
             break
     explained = (length / (size * (1 - size))).ravel()
@@ -45,7 +46,8 @@ def split_by_gower(part: Slice, rng: np.random.Generator) -> Array:
     """
     is_ordered = part.data.is_ordered[part.columns]
     x = _numbers(part, is_ordered)[:, None, :]
-    lo, hi = np.fmin.reduce(x, axis=2, keepdims=True), np.fmax.reduce(x, axis=2, keepdims=True)
+    lo = np.fmin.reduce(x, axis=2, keepdims=True)
+    hi = np.fmax.reduce(x, axis=2, keepdims=True)
     thresholds = lo + (hi - lo) * (np.arange(_N_THRESHOLDS)[:, None] + 0.4999) / _N_THRESHOLDS
     steps = np.where(np.isnan(x), np.float32(np.nan), x > thresholds).reshape(-1, len(part.rows))
     points = np.vstack(

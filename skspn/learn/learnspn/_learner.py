@@ -48,7 +48,9 @@ class Subtree(NamedTuple):
 
     def extended(self, subtrees: list[tuple[int, Subtree]]) -> Subtree:
         """Return the tree with each subtree under one of its nodes, and with their work."""
-        parts, work, n_nodes = [self[:4]], [], len(self.parent)
+        parts = [self[:4]]
+        work = []
+        n_nodes = len(self.parent)
         for node, below in subtrees:
             number = np.append(node, n_nodes + np.arange(len(below.parent) - 1))
             leaves = np.column_stack([number[below.leaves[:, 0]], below.leaves[:, 1:]])
@@ -70,7 +72,8 @@ class LearnSPN:
         self, data: Dataset, leaf_models: list[LeafModel], rng: np.random.Generator
     ) -> GraphCircuit:
         """Return the circuit. Each task has its own generator, so threads change nothing."""
-        whole, first_row = data.whole(), np.empty(data.cells.shape, np.int32)
+        whole = data.whole()
+        first_row = np.empty(data.cells.shape, np.int32)
         work = [(0, whole.rows, whole.columns)]
         tree = Subtree(np.zeros(1, int), np.ones(1, bool), np.ones(1), np.empty((0, 3), int), work)
 
@@ -113,7 +116,8 @@ def _assemble(
 
     def fit(model: LeafModel) -> tuple[list[Leaves], Array]:
         checkpoint()
-        leaves, rank = slice(*first_leaf[model.j : model.j + 2]), np.empty(len(data), np.int64)
+        leaves = slice(*first_leaf[model.j : model.j + 2])
+        rank = np.empty(len(data), np.int64)
         rank[leaf_row[leaves]] = np.arange(leaves.stop - leaves.start)
         leaf = rank[first_row[model.j]]
         effective = replace(data, weights=data.effective_weights(leaf))
@@ -126,8 +130,10 @@ def _assemble(
     # A graph has children first. The sum above the whole tree goes if it has only one child.
     n_nodes = len(tree.parent) - (np.count_nonzero(tree.parent[1:] == 0) == 1)
     last = len(tree.parent) - 1
-    parents, owners = last - tree.parent[::-1][: n_nodes - 1], last - np.concatenate(owners)
-    children, is_sum = np.argsort(parents, kind="stable"), tree.is_sum[::-1][:n_nodes]
+    parents = last - tree.parent[::-1][: n_nodes - 1]
+    owners = last - np.concatenate(owners)
+    children = np.argsort(parents, kind="stable")
+    is_sum = tree.is_sum[::-1][:n_nodes]
     weights = tree.weight[::-1][: n_nodes - 1]
     weights = np.maximum(weights / np.bincount(parents, weights)[parents], MIN_WEIGHT)
     n_children, n_leaves = (np.bincount(nodes, minlength=n_nodes) for nodes in (parents, owners))

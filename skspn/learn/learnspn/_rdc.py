@@ -23,7 +23,8 @@ def split_by_rdc(part: Slice, rng: np.random.Generator, threshold: float) -> Arr
     """Label the connected components of the graph of pairs whose RDC is above `threshold`."""
     if len(part.rows) > _MAX_ROWS:
         part = _subsample(part, rng)
-    features, labels = _Features(part, rng), np.arange(len(part.columns))
+    features = _Features(part, rng)
+    labels = np.arange(len(part.columns))
     spans = np.split(labels, range(_TILE_COLUMNS, len(labels), _TILE_COLUMNS))
     for ours, theirs in combinations_with_replacement(spans, 2):
         checkpoint()
@@ -62,7 +63,8 @@ class _Features:
 
     def __init__(self, part: Slice, rng: np.random.Generator) -> None:
         self.matrix, self.start = copula_features(part, rng, whiten=True)
-        self.total, self.sizes = part.weights.sum(), np.diff(self.start)
+        self.total = part.weights.sum()
+        self.sizes = np.diff(self.start)
         root = np.sqrt(part.weights / self.total).astype(np.float32)
         self.matrix *= root
         self.observed = (part.bins.codes != MISSING_BIN) * root
@@ -80,7 +82,8 @@ class _Tile:
     """The Gram matrix of two spans of columns, and the pairs in it that can depend at all."""
 
     def __init__(self, features: _Features, ours: Array, theirs: Array) -> None:
-        (left, self._rows), (right, self._columns) = features.of(ours), features.of(theirs)
+        left, self._rows = features.of(ours)
+        right, self._columns = features.of(theirs)
         # A last row and column of zeros fill up the blocks of columns with few features.
         self._gram = np.zeros((len(left) + 1, len(right) + 1), np.float32)
         self._gram[:-1, :-1] = left @ right.T
@@ -115,7 +118,8 @@ class _Tile:
         return self._corrected(np.linalg.svdvals(blocks)[:, 0], chosen)
 
     def _corrected(self, norm: Array, chosen: Array | slice = slice(None)) -> Array:
-        square, chance = np.minimum(norm / self._overlap[chosen], 1) ** 2, self._chance[chosen]
+        square = np.minimum(norm / self._overlap[chosen], 1) ** 2
+        chance = self._chance[chosen]
         return np.sqrt(np.maximum(square - chance, 0) / (1 - chance))
 
 

@@ -3,7 +3,7 @@
 from skspn.learn.leaves._models import (
     HistogramModel,
     LeafModel,
+    grid_model,
     leaf_models,
-    table_model,
     tail_damping,
 )

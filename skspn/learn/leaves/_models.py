@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import gammaln, ndtr
 
 from skspn._utils import Array
-from skspn.circuit import MAX_RATE, CompactTables, Gaussians, Leaves, Poissons, Tables
+from skspn.circuit import MAX_RATE, CompactHistograms, Gaussians, Histograms, Leaves, Poissons
 from skspn.columns import SPIKE_HEIGHT, UNSEEN_MASS, Column, LabelColumn, NumberColumn
 from skspn.learn._data import Dataset, grid_of
 from skspn.learn.leaves._shapes import cell_widths, slopes, unimodal
@@ -46,7 +46,7 @@ def leaf_models(data: Dataset, kind: str, alpha: float, compact: bool = False) -
     return models
 
 
-def table_model(column: Column, j: int, alpha: float, counts: Array) -> LabelModel | HistogramModel:
+def grid_model(column: Column, j: int, alpha: float, counts: Array) -> LabelModel | HistogramModel:
     """Return a model of plain tables, which are smoothed toward these counts of the cells."""
     if isinstance(column, LabelColumn):
         return LabelModel(column, j, alpha, counts, laplace=False)
@@ -54,39 +54,42 @@ def table_model(column: Column, j: int, alpha: float, counts: Array) -> LabelMod
 
 
 def _defies_formulas(column: Column) -> bool:
-    """Say whether a column of numbers has an atom, a lattice of its own, or wild values."""
+    """Say whether a column of numbers has an atom, a lattice of its own, or outlying values."""
     assert isinstance(column, NumberColumn)
     if column.type == "count":
-        return column.axis is not None or column.tame is not None
+        return column.axis is not None or column.inlying is not None
     has_atom = bool(grid_of(column).is_atom.any())
-    return column.discrete or column.axis is not None or column.has_wild_values or has_atom
+    return column.discrete or column.axis is not None or column.has_outlying_values or has_atom
 
 
 class LeafModel(ABC):
     """How the leaves of column `j` are estimated. `prior` holds a pseudo-count for each cell."""
 
     prior: Array
-    marginal: Tables  # the leaf of all rows, unless the leaves are Gaussian
+    marginal: Histograms  # the leaf of all rows, unless the leaves are Gaussian
     is_compact = False
 
     def __init__(self, column: Column, j: int, alpha: float) -> None:
-        self.j, self.alpha, self.grid = j, alpha, grid_of(column)
+        self.j = j
+        self.alpha = alpha
+        self.grid = grid_of(column)
 
     @abstractmethod
     def fit_counts(self, counts: Array) -> Leaves:
         """Return a leaf for each row of `counts`, which has shape (n_leaves, n_cells)."""
 
-    def marginal_of(self, data: Dataset) -> Tables:
+    def marginal_of(self, data: Dataset) -> Histograms:
         """Return the leaf of some rows, with the slopes of `marginal`."""
         model = copy(self)
         model.is_compact = False
         leaf = model.fit_counts(self._counts(data, np.zeros(len(data), np.int64), 1))
-        return replace(self.marginal, mass=cast(Tables, leaf).mass)
+        return replace(self.marginal, mass=cast(Histograms, leaf).mass)
 
     def smoothed_by(self, factor: float) -> LeafModel:
         """Return the model with so many times the pseudo-counts."""
         model = copy(self)
-        model.alpha, model.prior = factor * self.alpha, factor * self.prior
+        model.alpha = factor * self.alpha
+        model.prior = factor * self.prior
         return model
 
     def smoother(self, counts: Array) -> Callable[[Array], None] | None:
@@ -123,15 +126,15 @@ class LabelModel(LeafModel):
             self.prior[: self._n_seen] *= marginal / marginal.mean()
         self.marginal = self.fit_counts(counts[None])
 
-    def fit_counts(self, counts: Array) -> Tables:
+    def fit_counts(self, counts: Array) -> Histograms:
         mass = (counts + self.prior)[:, : self._n_seen]
         mass /= mass.sum(axis=1, keepdims=True)
         if self._n_seen < len(self.grid):
             unseen = UNSEEN_MASS if self._n_seen else 1.0
             mass = np.column_stack([mass * (1 - unseen), np.full(len(mass), unseen)])
         if self.is_compact:
-            return CompactTables.nearest(mass, self.marginal)
-        return Tables(self.j, self.grid, mass)
+            return CompactHistograms.nearest(mass, self.marginal)
+        return Histograms(self.j, self.grid, mass)
 
 
 class HistogramModel(LeafModel):
@@ -152,15 +155,15 @@ class HistogramModel(LeafModel):
         self.prior = alpha * _PRIOR_CELLS * marginal
         self.marginal = self.fit_counts(counts[None])
 
-    def fit_counts(self, counts: Array) -> Tables:
+    def fit_counts(self, counts: Array) -> Histograms:
         mass = np.ascontiguousarray(self._diffusion.smooth(counts.T, self.prior).T)
         if self.kind == "isotonic":
             mass = unimodal(mass, self.grid, self._spikes)
         if self.is_compact:
-            return CompactTables.nearest(mass, self.marginal)
+            return CompactHistograms.nearest(mass, self.marginal)
         if self.kind in ("histogram", "parametric"):
-            return Tables(self.j, self.grid, mass)
-        return Tables(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
+            return Histograms(self.j, self.grid, mass)
+        return Histograms(self.j, self.grid, mass, slopes(mass, self.grid, self._spikes))
 
     def smoother(self, counts: Array) -> Callable[[Array], None]:
         best = self._diffusion.leave_one_out(counts, self.prior).sum(axis=1).argmax()
@@ -168,10 +171,11 @@ class HistogramModel(LeafModel):
 
 
 def tail_damping(column: Column) -> Array | None:
-    """Return factors on the smoothing of each cell, lest wild values' cells move every mean."""
-    if not isinstance(column, NumberColumn) or column.tame is None:
+    """Return factors on the smoothing of each cell, lest outlying values' cells move every mean."""
+    if not isinstance(column, NumberColumn) or column.inlying is None:
         return None
-    grid, (low, high) = grid_of(column), column.tame
+    grid = grid_of(column)
+    low, high = column.inlying
     means = grid.moments(grid.cells)[0]
     reach = _FREE_SCALES * min(column.scale, high - low)
     return (reach / np.maximum(np.maximum(low - means, means - high), reach)) ** 2
@@ -195,7 +199,8 @@ class CountModel(HistogramModel):
         x, weights, leaf = self._observed(data, leaf)
         if not len(x) or x.min() < 0:
             return [tables], np.arange(size)
-        n, total = counts.sum(axis=1), np.bincount(leaf, weights * x, size)
+        n = counts.sum(axis=1)
+        total = np.bincount(leaf, weights * x, size)
         overall = max(total.sum(), self.alpha) / n.sum()
         rate = (total + self.alpha * overall) / (n + self.alpha)
         cell_terms = gammaln(x + 1) + self.grid.log_shape(self.grid.cells.locate(x), x)
@@ -218,7 +223,8 @@ class GaussianModel(LeafModel):
         self.prior = np.full(len(self.grid), alpha / len(self.grid))
         x, weights, cell = self._observed(data, data.cells[j])
         n, mean, squares = self._moments(x, weights, cell, len(self.grid))
-        self._cell_mean, self._cell_variance = mean, squares / np.where(n > 0, n, 1)
+        self._cell_mean = mean
+        self._cell_variance = squares / np.where(n > 0, n, 1)
 
     def fit_counts(self, counts: Array) -> Gaussians:
         n = counts.sum(axis=1)
@@ -242,7 +248,8 @@ class GaussianModel(LeafModel):
 
     def _moments(self, x: Array, weights: Array, leaf: Array, size: int) -> tuple[Array, ...]:
         """Return each leaf's weight, mean and sum of squared deviations, in units of `scale`."""
-        z, n = (x - self.centre) / self.scale, np.bincount(leaf, weights, size)
+        z = (x - self.centre) / self.scale
+        n = np.bincount(leaf, weights, size)
         mean = np.bincount(leaf, weights * z, size) / np.where(n > 0, n, 1)
         return n, mean, np.bincount(leaf, weights * (z - mean[leaf]) ** 2, size)
 

@@ -24,7 +24,8 @@ def slopes(mass: Array, grid: Grid, isolated: Array) -> Array:
     width = cell_widths(grid)[free]
     height = mass[:, free] / width
     secants = np.diff(height, axis=1) / np.diff(grid.origin[free])
-    before, after = secants[:, :-1], secants[:, 1:]
+    before = secants[:, :-1]
+    after = secants[:, 1:]
     slope = np.clip(before, np.minimum(after, 0), np.maximum(after, 0))
     tilt = np.zeros_like(mass)
     tilt[:, free[1:-1]] = slope * width[1:-1] / (2 * height[:, 1:-1])
@@ -35,7 +36,8 @@ def slopes(mass: Array, grid: Grid, isolated: Array) -> Array:
 def unimodal(mass: Array, grid: Grid, isolated: Array) -> Array:
     """Return the masses of the nearest densities that rise to one peak and then fall."""
     free = np.flatnonzero(~isolated)
-    width, result = cell_widths(grid)[free], mass.copy()
+    width = cell_widths(grid)[free]
+    result = mass.copy()
     for leaf in result if len(free) else ():
         height = leaf[free] / width
         # The peak is the highest cell of the narrowest stretch that holds enough of the mass.

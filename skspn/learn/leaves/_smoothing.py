@@ -23,7 +23,8 @@ class Diffusion:
         self._free = np.flatnonzero(~isolated)
         m = measure[self._free]
         link = 2 / (1 / m[:-1] + 1 / m[1:])
-        self._left, self._right = np.append(0, link) / m, np.append(link, 0) / m
+        self._left = np.append(0, link) / m
+        self._right = np.append(link, 0) / m
         ones = np.eye(len(measure))
         self._stays = np.array([self.spread(ones, width).diagonal() for width in BANDWIDTHS])
 

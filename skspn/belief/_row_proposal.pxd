@@ -5,15 +5,15 @@ from skspn._utils._runtime cimport View
 
 
 @cython.final
-cdef class GuideView(View):
+cdef class ProposalView(View):
     cdef public const int64_t[::1] order
     cdef public const double[::1] precision, visible_precision, own_variance
     cdef public const double[:, ::1] weight, visible_weight, pool, root, gram
 
 
 @cython.final
-cdef class Proposal:
-    cdef GuideView guide
+cdef class RowProposal:
+    cdef ProposalView proposal
     cdef Py_ssize_t size, n_visible
     # A cell's log-likelihood is about ``pull * mean - precision * mean**2 / 2`` in its unit's mean.
     cdef double[::1] precision, pull

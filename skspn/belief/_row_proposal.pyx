@@ -1,4 +1,4 @@
-"""The posterior of the hidden activations given one row, if they were as Gaussian as the guide."""
+"""The posterior of the hidden activations given one row, were they as Gaussian as the proposal."""
 
 import numpy as np
 
@@ -15,16 +15,17 @@ cdef const double DAMPING = 0.7
 
 
 @cython.final
-cdef class GuideView(View):
-    """A `Guide`."""
+cdef class ProposalView(View):
+    """A `Proposal`."""
 
 
 @cython.final
-cdef class Proposal:
+cdef class RowProposal:
     """Holds the `root` of the latest row's posterior."""
 
-    def __init__(self, guide):
-        self.guide, (self.n_visible, self.size) = GuideView(guide), guide.visible_weight.shape
+    def __init__(self, proposal):
+        self.proposal = ProposalView(proposal)
+        self.n_visible, self.size = proposal.visible_weight.shape
         self.precision, self.pull, self.variance = np.empty((3, self.n_visible))
         self.factorised = np.full(self.n_visible, -1.0)
         self.root = np.empty((self.size, self.size))
@@ -45,7 +46,7 @@ cdef class Proposal:
             width = upper[r, i] - lower[r, i]
             self.precision[i] = self.pull[i] = 0
             if width < INFINITY:
-                self.precision[i] = 1 / (1 / self.guide.visible_precision[i] + width**2 / 12)
+                self.precision[i] = 1 / (1 / self.proposal.visible_precision[i] + width**2 / 12)
                 self.pull[i] = self.precision[i] * (lower[r, i] + upper[r, i]) / 2
         for _ in range(N_ROUNDS if has_interval else 0):
             self.factorise()
@@ -67,15 +68,15 @@ cdef class Proposal:
         copy(n_visible, &self.precision[0], &self.factorised[0])
         for i in range(n_visible):
             for j in range(size):
-                self.scaled[i, j] = self.precision[i] * self.guide.visible_weight[i, j]
-        weight = corner(self.guide.visible_weight, n_visible, size)
+                self.scaled[i, j] = self.precision[i] * self.proposal.visible_weight[i, j]
+        weight = corner(self.proposal.visible_weight, n_visible, size)
         scaled = corner(self.scaled, n_visible, size)
         matmul(transpose(weight), scaled, corner(self.root, size, size))
         # Cholesky's elimination from the last unit, so that the first rows are a marginal.
         for j in range(size - 1, 0, -1):
-            line, prior = row(self.root, j), row(self.guide.gram, j)
+            line, prior = row(self.root, j), row(self.proposal.gram, j)
             taken = self.take_later_lines(j, self.root, j + 1)
-            pivot = sqrt(max(line[j] + prior[j] - taken[j], self.guide.root[j, j] ** 2))
+            pivot = sqrt(max(line[j] + prior[j] - taken[j], self.proposal.root[j, j] ** 2))
             for k in range(j):
                 line[k] = (line[k] + prior[k] - taken[k]) * (1 / pivot)
             line[j] = pivot
@@ -94,9 +95,9 @@ cdef class Proposal:
     cdef void aim(self) noexcept nogil:
         """Fill in column 0 of the root, the only one that depends on the cells' values."""
         rest = &self.rest[0]
-        copy(self.size, row(self.guide.gram, 0), rest)
+        copy(self.size, row(self.proposal.gram, 0), rest)
         for i in range(self.n_visible):
-            weights = row(self.guide.visible_weight, i)
+            weights = row(self.proposal.visible_weight, i)
             add_scaled(self.size, self.precision[i] * weights[0] - self.pull[i], weights, rest)
         for j in range(self.size - 1, 0, -1):
             self.root[j, 0] = rest[j] / self.root[j, j]
@@ -109,7 +110,7 @@ cdef class Proposal:
             taken = self.take_later_lines(j, self.loading, self.n_visible)
             loading, inverse = row(self.loading, j), 1 / self.root[j, j] if j else 1.0
             for i in range(self.n_visible):
-                loading[i] = (self.guide.visible_weight[i, j] - taken[i]) * inverse
+                loading[i] = (self.proposal.visible_weight[i, j] - taken[i]) * inverse
             add_product(self.n_visible if j else 0, loading, loading, &self.variance[0])
 
     cdef void match_moments(self, Py_ssize_t i, double lower, double upper) noexcept nogil:
@@ -117,7 +118,7 @@ cdef class Proposal:
         # What the other cells say about this one's mean, and then about its x.
         rest = variance / max(1 - variance * self.precision[i], 1e-9)
         centre = mean + rest * (self.precision[i] * mean - self.pull[i])
-        scale = sqrt(rest + 1 / self.guide.visible_precision[i])
+        scale = sqrt(rest + 1 / self.proposal.visible_precision[i])
         shift, kept = truncated_moments((lower - centre) / scale, (upper - centre) / scale)
         narrowed = scale**2 - rest * (1 - kept)
         self.precision[i] += DAMPING * ((1 - kept) / narrowed - self.precision[i])

@@ -1,7 +1,7 @@
 """A Gaussian stand-in for a network, which tells the particles of `_filter` where a row leads.
 
 The visible ``x`` are linear in the hidden activations. If those were Gaussian too, a row's
-posterior would have a closed form. The guide is that Gaussian, fitted once for each network to a
+posterior would have a closed form. The proposal is that Gaussian, fitted once for each network to a
 pool of quasi-random draws from it.
 
 Here the hidden units are in the order in which a particle draws them, after a constant unit, so
@@ -27,7 +27,7 @@ _POOL_RATIO, _WIDE_POOL_RATIO, _WIDE_COLUMNS = 64, 8, 16
 _POOL_BOUNDS = 1024, 16384
 
 
-class Guide(NamedTuple):
+class Proposal(NamedTuple):
     """A network with its hidden units in drawing order, and what is known before any row."""
 
     order: Array  # (n_hidden,), the number of each among the network's hidden units
@@ -41,10 +41,11 @@ class Guide(NamedTuple):
     gram: Array  # root.T @ root
 
 
-def make_guide(network: Network, seed: int, n_particles: int) -> Guide:
+def make_proposal(network: Network, seed: int, n_particles: int) -> Proposal:
     """Draw a pool that suits so many particles from the network, and fit the Gaussian to it."""
     rng = np.random.default_rng(seed)
-    n_visible, hidden = network.layer_sizes[0], hidden_part(network)
+    n_visible = network.layer_sizes[0]
+    hidden = hidden_part(network)
     ratio = _WIDE_POOL_RATIO if n_visible > _WIDE_COLUMNS else _POOL_RATIO
     pool_size = int(np.clip(2 ** np.ceil(np.log2(ratio * n_particles)), *_POOL_BOUNDS))
     noise = np.empty((0, pool_size))
@@ -60,7 +61,7 @@ def make_guide(network: Network, seed: int, n_particles: int) -> Guide:
     root = _prior_root(u[order], expected[order], own_variance[order])
 
     inputs = np.c_[network.biases, network.weights[:, n_visible + order]]
-    return Guide(
+    return Proposal(
         order=order,
         weight=np.pad(np.ascontiguousarray(inputs[n_visible + order]), [(1, 0), (0, 0)]),
         precision=np.r_[1, hidden.precisions[order]],
@@ -106,8 +107,11 @@ def _prior_root(u: Array, expected: Array, own_variance: Array) -> Array:
     n_hidden, size = u.shape
     root = np.zeros((1 + n_hidden, 1 + n_hidden))
     if n_hidden:
-        centre, level = u.mean(axis=1), expected.mean(axis=1)
-        u, expected, identity = u - centre[:, None], expected - level[:, None], np.eye(n_hidden)
+        centre = u.mean(axis=1)
+        level = expected.mean(axis=1)
+        u = u - centre[:, None]
+        expected = expected - level[:, None]
+        identity = np.eye(n_hidden)
         factor = np.linalg.cholesky(u @ u.T / size + _LEAST_VARIANCE * identity)
         whitener = solve_triangular(factor, identity, lower=True)
         explained = np.tril(expected @ u.T / size @ whitener.T, -1)

@@ -7,13 +7,13 @@ from libc.stdint cimport int64_t
 from skspn.circuit._views cimport GraphView, child_of, count_children, count_nodes
 
 
-def recycled_slots(GraphView graph):
+def recycled_buffers(GraphView graph):
     """Give each node a row, reusing those of units that no later unit reads.
 
     The nodes of a unit stay side by side. A tree needs about as many rows as it is deep.
     """
-    n_units, n_slots = len(graph.is_sum), 0
-    cdef int64_t[::1] slots = np.empty(len(graph.unit), np.int64)
+    n_units, n_buffers = len(graph.is_sum), 0
+    cdef int64_t[::1] buffers = np.empty(len(graph.unit), np.int64)
     cdef int64_t[::1] last_reader = np.full(n_units, n_units)
     # For each size, a linked list of the units whose rows are free.
     cdef int64_t[::1] free = np.full(len(graph.unit) + 1, -1), next_free = np.full(n_units, -1)
@@ -22,16 +22,16 @@ def recycled_slots(GraphView graph):
             for c in range(count_children(graph, u)):
                 last_reader[graph.unit[child_of(graph, u, c)]] = u
         for u in range(n_units):
-            size, first = count_nodes(graph, u), n_slots
+            size, first = count_nodes(graph, u), n_buffers
             if free[size] >= 0:
-                first = slots[graph.node_start[free[size]]]
+                first = buffers[graph.node_start[free[size]]]
                 free[size] = next_free[free[size]]
-            n_slots = max(n_slots, first + size)
+            n_buffers = max(n_buffers, first + size)
             for k in range(size):
-                slots[graph.node_start[u] + k] = first + k
+                buffers[graph.node_start[u] + k] = first + k
             for c in range(count_children(graph, u)):
                 read = graph.unit[child_of(graph, u, c)]
                 if last_reader[read] == u:
                     next_free[read], last_reader[read] = free[count_nodes(graph, read)], n_units
                     free[count_nodes(graph, read)] = read
-    return np.asarray(slots)
+    return np.asarray(buffers)

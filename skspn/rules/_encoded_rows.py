@@ -17,8 +17,8 @@ _RELATIVE_NOISE, _NOISE_ULPS = 1e-9, 8
 _MAX_ROWS = 30_000  # more would hardly sharpen a rule
 
 
-class Sheet:
-    """``sheet[j]`` holds a column's numbers, times in seconds on the wall, or labels' codes."""
+class EncodedRows:
+    """``encoded[j]`` holds a column's numbers, times in seconds on the wall, or labels' codes."""
 
     def __init__(self, columns: Sequence[Column], rows: Array) -> None:
         self.columns, self.rows = columns, rows
@@ -32,13 +32,13 @@ class Sheet:
             self._quantities[j] = self.quantities(j, self.rows[:, j])
         return self._quantities[j]
 
-    def take(self, rows: Array) -> Sheet:
+    def take(self, rows: Array) -> EncodedRows:
         """Return a copy of some rows."""
-        part = Sheet(self.columns, self.rows[rows])
+        part = EncodedRows(self.columns, self.rows[rows])
         part._quantities = {j: values[rows] for j, values in self._quantities.items()}
         return part
 
-    def evenly(self, n_rows: int) -> Sheet:
+    def evenly(self, n_rows: int) -> EncodedRows:
         """Return at most so many evenly spaced rows."""
         return self.take(np.linspace(0, len(self) - 1, min(n_rows, len(self)), dtype=np.intp))
 
@@ -48,20 +48,22 @@ class Sheet:
 
     def write(self, j: int, rows: Array, quantities: Array) -> None:
         """Set cells to the nearest values that the column can hold. NaN leaves a cell as it is."""
-        self.write_encoded(j, rows, self.encoded(j, quantities, np.round))
+        self.write_encoded(j, rows, self.encode(j, quantities, np.round))
 
     def write_encoded(self, j: int, rows: Array, x: Array) -> None:
         """Set encoded cells, where `x` is finite."""
-        rows, x = rows[np.isfinite(x)], x[np.isfinite(x)]
+        rows = rows[np.isfinite(x)]
+        x = x[np.isfinite(x)]
         self.rows[rows, j] = x = np.clip(x, *self.columns[j].bounds)
         if j in self._quantities and len(rows):
             self._quantities[j][rows] = self.quantities(j, x)
 
     def confine(self, j: int, rows: Array, low: Array, high: Array, reflect: bool) -> None:
         """Move cells between these quantities. Reflecting keeps draws from piling up at an end."""
-        column, x = self.columns[j], self.rows[rows, j]
-        low = self.encoded(j, low, lambda k: np.ceil(k - _SLACK))
-        high = self.encoded(j, high, lambda k: np.floor(k + _SLACK))
+        column = self.columns[j]
+        x = self.rows[rows, j]
+        low = self.encode(j, low, lambda k: np.ceil(k - _SLACK))
+        high = self.encode(j, high, lambda k: np.floor(k + _SLACK))
         moved = np.clip(x, low, high)
         if reflect and isinstance(column, NumberColumn):
             mirrored = _on_points(column, 2 * moved - x - column.discrete * np.sign(moved - x))
@@ -70,9 +72,11 @@ class Sheet:
             moved = np.where((least <= mirrored) & (mirrored <= most), mirrored, moved)
         self.write_encoded(j, rows, moved)
 
-    def encoded(self, j: int, quantities: Array, rounding: Callable[[Array], Array]) -> Array:
+    def encode(self, j: int, quantities: Array, rounding: Callable[[Array], Array]) -> Array:
         """Encode quantities, and round them to the column's precision. Infinities stay."""
-        column, x, finite = self.columns[j], np.array(quantities, float), np.isfinite(quantities)
+        column = self.columns[j]
+        x = np.array(quantities, float)
+        finite = np.isfinite(quantities)
         if isinstance(column, TimeColumn):
             x[finite] = column.from_wall_seconds(x[finite])
         elif isinstance(column, NumberColumn):
@@ -95,7 +99,8 @@ class Sheet:
         column = self.columns[j]
         if not isinstance(column, TimeColumn):
             return np.array(column.to_numbers(x) if isinstance(column, NumberColumn) else x)
-        seconds, known = np.full(len(x), np.nan), ~np.isnan(x)
+        seconds = np.full(len(x), np.nan)
+        known = ~np.isnan(x)
         seconds[known] = column.wall_seconds(x[known])
         return seconds
 
@@ -138,7 +143,7 @@ def _on_points(column: Column, x: Array, rounding: Callable[[Array], Array] = np
     return points.value(rounding(points.position(x))) if points else x
 
 
-def resampled(sheet: Sheet, weights: Array) -> Sheet:
+def resampled(encoded: EncodedRows, weights: Array) -> EncodedRows:
     """Return rows without weights: each as often as it weighs, or thinned if that is many."""
     n_rows = int(np.clip(round(weights.sum()), 1, _MAX_ROWS))
-    return sheet.take(systematic_sample(weights, n_rows, 0.5))
+    return encoded.take(systematic_sample(weights, n_rows, 0.5))

@@ -17,7 +17,7 @@ _MAX_COLUMNS = 1000  # half a million pairs
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
+class Comparison:
     """Encoded rows under "real", "synthetic" and maybe "holdout", with NaN for missing cells.
 
     Attributes
@@ -33,7 +33,7 @@ class Tables:
     identified: dict[str, float]
 
     @classmethod
-    def read(cls, given: dict[str, Any]) -> Tables:
+    def read(cls, given: dict[str, Any]) -> Comparison:
         """Encode the user's tables as the real one suggests."""
         tables = {name: _read(name, X) for name, X in given.items()}
         columns = _columns(tables["real"])

@@ -1,7 +1,7 @@
 from skspn._utils import Array
-from skspn.belief._guide import Guide
+from skspn.belief._proposal import Proposal
 
-class Proposal:
+class RowProposal:
     root: memoryview
-    def __init__(self, guide: Guide) -> None: ...
+    def __init__(self, proposal: Proposal) -> None: ...
     def fit(self, lower: Array, upper: Array, r: int) -> bool: ...

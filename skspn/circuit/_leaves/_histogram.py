@@ -1,4 +1,4 @@
-"""Table leaves: categorical distributions, histograms and piecewise-linear densities."""
+"""Histogram leaves: of labels or of numbers, and flat or piecewise-linear."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from skspn.circuit._leaves._base import Family, Leaves
 
 
 @dataclass(frozen=True, eq=False)
-class Tables(Leaves):
+class Histograms(Leaves):
     """Distributions that give a mass to each cell of a grid.
 
     Attributes
@@ -39,21 +39,21 @@ class Tables(Leaves):
         """Whether both 0 and 1 are possible and nothing else, so the log-mass is linear."""
         return self.grid.is_binary and self.tilt is None and bool(self.mass.all())
 
-    def dense(self) -> Tables:
+    def dense(self) -> Histograms:
         """Return the same leaves with their masses written out."""
         return self
 
-    def sloped(self) -> Tables:
+    def sloped(self) -> Histograms:
         """Return the same leaves with their tilts written out."""
         return replace(self, tilt=np.zeros_like(self.mass)) if self.tilt is None else self
 
-    def mix(self, weights: Array) -> Tables:
-        """Return the mixtures of these leaves under each row of `weights`: tables again."""
+    def mix(self, weights: Array) -> Histograms:
+        """Return the mixtures of these leaves under each row of `weights`: histograms again."""
         mass = weights @ self.mass
         if self.tilt is None:
-            return Tables(self.column, self.grid, mass)
+            return Histograms(self.column, self.grid, mass)
         slope = weights @ (self.mass * self.tilt)
-        return Tables(self.column, self.grid, mass, slope / np.where(mass > 0, mass, 1))
+        return Histograms(self.column, self.grid, mass, slope / np.where(mass > 0, mass, 1))
 
     def pack(self) -> tuple[Family, Array]:
         log_mass = self._log_cell_mass(slice(None))
@@ -111,7 +111,8 @@ class Tables(Leaves):
             return x, log_weight
         wide = (self.grid.stretch[cell] > 0) & (variance > 0)
         reach = np.sqrt((3 * parts.width[wide] ** 2 - 7 * self.discrete) / 20)
-        outer, centre = variance[wide] / (2 * reach**2), np.ones(len(x))
+        outer = variance[wide] / (2 * reach**2)
+        centre = np.ones(len(x))
         centre[wide] = np.maximum(1 - 2 * outer, 1e-300)
         side = log_weight[wide] + np.log(outer)
         nodes = np.concatenate([x, x[wide] - reach, x[wide] + reach])
@@ -121,8 +122,10 @@ class Tables(Leaves):
         """Take one matrix product, as every question does this for all of a column's leaves."""
         if allowed.density:
             return super().log_mass(allowed)
-        grid, parts = self.grid, self.cut(allowed)
-        cell, log_share = grid.cells.locate(parts.lo), grid.log_share(parts)
+        grid = self.grid
+        parts = self.cut(allowed)
+        cell = grid.cells.locate(parts.lo)
+        log_share = grid.log_share(parts)
         peak = log_share.max(initial=-np.finfo(float).max)
         share = np.exp(log_share - peak)
         mass = self.mass
@@ -140,7 +143,7 @@ class Tables(Leaves):
     def expected_statistics(self) -> Array:
         return self.mass
 
-    def refit(self, statistics: Array, min_std: float) -> Tables:
+    def refit(self, statistics: Array, min_std: float) -> Histograms:
         return replace(self.dense(), mass=statistics / statistics.sum(axis=1, keepdims=True))
 
     def expressions(self, x: Any) -> list[Any]:
@@ -149,7 +152,8 @@ class Tables(Leaves):
         grid = self.grid
         # Atoms come first: the cells beside them end less than a printed digit away.
         order = np.argsort(~grid.is_atom, kind="stable").tolist()
-        lo, hi = grid.cells.lo.tolist(), grid.cells.hi.tolist()
+        lo = grid.cells.lo.tolist()
+        hi = grid.cells.hi.tolist()
         inside = [sympy.Eq(x, a) if a == b else (x >= a) & (x <= b) for a, b in zip(lo, hi)]
         offsets = [x - origin for origin in grid.origin.tolist()]
         shapes = [sympy.exp(-k * t) if k else 1 for k, t in zip(grid.decay.tolist(), offsets)]
@@ -200,7 +204,8 @@ class Tables(Leaves):
 
     def _middle(self, cell: Array, parts: IntervalSet) -> Array:
         """Return the middle of each part; in a tail, which has no slope, any finite value."""
-        tail, origin = self.grid.is_tail[cell], self.grid.origin[cell]
+        tail = self.grid.is_tail[cell]
+        origin = self.grid.origin[cell]
         return (np.where(tail, origin, parts.lo) + np.where(tail, origin, parts.hi)) / 2
 
     def _lift(self, cell: Array, x: Array) -> Array | float:
