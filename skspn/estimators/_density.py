@@ -157,7 +157,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
             return self.fit(X, sample_weight=sample_weight)
         alpha = self._settings().alpha
         parts = self._parts(X, sample_weight)
-        return self._adopt(add_rows(self._model_, parts, self.weight_type, alpha))
+        with all_or_nothing(self):
+            return self._adopt(add_rows(self._model_, parts, self.weight_type, alpha))
 
     def refine(
         self,
