@@ -14,9 +14,9 @@ from skspn._utils._random import (
     Seed,
     as_generator,
     hash_rows,
+    mix_bits,
     row_keys,
     spawn,
-    splitmix_uniforms,
     subkeys,
     uniforms,
 )

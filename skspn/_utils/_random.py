@@ -44,12 +44,13 @@ def row_keys(rows: Array, rng: np.random.Generator) -> Array:
 
 
 def subkeys(keys: Array, stream: int | Array) -> Array:
-    """Return independent keys, one for each key and stream, by SplitMix64's mixing function."""
+    """Return independent keys, one for each key and stream."""
     z = keys ^ np.array(stream, np.uint64, ndmin=1) * np.uint64(0xD1B54A32D192ED03)
-    return _mix(z + np.uint64(0x8CB92BA72F3D8DD7))
+    return mix_bits(z + np.uint64(0x8CB92BA72F3D8DD7))
 
 
-def _mix(z: Array) -> Array:
+def mix_bits(z: Array) -> Array:
+    """Apply SplitMix64's mixing function."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
@@ -58,9 +59,3 @@ def _mix(z: Array) -> Array:
 def uniforms(keys: Array, stream: int) -> Array:
     """Return a number in [0, 1) for each key."""
     return (subkeys(keys, stream) >> np.uint64(11)) * 2.0**-53
-
-
-def splitmix_uniforms(keys: Array, counters: Array) -> Array:
-    """Return what `uniform` of ``_splitmix.pxd`` does in a kernel."""
-    z = keys.astype(np.uint64) + (counters + 1).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return (_mix(z) >> np.uint64(11)) * 2.0**-53

@@ -44,7 +44,8 @@ class Weighting(Versioned):
     Attributes
     ----------
     type : {"counts", "sampling", "ambiguous"}
-        Ambiguous weights are read as counts, but vouch for no interval.
+        Ambiguous weights are read as sampling weights, but vouch for no interval. Read as counts by
+        mistake, each row would fill leaves and folds by itself, and samples would copy it.
     unit : float
         The user's weight that is worth one row.
     """
@@ -63,7 +64,7 @@ class Weighting(Versioned):
     @property
     def is_sampling(self) -> bool:
         """Whether each row is one case."""
-        return self.type == "sampling"
+        return self.type != "counts"
 
     def scaled(self, weights: Array) -> Array:
         """Return the user's weights in rows. Those of `of` add up to their effective number."""

@@ -74,7 +74,7 @@ class RichEmbedding(Embedding):
         sample, shares = at_most(_N_ROWS, weights, rng)
         rows = rows[distinct[sample]]
         shares = shares / shares.sum()
-        filled = fill(circuit, rows)
+        filled = fill(circuit, values.anonymous(rows))
         labels = values.names(columns)
         n_values = len(values.column)
         room = max_features or len(labels) + _N_NODES
@@ -149,7 +149,7 @@ class RichEmbedding(Embedding):
         modes = np.full((self.width, self.circuit.n_columns), np.nan)
         high = np.minimum(values.mean + _FILTER_DEVIATIONS * values.scale, values.high)
         high = np.where(self.is_label[values.column], np.round(high), high)
-        high = np.where(np.isnan(values.code), high, values.code)
+        high = np.where(np.isnan(values.code), high, np.where(values.code < 0, np.nan, values.code))
         modes[np.arange(n_values), values.column[:n_values]] = high[:n_values]
         modes[self._node_span] = self.activations.filters()
         # The values to expect where one axis alone is known.
@@ -160,7 +160,8 @@ class RichEmbedding(Embedding):
         return modes
 
     def _all_features(self, rows: Array) -> Array:
-        return _features(self.values, self.activations, self.axes, rows, fill(self.source, rows))
+        filled = fill(self.source, self.values.anonymous(rows))
+        return _features(self.values, self.activations, self.axes, rows, filled)
 
     def _decode_block(self, embedded: Array) -> Array:
         features = np.full((len(embedded), len(self.decoder.mean)), np.nan)

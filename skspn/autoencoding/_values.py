@@ -11,6 +11,8 @@ from skspn._utils import Array, Versioned
 from skspn.columns import Column, LabelColumn, tally
 
 _MAX_LABELS = 256  # of a column, the commonest; the others share the row of zeros
+# An identifier's one feature is always zero. With one for each person, a model would keep rows.
+_NO_LABEL = -1.0
 _LEAST_SPREAD = 1e-12  # of a column, as a share of its mean; less is rounding
 
 
@@ -34,7 +36,9 @@ class Values(Versioned):
         for j, cells in enumerate(rows.T):
             values, totals = tally(cells, weights)
             shares = totals / totals.sum()
-            if j in coded and len(values):
+            if j in coded and getattr(columns[j], "identifies", False):
+                features.append((j, _NO_LABEL, 0.0, 1.0, 0.0, 1.0))
+            elif j in coded and len(values):
                 commonest = np.sort(np.argsort(-shares, kind="stable")[:_MAX_LABELS])
                 features += [(j, values[k], shares[k], 1.0, 0.0, 1.0) for k in commonest]
             elif np.isin(values, (0, 1)).all():
@@ -52,6 +56,11 @@ class Values(Versioned):
         """The features that are no indicators."""
         return np.flatnonzero((self.low != 0) | (self.high != 1) | (self.scale != 1))
 
+    def anonymous(self, rows: Array) -> Array:
+        """Return the rows without their identifiers, in which a new one would look impossible."""
+        is_identifier = np.isin(np.arange(rows.shape[1]), self.column[self.code == _NO_LABEL])
+        return np.where(is_identifier, np.nan, rows)
+
     def features(self, rows: Array, filled: Array | None = None) -> Array:
         """Return the standardised features, then the holes. A cell not `filled` takes the mean."""
         cells = (rows if filled is None else filled).take(self.column, axis=1)
@@ -67,7 +76,7 @@ class Values(Versioned):
         """Return the name of each of `features`."""
         names = []
         for j, code in zip(self.column, self.code):
-            label = "" if np.isnan(code) else f"={columns[j].express(np.array([code]))[0]}"
+            label = f"={columns[j].express(np.array([code]))[0]}" if code >= 0 else ""
             names.append(f"value_{columns[j].name}{label}")
         return names + [f"missing_{columns[j].name}" for j in self.holed]
 

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import rankdata
+from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import ThreadpoolController
 
 from skspn._utils import Array, checkpoint
@@ -56,7 +57,7 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
     n_columns = min(_MAX_COLUMNS, len(subset) // _ROWS_PER_COLUMN)
     if n_columns == 0 or max_sigmoids < 1:
         return None
-    rows = rows @ np.linalg.svd(rows[subset], full_matrices=False)[2][:n_columns].T
+    rows = rows @ randomized_svd(rows[subset], n_columns, random_state=0)[2].T
     train = rows[subset]
 
     n_nodes = min(_MAX_NODES, 2 * len(train))

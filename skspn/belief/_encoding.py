@@ -45,7 +45,8 @@ class Encoding:
         owners = _owners(varies, labels)
         if not len(owners):
             raise ValueError(
-                f"No column of X varies (n_samples={len(rows)}), so there is nothing to learn."
+                f"No column of X varies (n_samples={len(rows)}, as sample_weight counts them), so "
+                "there is nothing to learn."
             )
         constants = np.array([values[0] if len(values) else np.nan for values in distinct])
         whole = np.array([columns[j].discrete for j in owners])

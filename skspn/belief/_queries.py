@@ -88,7 +88,7 @@ class Queries:
         """Return a copy of the table with its missing cells filled."""
         rows, _ = self.schema.encode(table)
         missing = np.isnan(rows)
-        keys = {j: row_keys(rows, np.random.default_rng(j)) for j in self.schema.identifiers}
+        keys = self.schema.identifier_keys(rows)
         holed = np.flatnonzero(missing.any(axis=1))
         rng = np.random.default_rng(row_keys(rows[holed], rng).sum())  # afresh for other rows
         for part in self._chunks(holed, 1 if strategy == "sample" else _N_COMPLETIONS):
@@ -123,7 +123,9 @@ class Queries:
             if labels := self.encoding.labels.get(j):
                 votes = filled[:, :, j, None] == labels.commonest
                 estimates[:, j] = labels.mode(votes.mean(axis=1))
-            elif strategy == "auto" and not isinstance(column, LabelColumn):
+            elif strategy == "auto" and not (
+                isinstance(column, LabelColumn) or column.has_far_dates
+            ):
                 estimates[:, j] = filled[:, :, j].mean(axis=1)
         return estimates
 

@@ -8,7 +8,7 @@ from skspn.columns._guard import Guard, are_rare_extremes
 from skspn.columns._holders import MIN_HOLDERS, Holders
 from skspn.columns._infer import fit_column, infer_type
 from skspn.columns._labels import UNSEEN_MASS, LabelColumn
-from skspn.columns._large_integers import LargeIntegerColumn
+from skspn.columns._large_integers import LargeIntegerColumn, are_large_and_close
 from skspn.columns._numbers import NumberColumn, as_floats, infinity_in, is_single_precision
 from skspn.columns._parts import Part, Parts, Slices
 from skspn.columns._precision import ObservedValues
@@ -16,4 +16,4 @@ from skspn.columns._schema import STRAY_MASS, Schema, declared_types, position_o
 from skspn.columns._table import Table, Writer, is_dask, read_table, write_pandas
 from skspn.columns._tallies import people_in, take_census
 from skspn.columns._times import TimeColumn, as_times, time_kind
-from skspn.columns._weighing import weigh
+from skspn.columns._weighing import read_weights, weigh

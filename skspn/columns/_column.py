@@ -53,6 +53,11 @@ class Column(ABC, Versioned):
         return abs(self.missing_share - 1) <= 1e-14
 
     @property
+    def has_far_dates(self) -> bool:
+        """Whether a mean would be dragged into the void before a date such as 9999-12-31."""
+        return False
+
+    @property
     @abstractmethod
     def bounds(self) -> tuple[float, float]:
         """The least and greatest encoded value that the circuit is asked about."""

@@ -83,8 +83,6 @@ class Holders(Versioned):
 
 
 def _tally(column: Column, series: pd.Series, repeats: Array) -> tuple[Array, Array]:
-    if isinstance(column, LabelColumn) and column.identifies:
-        return np.empty(0), np.empty(0)  # none is handed out, however common
     x = column.encode(series)
     if isinstance(column, LabelColumn):
         counts = np.bincount(np.nan_to_num(x + 1).astype(np.intp), repeats)[1:]

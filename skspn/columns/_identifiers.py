@@ -3,9 +3,9 @@
 import re
 from collections.abc import Hashable, Iterable
 from hashlib import blake2b
+from typing import Any
 
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from skspn._utils import Array
 
@@ -38,13 +38,21 @@ _PERSON = re.compile(
 def are_identifiers(name: Hashable, labels: pd.Index, n_rows: Array) -> bool:
     """Say whether labels, each held by so many rows, stand for single people or rows."""
     used = n_rows[n_rows > 0]
-    if len(used) < _MIN_LABELS or infer_dtype(labels) != "string":
+    read = labels[n_rows > 0][:: 1 + len(used) // _READ_LABELS]
+    texts = [as_text(label) for label in read if isinstance(label, str | bytes)]
+    if len(used) < _MIN_LABELS or len(texts) <= len(read) / 2:
         return False
     if len(used) - 1 >= _LABELS_A_ROW * (used.sum() - used.max()) or _PERSON.fullmatch(str(name)):
         return True
-    texts = labels[n_rows > 0][:: 1 + len(used) // _READ_LABELS]
     n_matches = sum(bool(_IDENTIFIER.fullmatch(text.strip()[:_MAX_LENGTH])) for text in texts)
     return n_matches > len(texts) / 2
+
+
+def as_text(label: Any) -> str:
+    """Return an identifier as text. A reader may take a stray 0 for an integer or for a float."""
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
+    return label if isinstance(label, str) else str(label).removesuffix(".0")
 
 
 def key_of(texts: Iterable[str]) -> str:

@@ -18,7 +18,7 @@ from skspn._utils import Array
 from skspn.circuit import Grid, IntervalSet
 from skspn.columns._column import Column, refuse
 from skspn.columns._gridding import label_grid
-from skspn.columns._identifiers import are_identifiers, hashed, key_of
+from skspn.columns._identifiers import are_identifiers, as_text, hashed, key_of
 from skspn.columns._numbers import as_floats
 
 # What every leaf of an open column keeps for all the labels that it has not seen.
@@ -68,16 +68,12 @@ class LabelColumn(Column):
         totals = np.bincount(codes + np.intp(1), weights, 1 + len(labels))
         missing = totals[0]
         totals = totals[1:]
-        identifies = (
-            inferred
-            and type == "categorical"
-            and are_identifiers(name, labels, totals * n_rows / weights.sum())
-        )
+        identifies = inferred and are_identifiers(name, labels, totals * n_rows / weights.sum())
         if not len(labels) or identifies:
             others = "reserved"
         return cls(
             name=name,
-            type=type,
+            type="categorical" if identifies else type,
             dtype=values.dtype,
             grid=label_grid(np.append(totals, 0) if others == "reserved" else totals),
             seen=IntervalSet.of_values(np.flatnonzero(totals), discrete=True),
@@ -102,7 +98,7 @@ class LabelColumn(Column):
 
     def hashed(self) -> LabelColumn:
         """Return the column with the same codes, and without its labels' text."""
-        texts = self.labels.tolist()
+        texts = list(map(as_text, self.labels))
         key = key_of(texts)
         return replace(self._relabelled([hashed(text, key) for text in texts]), key=key)
 
@@ -197,8 +193,7 @@ class LabelColumn(Column):
         if key is None:
             spellings = [_respelled(v) for v in labels]
         else:
-            texts = (v if isinstance(v, str) else str(_respelled(v)) for v in labels)
-            spellings = [hashed(text, key) for text in texts]
+            spellings = [hashed(as_text(v), key) for v in labels]
         codes = [code_of.get(v, code_of.get(other, -1)) for v, other in zip(labels, spellings)]
         return np.array(codes, np.intp)
 

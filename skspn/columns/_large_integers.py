@@ -58,7 +58,7 @@ class LargeIntegerColumn(NumberColumn):
         return np.clip(whole, limits.min, limits.max).astype(limits.dtype)
 
 
-def are_large_and_close(values: pd.Series, max_span: float) -> bool:
+def are_large_and_close(values: pd.Series, max_span: float = MAX_INFERRED_SPAN) -> bool:
     """Say whether a column of integers needs an origin, and lies near enough to one."""
     cells = values.dropna()
     if not len(cells) or isinstance(cells.dtype, pd.CategoricalDtype):

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like, is_numeric_dtype, is_string_dtype
 
-from skspn._utils import Array, Versioned, warn
+from skspn._utils import Array, Versioned, row_keys, warn
 from skspn.circuit import Circuit, Histograms, IntervalSet
 from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice, totals_advice
 from skspn.columns._column import COLUMN_TYPES, Column
@@ -63,7 +63,13 @@ class Schema(Versioned):
             warn(advice)
         if advice := totals_advice(columns, table.column):
             warn(advice)
-        return cls(columns, table.writer(), table.has_names)
+        return cls.of_columns(columns, table)
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Column], table: Table) -> Schema:
+        """Return the schema of a table's fitted columns."""
+        schema = cls(columns, table.writer(), table.has_names)
+        return replace(schema, write=schema.write.without_labels(schema.identifiers))
 
     @classmethod
     def of_circuit(cls, circuit: Circuit, names: Sequence[Hashable] | None) -> Schema:
@@ -230,6 +236,10 @@ class Schema(Versioned):
         return [
             j for j, c in enumerate(self.columns) if isinstance(c, LabelColumn) and c.identifies
         ]
+
+    def identifier_keys(self, rows: Array) -> dict[int, Array]:
+        """Return the keys of these rows' placeholders, which follow from their cells."""
+        return {j: row_keys(rows, np.random.default_rng(j)) for j in self.identifiers}
 
     def encode_conditions(
         self, asked: Mapping[Any, Any], as_evidence: bool

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -45,7 +45,7 @@ def read_table(X: Any) -> Table:
         raise ValueError(f"X needs a row and a column, and has shape {table.native.shape}.")
     if len(set(table.names)) < len(table.names):
         names = pd.Index(table.names, tupleize_cols=False)
-        raise ValueError(f"X has several columns named {names[names.duplicated()][0]!r}.")
+        raise ValueError(f"The table has several columns named {names[names.duplicated()][0]!r}.")
     return table
 
 
@@ -66,6 +66,16 @@ class Writer(Versioned):
             columns = [_stored_as(values, packed.get(j)) for j, values in enumerate(columns)]
             return write_pandas(self.header, columns)
         return _with_arrow_types(_write_frame(self.library, self.header, columns), packed)
+
+    def without_labels(self, positions: Sequence[int]) -> Writer:
+        """Return the writer with no Enum at these positions, as that dtype lists its labels."""
+        if self.library in ("array", "pandas"):
+            return self
+        header = {
+            name: nw.Categorical() if j in positions and isinstance(dtype, nw.Enum) else dtype
+            for j, (name, dtype) in enumerate(self.header.items())
+        }
+        return replace(self, header=header)
 
 
 class Table(ABC):

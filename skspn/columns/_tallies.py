@@ -38,23 +38,10 @@ def take_census(parts: Parts, labels: Collection[Hashable]) -> Census:
     return parts.fold(partial(_of_part, labels), partial(_merged, labels))
 
 
-def people_in(
-    parts: Parts,
-    weighting: Weighting,
-    labels: Collection[Hashable] = (),
-    census: Census | None = None,
-) -> Iterable[Tally]:
-    """Return each column's cells, and how many people each stands for: a case of a survey is one.
-
-    A `census` that leaves out sampling weights, and only those, saves a pass over the parts.
-    """
-    are_counts = weighting.type == "counts"
-    if isinstance(parts, Slices):
-        repeats = parts.weights if are_counts else np.ones(len(parts.table))
-        return (Tally(parts.table.column(j), repeats) for j in range(len(parts.table.names)))
-    if census is None or weighting.type == "ambiguous":
-        census = take_census(parts if are_counts else parts.unweighted(), labels)
-    return census.tallies.values()
+def people_in(parts: Slices, weighting: Weighting) -> Iterable[Tally]:
+    """Return each column's cells, and the people that each stands for: one, in a survey."""
+    repeats = np.ones(len(parts.table)) if weighting.is_sampling else parts.weights
+    return (Tally(parts.table.column(j), repeats) for j in range(len(parts.table.names)))
 
 
 def _of_part(labels: Collection[Hashable], part: Part) -> Census:

@@ -89,7 +89,6 @@ class TimeColumn(NumberColumn):
 
     @property
     def has_far_dates(self) -> bool:
-        """Whether a mean would be dragged into the void before a date such as 9999-12-31."""
         return bool(len(self.placeholders)) or self.inlying is not None
 
     @property

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from skspn._utils import COUNTS, WEIGHT_TYPES, Weighting, check_option
+from skspn._utils import COUNTS, WEIGHT_TYPES, Array, Weighting, check_option
 from skspn.columns._labels import factorize
-from skspn.columns._parts import Part, Parts
-from skspn.columns._table import Table
+from skspn.columns._parts import Part, Parts, Slices
+from skspn.columns._table import Table, read_table
 
 # Read as counts by mistake, weights this large would make an interval three times too narrow.
 _LARGE_WEIGHT = 10
@@ -35,8 +36,16 @@ def weigh(parts: Parts, weight_type: Any) -> tuple[Weighting, float]:
     if weight_type == "sampling" or (weight_type == "auto" and sums.has_fractions):
         return Weighting("sampling", sums.unit), sums.total
     if sums.n_ambiguous > sums.n_rows / 2:
-        return Weighting("ambiguous"), sums.total
+        return Weighting("ambiguous", sums.unit), sums.total
     return COUNTS, sums.total
+
+
+def read_weights(table: Table, weights: Array, weight_type: Any, y: Any = None) -> Weighting:
+    """Return the same for a table in memory, whose rows may differ in their targets `y` too."""
+    if y is not None and weights.max() >= _LARGE_WEIGHT:
+        both = table.to_pandas().reset_index(drop=True), pd.DataFrame(y)
+        table = read_table(pd.concat(both, axis=1, ignore_index=True))
+    return weigh(Slices.weighted(table, weights, n_jobs=None), weight_type)[0]
 
 
 def _sum(guess: bool, part: Part) -> _Sums:

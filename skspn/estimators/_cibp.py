@@ -160,7 +160,7 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
     _causes: Causes
     _schema: Schema
     _seed: int
-    _checks: Sequence[Check] = ()  # a model of an earlier release has none
+    _checks: Sequence[Check]
 
     def __init__(
         self,
@@ -222,9 +222,9 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         with all_or_nothing(self), single_threaded_blas():
             self._check_parameters()
             chains, rows = (self._resume if resumed else self._begin)(X, sample_weight)
-            schema = rows.widen(self._schema, self._encoding.labels) if resumed else self._schema
+            schema = rows.widen(self._schema, self._encoding) if resumed else self._schema
             names = None
-            if hasattr(self, "feature_names_in_"):
+            if schema.names != list(range(len(schema.names))):
                 names = tuple(self._encoding.names(schema.columns))
             cells = self._encoding.training_cells(rows.cases)
             plan = Plan(cells, self.extended, self.max_hidden_units, names)
@@ -414,7 +414,8 @@ class CIBPBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Densi
         n_visible = network.layer_sizes[0]
         weights = network.weights[:n_visible, n_visible:]
         x = network.biases[:n_visible, None] + weights @ u.T[: weights.shape[1]]
-        return self._schema.decode(self._encoding.typical_rows(x, network.precisions[:n_visible]))
+        rows = self._encoding.typical_rows(x, network.precisions[:n_visible])
+        return self._schema.decode(rows, self._schema.identifier_keys(rows))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

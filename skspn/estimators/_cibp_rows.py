@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from skspn._utils import Array, Weighting, check_weights
-from skspn.belief import MAX_CELLS, Labels
-from skspn.columns import LabelColumn, Schema, Table
+from skspn._utils import Array, check_weights
+from skspn.belief import MAX_CELLS, Encoding, Labels
+from skspn.columns import LabelColumn, Schema, Table, read_weights
 
 # A network is a dense matrix over its units, and a chain holds each unit's value in each row.
 _MAX_COLUMNS, _MAX_VALUES = 2_000, 25_000_000
@@ -19,7 +19,7 @@ def weigh(table: Table, sample_weight: Any, weight_type: str) -> tuple[Table, Ar
     if not weights.all():
         table = table[np.flatnonzero(weights)]
         weights = weights[weights > 0]
-    return table, Weighting.of(weights, weight_type).scaled(weights)
+    return table, read_weights(table, weights, weight_type).scaled(weights)
 
 
 def counted(schema: Schema, table: Table, weights: Array) -> Schema:
@@ -97,12 +97,18 @@ class WeightedRows(NamedTuple):
                 )
         return found
 
-    def widen(self, schema: Schema, labels: dict[int, Labels]) -> Schema:
-        """Return the schema with these rows' range and precision too. Refuse a new label."""
+    def widen(self, schema: Schema, encoding: Encoding) -> Schema:
+        """Return the schema with these rows' range and precision too. Refuse what has no unit."""
+        labels = encoding.labels
         known = [x[~np.isnan(x)] for x in self.rows.T]
         for j in labels.keys() - schema.identifiers:
             if (labels[j].rank[known[j].astype(np.intp)] < 0).any():
                 raise schema.columns[j].refuse(
                     "has a label that the first fit did not see. Set warm_start=False to learn it."
+                )
+        for j in np.flatnonzero(~encoding.varies).tolist():
+            if (known[j] != encoding.constants[j]).any():
+                raise schema.columns[j].refuse(
+                    "did not vary in the first fit, and now does. Set warm_start=False to learn it."
                 )
         return schema.widened(c.decode(x).dropna() for c, x in zip(schema.columns, known))

@@ -390,6 +390,8 @@ class DensityEstimator(TransformerMixin, DensityMixin, Estimator, CallbackSuppor
     ) -> Any:
         """Compute the mean of a column of numbers, booleans or times.
 
+        A placeholder date, such as 9999-12-31, is left out of it.
+
         Parameters
         ----------
         column : name or position

@@ -21,7 +21,7 @@ from skspn._utils import (
     silenced,
     warn,
 )
-from skspn.columns import Table, infer_type, is_dask, read_table, write_pandas
+from skspn.columns import Table, infer_type, is_dask, read_table, totals_advice, write_pandas
 from skspn.estimators._density import DensityEstimator, cross_fit
 from skspn.estimators._mspn import MSPNDensityEstimator
 from skspn.estimators._spn import SPNDensityEstimator
@@ -120,17 +120,16 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             if not weights.all():
                 table = table[np.flatnonzero(weights)]
                 weights = weights[weights > 0]
+            weighting = self._weighting(table, weights)
             if self.estimator is None:
-                self._fit_default(table, weights)
+                self._fit_default(table, weights, weighting)
             else:
                 self._fit_density(table, weights)
             self._test_ = self._cell_test(None if self._is_frozen else table, weights)
-            self._scorer_ = self._row_scorer(table, weights)
+            self._scorer_ = self._row_scorer(table, weights, weighting)
             scores = self._scorer_.scores(table, self.estimator_.n_jobs)
             self.offset_ = _threshold(scores, weights, self.contamination)
-            _warn_of_ties(
-                scores, weights, self._weighting(weights), self.offset_, self.contamination
-            )
+            _warn_of_ties(scores, weights, weighting, self.offset_, self.contamination)
         return self
 
     def score_samples(self, X: Any) -> Array:
@@ -253,7 +252,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             }
         )
 
-    def _row_scorer(self, table: Table, weights: Array) -> RowScorer:
+    def _row_scorer(self, table: Table, weights: Array, weighting: Weighting) -> RowScorer:
         """Choose the models that score rows, and learn what holes do to their scores."""
         model, n_jobs = self._model_, self.estimator_.n_jobs
         if self.novelty and self.estimator is not None:
@@ -262,7 +261,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         rng = as_generator(self.estimator_.random_state)
         if self.estimator is None:
             scorer = scorer.with_mixtures(model.dataset(table, weights), rng, n_jobs)
-        return scorer.calibrated(table, self._weighting(weights).scaled(weights), rng, n_jobs)
+        return scorer.calibrated(table, weighting.scaled(weights), rng, n_jobs)
 
     def _cell_test(self, table: Table | None, weights: Array) -> CellTest:
         """Learn the p-values from the training rows, or without them from the model's samples."""
@@ -291,7 +290,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             alpha=15.0,
         )
 
-    def _fit_default(self, table: Table, weights: Array) -> None:
+    def _fit_default(self, table: Table, weights: Array, weighting: Weighting) -> None:
         # Numbers are judged by their distance, not by how often each exact value occurs.
         # But two values are a flag, in any unit, as 0 and 1 are.
         types = dict[Hashable, str]()
@@ -302,7 +301,6 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             if types.get(name) == "continuous":
                 numbers[name] = values
         trusted = weights
-        weighting = self._weighting(weights)
         if numbers and not self.novelty:
             frame = write_pandas(pd.Index(list(numbers)), list(numbers.values()))
             trusted = weights * _is_ordinary(frame, weights, weighting)
@@ -310,6 +308,8 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         if weighting.is_sampling:  # even if the trusted rows' weights happen to be whole
             self.estimator_.set_params(weight_type="sampling")
         self.estimator_.fit(table.native, sample_weight=trusted)
+        if not trusted[-1] and (advice := totals_advice(self._model_.schema.columns, table.column)):
+            warn(advice)  # the fit has not seen that row
 
 
 def _is_ordinary(numbers: pd.DataFrame, weights: Array, weighting: Weighting) -> Array:

@@ -9,7 +9,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_array, column_or_1d
 
 from skspn._utils import Array, as_generator, check_weights
-from skspn.columns import Table, as_floats, declared_types, read_table
+from skspn.columns import Table, are_large_and_close, as_floats, declared_types, read_table
 from skspn.estimators._validation import check_table
 from skspn.model import Evidence, Prediction, contributions, supervise, telling_holes
 
@@ -23,6 +23,8 @@ def check_target(predictor: Any, y: Any, table: Table, numeric: bool) -> Array:
     y = column_or_1d(y, warn=True)
     if pd.isna(y).any():
         raise ValueError("Input y contains NaN or another missing value; drop those rows.")
+    if numeric and y.dtype.kind in "iu" and are_large_and_close(pd.Series(y)):
+        raise ValueError("y holds integers with more digits than a prediction. Subtract an offset.")
     y = as_floats("y", pd.Series(y)) if numeric else y
     y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
     check_consistent_length(table.native, y)
@@ -50,7 +52,8 @@ def fit_joint(
     holes = joint.isna().to_numpy()
     weights = check_weights(sample_weight, len(table))
     predictor._indicators_ = {}
-    for j in telling_holes(holes, pd.Series(target), weights, predictor._weighting(weights)):
+    weighting = predictor._weighting(table, weights, target)
+    for j in telling_holes(holes, pd.Series(target), weights, weighting):
         name = _free_name(f"missingindicator_{table.names[j]}", {*joint, *added}, named)
         added[name] = holes[:, j]
         predictor._indicators_[name] = j

@@ -114,7 +114,7 @@ class SPNRegressor(RegressorMixin, TaskEstimator):
             else:
                 y = check_target(self, y, table, numeric=True)
                 weights = check_weights(sample_weight, len(y))
-                weighting = self._weighting(weights)
+                weighting = self._weighting(table, weights, y)
                 cases = 1.0 * (weights > 0) if weighting.is_sampling else weights
                 # Quantiles between whole numbers calibrate better, but a spike must stay exact.
                 spiked = find_spikes(*tally(y[cases > 0], cases[cases > 0])).any()

@@ -43,7 +43,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         By default one LearnSPN tree, or for "rich" four cross-fitted pairs of such a tree and a
         latent tree. A fitted one inside :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
     embedding : {"rich", "act", "cat"}, default="rich"
-        "rich" is each column's own value, and how well the row fits each of up to 768 chosen
+        "rich" is each column's own value, and how well the row fits some chosen
         nodes. "act" is the nodes' log activations in the max-product circuit. Both are scaled to
         suit a linear model. "cat" says for each sum which of its children is best.
     nodes : {"inner", "sum", "product", "all", "scope"} or (int, int), default="inner"
@@ -61,10 +61,10 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         number's mean and each label's likeliest value, given the embedding; columns of floats are
         not rounded. A "rich" embedding has no induced tree, and its "mode" is that mean rounded.
     max_features : int, default=None
-        The most components. "rich" fills the room after the values with nodes. If the values do
-        not fit, it gives their principal components, each turned toward one column. The others
-        keep the nodes that the most rows depend on, and decode the rest as missing. An output of
-        more than 500 million cells is refused.
+        The most components. "rich" fills the room after the values with nodes, by default 768. If
+        the values do not fit, it gives their principal components, each turned toward one column.
+        The others keep the nodes that the most rows depend on, and decode the rest as missing. An
+        output of more than 500 million cells is refused.
     weight_type : {"auto", "counts", "sampling"}, default="auto"
         Whether ``sample_weight`` counts equal rows, or gives the importance of single cases, as a
         survey's weights do. "auto" takes whole numbers for counts. See :doc:`/weights`.
@@ -217,7 +217,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
             holds_means = pd.api.types.is_float_dtype(column.dtype)
             if not holds_means if self.decode == "mean" else is_rich:
                 rows[:, j] = column.settled(rows[:, j])
-        table = schema.decode(rows)
+        table = schema.decode(rows, schema.identifier_keys(rows))
         if isinstance(X, pd.DataFrame) and isinstance(table, pd.DataFrame):
             table = table.set_axis(X.index)
         return self._as_in_fit(table)
@@ -342,7 +342,7 @@ class SPAETransformer(TransformerMixin, TaskEstimator):
         if self.embedding == "act":
             return Activations(circuit, self.nodes, self.max_features, self.decode == "nearest")
         weights = check_weights(sample_weight, len(table))
-        weights = self._weighting(weights).scaled(weights)
+        weights = self._weighting(table, weights).scaled(weights)
         rows = schema.encode(table[np.flatnonzero(weights)])[0]
         weights = weights[weights > 0]
         with single_threaded_blas():

@@ -37,7 +37,7 @@ from skspn.autoencoding import (
     fit_copy,
     merge_repeats,
 )
-from skspn.columns import read_table
+from skspn.columns import read_table, read_weights
 from skspn.estimators._base import Estimator
 from skspn.estimators._label_sets import LabelSets, check_order, column_names
 from skspn.estimators._preprocessor import Preprocessor
@@ -66,7 +66,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     features : None, "rich", "act", "cat" or SPAETransformer, default=None
         The embedding that the predictor sees in place of `X`. "cat" is one-hot.
     labels : None, "act", "cat" or SPAETransformer, default="cat"
-        The embedding that is predicted and then decoded. None predicts each label by itself.
+        The embedding that is predicted and then decoded. None predicts each label by itself. A
+        "rich" transformer gives "act" here, since the labels' own values would be no embedding.
     objective : str, default="subset_accuracy"
         What ``predict`` does best by, on average: "subset_accuracy", "jaccard", "hamming",
         "f1_samples", "f1_micro" or "f1_macro". Changing it needs no new fit.
@@ -110,8 +111,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     ((2, 4), 4)
     """
 
-    # The names of the columns of X and of y, where they were frames. Older models lack them.
-    _names_: tuple[list[Hashable] | None, list[Hashable] | None] = (None, None)
+    # The names of the columns of X and of y, where they were frames.
+    _names_: tuple[list[Hashable] | None, list[Hashable] | None]
 
     def __init__(
         self,
@@ -184,7 +185,10 @@ class SPAEClassifier(ClassifierMixin, Estimator):
             )
 
             X, Y, weights = self._counted_rows(X, Y, sample_weight)
-            weighting = Weighting.of(weights, self.weight_type)
+            if sparse.issparse(X):
+                weighting = Weighting.of(weights, self.weight_type)
+            else:
+                weighting = read_weights(read_table(X), weights, self.weight_type, Y)
             weights = weighting.scaled(weights)
 
             self.feature_transformer_ = self._feature_transformer(rng)
@@ -299,6 +303,7 @@ class SPAEClassifier(ClassifierMixin, Estimator):
     @property
     def label_names_(self) -> Array:
         """The names of the columns of `y`."""
+        check_is_fitted(self)
         names = self._names_[1]
         if names is None or names == list(range(len(names))):
             raise AttributeError("label_names_ needs a fit to a frame of labels with names.")
@@ -425,7 +430,9 @@ class SPAEClassifier(ClassifierMixin, Estimator):
         """Return complete labels as their circuits see them, under their own names."""
         Y = Y.astype(np.uint8)
         names = self._names_[1]
-        return Y if names is None else pd.DataFrame(Y, columns=names)
+        if names is None or len({isinstance(name, str) for name in names}) > 1:
+            return Y  # scikit-learn refuses names that are only partly text
+        return pd.DataFrame(Y, columns=names)
 
     def _feature_transformer(self, rng: np.random.Generator) -> SPAETransformer | None:
         transformer = self.features
@@ -447,6 +454,8 @@ class SPAEClassifier(ClassifierMixin, Estimator):
                 tree.set_params(g_threshold=1.0, row_splitter=split_at_random)
                 tree.set_params(min_samples_split=least)
             transformer = SPAETransformer(tree, embedding=transformer)
+        elif transformer.embedding == "rich":
+            transformer = clone(transformer).set_params(embedding="act")
         n_circuits = self.n_estimators if mixed and not transformer._is_frozen else 1
         return [self._seeded(transformer, rng, always=n_circuits > 1) for _ in range(n_circuits)]
 

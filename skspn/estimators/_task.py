@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, check_option
 from skspn._utils.limits import require_learnable
-from skspn.columns import Table
+from skspn.columns import Table, read_weights
 from skspn.estimators._base import Estimator
 from skspn.estimators._density import DensityEstimator, cross_fit
 from skspn.estimators._mspn import MSPNDensityEstimator
@@ -96,10 +96,9 @@ class TaskEstimator(Estimator):
             model.set_params(random_state=self.random_state)
         return model
 
-    def _weighting(self, weights: Array) -> Weighting:
-        return Weighting.of(
-            weights, self.weight_type if self._is_frozen else self._density().weight_type
-        )
+    def _weighting(self, table: Table, weights: Array, y: Any = None) -> Weighting:
+        weight_type = self.weight_type if self._is_frozen else self._density().weight_type
+        return read_weights(table, weights, weight_type, y)
 
     def _cross_fitted(self, table: Table, weights: Array) -> TableModel:
         """Return the model if it has members for every fold, and else a copy with enough."""

@@ -8,7 +8,7 @@ import numpy as np
 from skspn._utils import Array, Seed, as_generator, check_option, row_keys, subkeys, uniforms
 from skspn._utils.limits import require_drawable
 from skspn.circuit import Marginal, most_probable, naming_rows, posteriors, sample_rows
-from skspn.columns import LabelColumn, Table, TimeColumn
+from skspn.columns import LabelColumn, Table
 from skspn.model._dummies import choose_dummies
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
@@ -94,7 +94,7 @@ def impute(
     holed = np.flatnonzero(missing.any(axis=1))
     evidence = Evidence(model, rows[holed], {}, n_jobs)
     keyed = rows if places is None else np.column_stack([rows, places])
-    keys = {j: row_keys(keyed, np.random.default_rng(j)) for j in model.schema.identifiers}
+    keys = model.schema.identifier_keys(keyed)
     with naming_rows(holed):
         if strategy == "sample":
             draws = row_keys(keyed[holed], as_generator(seed))
@@ -221,8 +221,7 @@ def _estimate(evidence: Evidence, strategy: str) -> Array:
 
     def summary(marginal: Marginal, weights: Array) -> Array:
         column = model.schema.columns[marginal.column]
-        is_far = isinstance(column, TimeColumn) and column.has_far_dates
-        if is_far or (strategy == "median" and column.type != "categorical"):
+        if column.has_far_dates or (strategy == "median" and column.type != "categorical"):
             return marginal.quantiles(weights, np.array([0.5]))[:, 0]
         is_label = isinstance(column, LabelColumn)
         return marginal.mode(weights) if is_label else marginal.mean(weights)

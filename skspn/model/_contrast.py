@@ -8,13 +8,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
 from skspn._utils import Array, Weighting, check_real
 from skspn.circuit import Conditions
-from skspn.columns import NumberColumn, Schema, Slices, Table, TimeColumn, as_floats
+from skspn.columns import (
+    LargeIntegerColumn,
+    NumberColumn,
+    Schema,
+    Slices,
+    Table,
+    TimeColumn,
+    as_floats,
+)
 from skspn.model._evidence import Evidence
 from skspn.model._questions import expectation, probability
 from skspn.model._table_model import TableModel
@@ -76,8 +85,12 @@ def contrast(
     sides = []
     for k, chances in enumerate(softmax(log_chances, axis=0)):
         usual = weights @ is_in[k]
-        is_scarce = _calibrated(chances, is_in[k], weights) < _SCARCE * usual
-        if weights @ is_scarce > max(_MAX_SCARCE_SHARE, _FEW_CASES / n_cases[k]):
+        # The model may know nothing of how these rows came to their groups; a regression does.
+        fitted, leverage = _ridge(terms, is_in[k], weights, 1, cases.sum())
+        left_out = (fitted - leverage / cases * is_in[k]) / (1 - leverage / cases)
+        shares = [_calibrated(guess, is_in[k], weights) for guess in (chances, left_out)]
+        is_scarce = max(np.less(shares, _SCARCE * usual), key=weights.dot)
+        if weights @ is_scarce > max(_MAX_SCARCE_SHARE, -np.expm1(-_FEW_CASES / n_cases[k])):
             raise ValueError(
                 f"The groups hardly overlap: the {('first', 'second')[k]} is all but absent among "
                 f"{weights @ is_scarce:.0%} of the rows, above all where "
@@ -91,8 +104,9 @@ def contrast(
         sides.append([fitted, inverse * (y - fitted) / (1 - leverage / cases)])
     differences, corrections = np.subtract(sides[0], sides[1])
     value = weights @ differences
-    error = np.sqrt(weights**2 / cases @ (differences - value + corrections) ** 2)
-    reach = stats.t.ppf((1 + interval) / 2, n_cases.min() - 1) * error
+    variance = weights**2 / cases @ (differences - value + corrections) ** 2
+    variance += is_event * np.sum(n_cases**-2.0)  # one case more, as a group may have had none
+    reach = stats.t.ppf((1 + interval) / 2, n_cases.min() - 1) * np.sqrt(variance)
     return Estimate(float(value), float(value - reach), float(value + reach))
 
 
@@ -110,6 +124,8 @@ def _read_outcome(schema: Schema, table: Table, rows: Array, outcome: Any) -> Ar
     column = schema.columns[j := schema.position(outcome)]
     if isinstance(column, TimeColumn) or not getattr(column, "is_numeric", True):
         raise column.refuse("holds no numbers. Make the outcome an event: {column: condition}.")
+    if isinstance(column, LargeIntegerColumn):
+        raise column.refuse("holds integers too large for a mean's digits. Subtract an offset.")
     return as_floats(column.name, table.column(j))
 
 
@@ -133,9 +149,9 @@ def _terms(schema: Schema, rows: Array, adjusting: list[int], weights: Array) ->
     return terms
 
 
-def _ridge(terms: list[Array], y: Array, weights: Array, inverse: Array, n_cases: float) -> Any:
+def _ridge(terms: list[Array], y: Array, weights: Array, inverse: Any, n_cases: float) -> Any:
     """Return the fitted values and the leverages, under a prior of one case for each term."""
-    X = np.array(terms, float)
+    X = np.array(terms, float).reshape(-1, len(y))
     X -= (X @ weights)[:, None]
     scales = np.sqrt(X**2 @ weights)
     X = np.vstack([np.ones(len(y)), X / np.where(scales > 0, scales, 1)[:, None]])
@@ -154,18 +170,20 @@ def _calibrated(chances: Array, is_in: Array, weights: Array) -> Array:
 
 
 def _where(table: Table, adjusting: list[int], is_marked: Array) -> str:
-    """Describe the marked rows by the range or the label of one column that matches them best."""
+    """Describe the marked rows by the range or the labels of the column that tells them best."""
     matches = {}
     for j in adjusting:
         values = table.column(j)
-        name = table.names[j]
-        label = values[is_marked].value_counts(dropna=False).index.tolist()[0]
-        text = f"{name!r} is {label!r}"
-        is_inside = values.isin([label])
         if values.dtype.kind in "iufmM" and values[is_marked].nunique() > 1:
-            low, high = values[is_marked].quantile([0.02, 0.98], interpolation="nearest")
-            text = f"{name!r} is from {low} to {high}"
-            is_inside = values.between(low, high)
+            ends = values[is_marked].quantile([0.02, 0.98], interpolation="nearest")
+            text = " to ".join(f"{end:.6g}" if isinstance(end, float) else str(end) for end in ends)
+            text = f"from {text}"
+            is_inside = values.between(*ends)
+        else:
+            shares = pd.Series(is_marked).groupby(values.to_numpy(object), sort=False, dropna=False)
+            labels = shares.mean().loc[lambda share: share >= share.max() / 2].index.tolist()
+            text = " or ".join(map(repr, labels[:3])) + " and others" * (len(labels) > 3)
+            is_inside = values.isin(labels)
         is_inside = is_inside.to_numpy(bool, na_value=False)
-        matches[text] = (is_inside & is_marked).sum() / (is_inside | is_marked).sum()
+        matches[f"{table.names[j]!r} is {text}"] = (is_marked - is_marked.mean()) @ is_inside
     return max(matches, key=matches.__getitem__)

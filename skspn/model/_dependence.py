@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skspn._utils import Seed, Weighting, as_generator, check_weights
-from skspn.columns import read_table
+from skspn._utils import Seed, as_generator, check_weights
+from skspn.columns import read_table, read_weights
 from skspn.learn import rdc_matrix
 from skspn.model._table_model import dataset_of
 from skspn.model._training import fit_schema
@@ -57,7 +57,7 @@ def rdc(
         raise ValueError("x and y have no pair in which both are observed.")
     table = read_table(pair[weights > 0])
     weights = weights[weights > 0]
-    weighting = Weighting.of(weights, weight_type)
+    weighting = read_weights(table, weights, weight_type)
     schema = fit_schema(table, weights, weighting, None)
     data = dataset_of(schema, schema.encode(table)[0], weights, weighting)
     return float(rdc_matrix(data.whole(), as_generator(random_state))[0, 1])

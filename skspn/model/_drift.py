@@ -116,7 +116,9 @@ def _blame(model: TableModel, n_counted: int, rows: Rows) -> list[Array]:
         given_rest, alone = cell_log_densities(judge.circuit, values[mine])
         log_odds[mine] = np.log(_ODDS) + alone - given_rest
     is_judged = np.isfinite(log_odds)
-    blames = softmax(np.c_[np.zeros(len(values)), np.where(is_judged, log_odds, -np.inf)], 1)[:, 1:]
+    # A hole keeps the share of a cell that says nothing, or it would raise the others' blame.
+    log_odds[~is_judged] = np.log(_ODDS)
+    blames = is_judged * softmax(np.c_[np.zeros(len(values)), log_odds], 1)[:, 1:]
     terms = [is_judged * np.c_[rows.importance], is_judged, blames, blames**2, blames**2 * blames]
     return [np.einsum("r,trc->tc", rows.weights, terms)]
 

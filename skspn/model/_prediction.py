@@ -16,7 +16,7 @@ import numpy as np
 
 from skspn._utils import Array, Versioned
 from skspn.circuit import Circuit, Forest, Marginal, posteriors
-from skspn.columns import Column, LabelColumn, TimeColumn
+from skspn.columns import Column, LabelColumn
 from skspn.model._bins import bins_of
 from skspn.model._evidence import Evidence
 
@@ -52,7 +52,7 @@ class Prediction:
         """Return each row's mean, in the user's units; among placeholder dates, the median."""
         if isinstance(self._column, LabelColumn):
             return self.probabilities() @ self._column.labels.to_numpy(float)
-        if isinstance(self._column, TimeColumn) and self._column.has_far_dates:
+        if self._column.has_far_dates:
             return self._column.express(self.encoded_quantiles(np.array([[0.5]]))[:, 0])
         return self._column.express(self.summarise(self.marginal.mean))
 
@@ -79,6 +79,8 @@ class Prediction:
                     votes = supervised.forest.votes(rows[block], self.j)
                     weights *= 1 - supervised.weight
                     weights[:, -votes.shape[1] :] += supervised.weight * votes
+                    # Votes have single precision, which would show in a mean far from zero.
+                    weights /= weights.sum(axis=1, keepdims=True)
                 found.append(summary(weights, *(array[part][block] for array in by_row)))
             return np.concatenate(found)
 

@@ -1,6 +1,7 @@
 """Questions about an event or one column. Each gets an answer for every row of the evidence."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,6 +57,7 @@ def expectation(evidence: Evidence, key: Any, interval: Any = None, by: Any = No
     """Return a column's mean, in the user's units."""
 
     def answer(given: Evidence) -> list[Any]:
+        given = _without_placeholders(given, key)
         column, mean = _moment(given, key, variance=False)
         found = [mean]
         if interval is not None:
@@ -74,7 +76,7 @@ def variance(evidence: Evidence, key: Any, by: Any = None) -> Any:
     """Return a column's variance; for times, in squared seconds."""
 
     def answer(given: Evidence) -> list[Array]:
-        column, found = _moment(given, key, variance=True)
+        column, found = _moment(_without_placeholders(given, key), key, variance=True)
         return [found * column.spacing**2 if isinstance(column, NumberColumn) else found]
 
     return _ask(evidence, answer, by, key)
@@ -166,6 +168,17 @@ def _ask(evidence: Evidence, answer: Answer, by: Any, name: Any) -> Any:
             estimate.support = support(evidence, by)
             return estimate
     return found[0] if len(found) == 1 else Estimate(*found)
+
+
+def _without_placeholders(evidence: Evidence, key: Any) -> Evidence:
+    """Confine a column to its real dates, unless the evidence asks for one such as 9999-12-31."""
+    column = evidence.model.schema.columns[j := evidence.model.schema.position(key)]
+    if not (isinstance(column, NumberColumn) and len(column.placeholders) and column.seen):
+        return evidence
+    real = column.seen[column.seen.lo < column.seen.hi]
+    if j in evidence.conditions:
+        real &= evidence.conditions[j]
+    return replace(evidence, conditions={**evidence.conditions, j: real}) if len(real) else evidence
 
 
 def _moment(evidence: Evidence, key: Any, variance: bool) -> tuple[Column, Array]:

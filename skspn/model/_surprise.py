@@ -106,7 +106,7 @@ class CellTest(Versioned):
         if holders := self.model.schema.holders:
             # Right cells bring new labels as often as training rows had one to themselves.
             for j, new in self.new_labels(table):
-                counts = holders.of(j)[1]  # none for identifiers
+                counts = holders.of(j)[1]
                 share = np.average(counts == 1, weights=counts) if len(counts) else 1
                 p[new, j] = np.maximum(p[new, j], share / 2)
         return p

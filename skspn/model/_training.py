@@ -145,8 +145,7 @@ def _from_parts(
     names = header.names
     declared = {names[j]: type for j, type in declared_types(column_types, names).items()}
     labels = {name for name, type in declared.items() if type in ("categorical", "ordinal")}
-    census = take_census(parts.unweighted() if weighting.is_sampling else parts, labels)
-    n_rows, tallies = census
+    n_rows, tallies = take_census(parts.unweighted() if weighting.is_sampling else parts, labels)
     columns = [
         fit_column(name, *tally, declared.get(name), n_rows=n_rows)
         for name, tally in tallies.items()
@@ -154,8 +153,8 @@ def _from_parts(
     values, repeats = zip(*tallies.values())
     if advice := totals_advice(columns, values.__getitem__, repeats):
         warn(advice)
-    schema = Schema(columns, header.writer(), header.has_names)
-    schema = schema.counting(people_in(parts, weighting, labels, census))
+    schema = Schema.of_columns(columns, header)
+    schema = schema.counting(tallies.values())
     share = _sample_size(header) / n_rows
     seed = int(rng.integers(2**63)) if share < 1 else 0
     rows, weights, totals = parts.fold(partial(_sample_part, schema, share, seed), _stacked)

@@ -55,7 +55,9 @@ def _continued(old: Weighting, n_old: float, parts: Parts, weight_type: str) -> 
     """Return the weighting of the old and the new rows together, whose weights have one scale."""
     new, total = weigh(parts, "sampling" if old.is_sampling else weight_type)
     if not new.is_sampling:
-        return old if old.type == "ambiguous" and weight_type == "auto" else new
+        return new
+    if old.type == "ambiguous" and weight_type != "sampling":
+        new = replace(new, type=old.type)
     share = total / (total + n_old * old.unit)
     return replace(new, unit=share * new.unit + (1 - share) * old.unit)
 
@@ -154,8 +156,8 @@ def read_more(
         columns = zip(parts.header.names, model.schema.columns)
         labels = {name for name, column in columns if isinstance(column, LabelColumn)}
         census = take_census(parts.unweighted() if weighting.is_sampling else parts, labels)
-        schema = model.schema.widened(tally.values for tally in census.tallies.values())
-        people = people_in(parts, weighting, labels, census)
+        people = census.tallies.values()
+        schema = model.schema.widened(tally.values for tally in people)
         rows = PartRows(parts, schema, weighting)
     warn_of_drift(model, rows)
     if schema.holders:  # or else the earlier rows' common labels would pass for rare ones

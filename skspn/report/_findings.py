@@ -49,7 +49,7 @@ def effects_kept(tables: Comparison) -> Line | None:
     # Unseen rows keep less than all, as luck helped some effects to look clear.
     holdout = kept.get("holdout", 1.0)
     gap_error = np.linalg.norm([error(rows) for rows in tables.judged.values()]) / size
-    return Line(kept["synthetic"], holdout, float(gap_error), min(holdout, 1), max(holdout, 1))
+    return Line(kept["synthetic"], holdout, float(gap_error), min(holdout, 1), max(holdout, 1), 0)
 
 
 def prediction(tables: Comparison, target: int) -> tuple[str, Line]:

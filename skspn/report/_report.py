@@ -44,7 +44,8 @@ class SyntheticReport:
     summary : DataFrame
         The figures of the printed table.
     verdicts : Series
-        For each of its lines, "ok", "too high" or "too low". A line is ok unless it is three
+        For each of its lines, "ok", "too high", "too low", or "too few rows" to tell.
+        A line is ok unless it is three
         standard errors worse than for unseen real rows.
     columns : DataFrame
         Each column's distance from the real one, from 0 to 1: the total variation distance for

@@ -19,6 +19,8 @@ class Line:
     ----------
     low, high : float
         The least and the greatest figure of a perfect generator, but for chance.
+    useless : float
+        That of a generator which has learned nothing, if it is known.
     """
 
     synthetic: float
@@ -26,6 +28,7 @@ class Line:
     error: float
     low: float = -np.inf
     high: float = np.inf
+    useless: float = np.nan
 
     @classmethod
     def of_rows(cls, synthetic: Array, holdout: Array) -> Line:
@@ -36,11 +39,13 @@ class Line:
 
     @property
     def verdict(self) -> str:
-        """Whether the synthetic figure is "ok", "too high" or "too low"."""
+        """Whether the synthetic figure is "ok", "too high" or "too low", or has "too few rows"."""
         if self.synthetic > self.high + _STANDARD_ERRORS * self.error:
             return "too high"
         if self.synthetic < self.low - _STANDARD_ERRORS * self.error:
             return "too low"
+        if self.useless >= self.low - _STANDARD_ERRORS * self.error:
+            return "too few rows"
         return "ok"
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from skspn._utils import Array, Versioned, splitmix_uniforms
+from skspn._utils import Array, Versioned, mix_bits
 from skspn._utils.codec import Form, attributes
 from skspn._utils.loaded import indices, instance, range_starts, reals
 from skspn.autoencoding import best_overlap, follow, share_out
@@ -140,7 +140,9 @@ class ConditionalCircuit(Versioned):
         """The draws' numbers for each node and each label. All rows use the same."""
         n_labels = self.circuit.n_columns
         n_nodes = len(self.circuit.as_graph.graph.unit)
-        luck = splitmix_uniforms(np.arange(_N_DRAWS), np.arange(n_labels + n_nodes)[:, None])
+        streams = np.arange(1, n_labels + n_nodes + 1, dtype=np.uint64)[:, None]
+        states = np.arange(_N_DRAWS, dtype=np.uint64) + streams * np.uint64(0x9E3779B97F4A7C15)
+        luck = (mix_bits(states) >> np.uint64(11)) * 2.0**-53
         return luck[n_labels:], luck[:n_labels]
 
 

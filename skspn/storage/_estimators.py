@@ -128,7 +128,7 @@ def _finish_belief(model: Any) -> None:
     require(widths == {len(encoding.owners)}, "each network must have the columns' visible units")
     require(model.network_ in networks, "network_ must be one of the chains' networks")
     instance("seed_", model._seed, int)
-    instances("checks_", list(model._checks), Check)
+    instances("checks_", list(vars(model).setdefault("_checks", ())), Check)
     model._summarise_chains()
     if "_causes" not in vars(model):  # formats 1 and 2
         model._find_causes(model.network_)

@@ -145,6 +145,8 @@ def _upgrade_transformer(owner: SPAETransformer, state: Fields, version: int) ->
 @upgrade.register
 def _upgrade_classifier(owner: SPAEClassifier, state: Fields, version: int) -> None:
     _add_weight_type(owner, state, version)
+    if "classes_" in state:
+        state.setdefault("_names_", (None, None))
     if "_design_" in state:
         state["_preprocessor_"] = state.pop("_design_")
     if isinstance(state.get("_circuit_"), LabelModel):
@@ -200,6 +202,7 @@ def _weigh_supervised(owner: SPNClassifier | SPNRegressor, state: Fields, versio
 def _upgrade_belief(owner: CIBPBeliefNetwork, state: Fields, version: int) -> None:
     state |= {"n_components": None, "column_types": None, "weight_type": "auto"}
     if "networks_" in state:
+        state.setdefault("_checks", ())
         state["_encoding"] = Encoding(**vars(state["_encoding"]))
         state["_chains"] = [replace(chain, state=None) for chain in state["_chains"]]
         owner.__dict__.update(state)

@@ -52,7 +52,7 @@ def _with_names(form: Form) -> Form:
     """Give a fitted classifier that was stored without its columns' names the default."""
 
     def read(**fields: Any) -> Any:
-        absent = {"names_": SPAEClassifier._names_} if "n_features_in_" in fields else {}
+        absent = {"names_": (None, None)} if "n_features_in_" in fields else {}
         return form.read(**absent | fields)
 
     return form._replace(read=read)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import zscore
 from sklearn.datasets import load_digits
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -61,13 +60,16 @@ def test_rows_that_are_all_alike_still_have_a_component():
     assert_array_equal(spae.inverse_transform(spae.transform(X)), X)
 
 
-def test_a_node_is_its_activation_bent():
+def test_a_node_is_a_bump_around_the_rows_that_it_stands_for():
     spae = SPAETransformer(max_features=20, random_state=0).set_output(transform="pandas")
     nodes = spae.fit_transform(NOISE[:300]).iloc[:, 6:]
     act = SPAETransformer(FrozenEstimator(spae.estimator_), embedding="act")
     activations = act.set_output(transform="pandas").fit_transform(NOISE[:300])[nodes.columns]
-    bent = np.expm1(np.minimum(zscore(activations.to_numpy()), 4) / 4)
-    assert_allclose(zscore(nodes.to_numpy()), zscore(bent), atol=1e-6)
+    assert_allclose(nodes.corrwith(activations, method="spearman"), 1, atol=1e-3)
+    # An activation falls without end. A bump levels off, at one value in every direction.
+    far = spae.transform(np.array([[100.0] * 6, [-1000.0] * 6])).iloc[:, 6:]
+    assert_allclose(far.iloc[0], far.iloc[1], atol=1e-9)
+    assert (far.iloc[0] < nodes.min()).all()
 
 
 def test_a_component_can_be_read():

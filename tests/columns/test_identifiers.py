@@ -5,10 +5,13 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from numpy.testing import assert_array_equal
 
 import skspn
-from skspn.columns import fit_column
+from skspn.columns import UNSEEN_MASS, fit_column
 
 WHO = np.random.default_rng(0).integers(40, size=240)
 
@@ -99,3 +102,37 @@ def test_a_warning_shows_only_the_form_of_an_identifier():
     with pytest.warns(UserWarning, match="numbers as text.*'########'.*'n/a'") as caught:
         fit(table)
     assert "7731" not in str(caught[0].message)
+
+
+MAILS = orders()["to"]
+
+
+@pytest.mark.filterwarnings("ignore:Column 'to'")
+@pytest.mark.parametrize(
+    "table",
+    [
+        orders(pd.CategoricalDtype(MAILS.unique(), ordered=True)),
+        pa.table(orders(pd.CategoricalDtype(MAILS.unique(), ordered=True))),
+        pl.DataFrame({"to": pl.Series(MAILS.tolist(), dtype=pl.Enum(MAILS.unique())), "n": WHO}),
+        orders().assign(to=[0, *MAILS[1:]]),
+        orders().assign(to=MAILS.str.encode("ascii")),
+    ],
+    ids=["ordered", "arrow", "enum", "stray number", "bytes"],
+)
+def test_no_dtype_hides_an_identifier(table):
+    model = fit(table)
+    assert b"secret" not in pickle.dumps(model)
+    assert "secret" not in str(model.sample(20))
+    assert model.score(table) > np.log(UNSEEN_MASS)  # the labels are still known
+
+
+@pytest.mark.filterwarnings("ignore:Column 'to'")
+def test_an_embedding_learns_nothing_of_each_person():
+    table = pd.DataFrame({"to": [f"p{k}@example.org" for k in range(80)], "x": np.sin(range(80))})
+    spae = skspn.SPAETransformer(random_state=0).fit(table)
+    assert_array_equal(spae.transform(table), spae.transform(table.assign(to="q@example.org")))
+    assert spae.inverse_transform(spae.transform(table))["to"].str.startswith("<made up").all()
+    assert spae.filters()["x"].notna().any()
+    labels = np.random.default_rng(0).integers(2, size=(80, 3))
+    classifier = skspn.SPAEClassifier(random_state=0).fit(table, labels)
+    assert_array_equal(*(classifier.predict_proba(table.assign(to=to)) for to in table["to"][:2]))

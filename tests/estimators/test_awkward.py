@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import skspn
 from skspn import MSPNDensityEstimator, SPNDensityEstimator
 
 rng = np.random.default_rng(0)
@@ -206,3 +207,30 @@ def test_one_outlying_value_leaves_the_bulk_as_it_is(Density, n_rows, outlying):
     X[0, 0] = outlying
     model = Density(random_state=0).fit(X)
     assert model.probability({0: pd.Interval(-10, 10)}) > 1 - 6 / n_rows
+
+
+def test_a_placeholder_date_is_left_out_of_a_mean():
+    rng = np.random.default_rng(0)
+    days = (np.datetime64("2020-01-01") + rng.integers(300, size=400)).astype("M8[s]")
+    never = np.datetime64("9999-12-31", "s")
+    X = pd.DataFrame(
+        {"x": BASE[:200, 0].repeat(2), "end": np.where(np.arange(400) % 3, days, never)}
+    )
+    model, real = skspn.MSPNDensityEstimator(random_state=0).fit(X), X["end"][X["end"] < never]
+    assert abs(model.expectation("end") - real.mean()) < pd.Timedelta(days=3)
+    assert model.describe().loc["end", "std"] / real.std() == pytest.approx(1, abs=0.05)
+    assert model.expectation("end", given={"end": never}).round("s") == never
+
+
+@pytest.mark.parametrize("offset", [1e9, 1e13])
+def test_a_regressors_target_may_lie_far_from_zero(offset):
+    X, y = BASE[:150, :1], 100 * BASE[:150, 0] + offset
+    assert skspn.SPNRegressor(random_state=0).fit(X, y).score(X, y) > 0.95
+    with pytest.raises(ValueError, match=r"y holds integers.*offset"):
+        skspn.SPNRegressor().fit(X, y.astype(int) + 2**60)
+
+
+def test_the_detector_names_a_row_of_totals_that_it_trims():
+    X = pd.DataFrame(BASE[:100, :2] + 10)
+    with pytest.warns(UserWarning, match="last row holds column totals"):
+        skspn.SPNOutlierDetector().fit(pd.concat([X, X.sum().to_frame().T]))

@@ -135,8 +135,9 @@ def test_sampling_weights_undo_a_bias_at_any_scale(table):
     expected = np.average(table.kind == "cat", weights=weights)
     assert (model.sample(5000).kind == "cat").mean() == pytest.approx(expected, abs=0.05)
     assert_frame_equal(fit(X, weights / 7e4).trace_, model.trace_)
+    assert_frame_equal(fit(X, weights).trace_, model.trace_)
     with pytest.raises(ValueError, match=r"sample_weight counts .* rows.*weight_type='sampling'"):
-        fit(X, weights)
+        fit(X, weights, weight_type="counts")
 
 
 def test_a_label_whose_weight_rounds_to_no_case_keeps_its_share(table):
@@ -144,3 +145,24 @@ def test_a_label_whose_weight_rounds_to_no_case_keeps_its_share(table):
     cat, ant = np.exp(model.score_samples(pd.DataFrame({"kind": ["cat", "ant"]})))
     counts = table.kind.value_counts()
     assert cat / ant == pytest.approx(0.001 * counts["cat"] / counts["ant"], rel=0.01)
+
+
+def test_a_placeholder_date_is_not_averaged_into_a_hole():
+    rng = np.random.default_rng(0)
+    days = (np.datetime64("2020-01-01") + rng.integers(300, size=200)).astype("M8[s]")
+    ends = np.where(rng.random(200) < 0.2, np.datetime64("9999-12-31", "s"), days)
+    X = pd.DataFrame({"x": rng.normal(size=200), "end": ends})
+    assert fit(X).impute(X[:20].assign(end=pd.NaT))["end"].max().year < 2100
+
+
+@pytest.mark.filterwarnings("ignore:.*has no observed value")
+@pytest.mark.parametrize("constant", [1.5, np.nan])
+def test_a_warm_start_refuses_a_column_that_has_begun_to_vary(table, constant):
+    model = fit(table[["size"]].assign(c=constant), n_iter=4, warm_start=True)
+    with pytest.raises(ValueError, match=r"'c' did not vary.*warm_start=False"):
+        model.fit(table[["size"]].assign(c=table["size"]))
+
+
+def test_edges_use_names_that_are_numbers(table):
+    X = pd.DataFrame({2021: table["size"], 2022: table["size"] + np.sin(range(300)) / 5})
+    assert {"2021", "2022"} <= set(fit(X, n_iter=10).network_.edges["child"])

@@ -157,3 +157,26 @@ def test_a_model_without_folds_is_fitted_again_and_left_as_it_was():
 def test_misuse_is_named(model, wrong, message):
     with pytest.raises(ValueError, match=message):
         model.contrast(X, **{"outcome": "wage", "between": COURSE} | wrong)
+
+
+@pytest.mark.parametrize("n_takers", [20, 300])
+@pytest.mark.parametrize("has_seen_them", [True, False])
+def test_groups_that_a_label_parts_are_refused(model, n_takers, has_seen_them):
+    rows = staff(900, 1)
+    rows["course"] = np.where(rows["region"] == "north", "yes", "no")
+    rows = rows[(rows["course"] == "no") | ((rows["course"] == "yes").cumsum() <= n_takers)]
+    model = MSPNDensityEstimator(**SMALL).fit(rows) if has_seen_them else model
+    with pytest.raises(ValueError, match=r"'region' is '(south|east)' or '(south|east)'"):
+        model.contrast(rows, "wage", between=COURSE)
+
+
+def test_an_event_that_no_row_has_is_still_uncertain(model):
+    rows = X.groupby("course").head(100)
+    _, low, high = model.contrast(rows, {"wage": pd.Interval(50, 60)}, between=COURSE, adjust=[])
+    assert -low == pytest.approx(high) == pytest.approx(3 / 100, rel=0.1)  # the rule of three
+
+
+def test_an_outcome_with_too_many_digits_is_refused():
+    rows = X[:100].assign(wage=(100 * X["wage"]).astype(int) + 2**60)
+    with pytest.raises(ValueError, match=r"'wage'.*offset"):
+        MSPNDensityEstimator(**SMALL).fit(rows).contrast(rows, "wage", between=COURSE)

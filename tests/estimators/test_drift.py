@@ -143,3 +143,21 @@ def test_updates_move_the_reference():
     assert ("owner", "distribution") in alarms(refined.drift(table[1200:]))
     found = model.partial_fit(second).drift(pd.concat([first, second]))
     assert_allclose(found[["distribution_size", "holes_size"]], 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("fault", [np.nan, 100.0])
+def test_a_fault_in_one_column_is_not_blamed_on_unrelated_ones(fault):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(1200, 4)), columns=list("abcd"))
+    batch = rows[600:].assign(a=lambda t: t["a"].mask(t.index % 2 == 0, fault))
+    found = MSPNDensityEstimator(**SMALL).fit(rows[:600]).drift(batch)
+    assert found.query("p_value < 0.001").index.tolist() == ["a"]
+
+
+@pytest.mark.parametrize("customers", [[3], range(50, 100)], ids=["stuck", "new"])
+def test_identifiers_that_recur_can_drift(customers):
+    def visits(among):
+        who = np.random.default_rng(0).choice(among, 400)
+        return pd.DataFrame({"customer_id": [f"c{k}" for k in who], "n": np.arange(400) % 5})
+
+    found = MSPNDensityEstimator(**SMALL).fit(visits(range(50))).drift(visits(customers))
+    assert found.loc["customer_id", "distribution_size"] > 0.9

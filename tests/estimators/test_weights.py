@@ -205,3 +205,24 @@ def test_weights_are_stored(survey, model, tmp_path):
 def test_boosting():
     X, y = load_iris(return_X_y=True)
     assert AdaBoostClassifier(SPNClassifier(tree()), n_estimators=3).fit(X, y).score(X, y) > 0.93
+
+
+@pytest.mark.parametrize(
+    ("Estimator", "method"),
+    [
+        (MSPNDensityEstimator, "score_samples"),
+        (skspn.SPNOutlierDetector, "decision_function"),
+        (skspn.SPAETransformer, "transform"),
+        (skspn.SPAEClassifier, "predict_proba"),
+        (SPNRegressor, "predict"),
+    ],
+)
+def test_ambiguous_weights_are_learned_as_a_surveys(survey, Estimator, method):
+    """As counts, each row would fill its own leaves, and samples would copy the table."""
+    X, weights = survey[0][::8], survey[1][::8].round()
+    y = np.arange(len(X)) % 2
+    guessed, declared = (
+        getattr(Estimator(weight_type=kind, random_state=0).fit(X, y, weights), method)(X)
+        for kind in ("auto", "sampling")
+    )
+    assert_allclose(guessed, declared, atol=1e-9)

@@ -232,3 +232,8 @@ def test_a_notebook_shows_a_table_in_which_names_stay_text():
     assert "<th>verdict</th>" in html
     assert "'&lt;b&gt;'" in html
     assert "<b>" not in html
+
+
+def test_a_line_that_would_pass_anything_says_so():
+    real = loans(0, 300)
+    assert verdict(skspn.synthetic_report(real, loans(1, 40)), "share of effects") == "too few rows"
