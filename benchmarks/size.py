@@ -10,11 +10,12 @@ from scipy.sparse.csgraph import connected_components
 
 # At the top level of a Python or Cython module, names in capitals and what they are set to.
 ASSIGNMENT = re.compile(r"^(?:cdef (?:const )?\w+ )?((?:_?[A-Z][A-Z\d_]*(?:, )?)+) = (.*)", re.M)
+NUMBER = re.compile(r"[-(*]*\d")
 
 
 def n_constants(path):
     assignments = ASSIGNMENT.findall(path.read_text())
-    return sum(names.count(",") + 1 for names, value in assignments if re.match(r"[-(\d]", value))
+    return sum(names.count(",") + 1 for names, value in assignments if NUMBER.match(value))
 
 
 def circles(package):

@@ -1,7 +1,7 @@
 """Sizes that are refused before any cell is read or made. doc/limits.md lists them."""
 
 MAX_COLUMNS, MAX_ROWS = 5000, 100_000_000
-MAX_OUTPUT_CELLS = _MAX_SPARSE_CELLS = 500_000_000
+MAX_CELLS = 500_000_000
 
 
 def require_learnable(n_rows: int, n_columns: int) -> None:
@@ -20,27 +20,27 @@ def require_learnable(n_rows: int, n_columns: int) -> None:
 
 def require_drawable(n_samples: int, n_columns: int) -> None:
     """Refuse a sample that is too large to hold."""
-    if int(n_samples) * n_columns > MAX_OUTPUT_CELLS:
+    if int(n_samples) * n_columns > MAX_CELLS:
         raise ValueError(
             f"n_samples is {n_samples:,}, and the table would be past the limit of "
-            f"{MAX_OUTPUT_CELLS:,} cells. Draw it in parts, each with its own random_state."
+            f"{MAX_CELLS:,} cells. Draw it in parts, each with its own random_state."
         )
 
 
 def require_room(n_rows: int, width: int) -> None:
     """Refuse an output past the limit before any of it is made."""
-    if n_rows * width > MAX_OUTPUT_CELLS:
+    if n_rows * width > MAX_CELLS:
         raise ValueError(
             f"The result would have {n_rows:,} rows of {width:,} cells, past the limit of "
-            f"{MAX_OUTPUT_CELLS:,} cells. Bound the embedding's width with max_features of "
+            f"{MAX_CELLS:,} cells. Bound the embedding's width with max_features of "
             "SPAETransformer, or pass fewer rows at a time."
         )
 
 
 def require_densifiable(size: int) -> None:
     """Refuse a sparse matrix that is too large to read cell by cell."""
-    if size > _MAX_SPARSE_CELLS:
+    if size > MAX_CELLS:
         raise ValueError(
             f"X has {size:,} cells, zeros included, and a circuit reads every one. The limit for a "
-            f"sparse matrix is {_MAX_SPARSE_CELLS:,}: keep fewer columns or pass fewer rows."
+            f"sparse matrix is {MAX_CELLS:,}: keep fewer columns or pass fewer rows."
         )

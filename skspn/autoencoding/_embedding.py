@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from skspn._utils import Array, Versioned
+from skspn._utils.constants import CHUNK_VALUES
 from skspn.autoencoding._choices import complete, follow, share_out
 from skspn.autoencoding._nodes import Nodes
 from skspn.circuit import Circuit, GraphCircuit, Marginal
-
-_BLOCK_VALUES = 2**20
 
 
 class Embedding(ABC, Versioned):
@@ -88,7 +87,7 @@ class Embedding(ABC, Versioned):
         return self.owners
 
     def _blocks(self, embedded: Any) -> Iterator[Array]:
-        size = max(_BLOCK_VALUES // max(self.nodes.n_inner, self.width), 8)
+        size = max(CHUNK_VALUES // max(self.nodes.n_inner, self.width), 8)
         for first in range(0, embedded.shape[0], size):
             block = embedded[first : first + size]
             yield block if isinstance(block, np.ndarray) else block.toarray()

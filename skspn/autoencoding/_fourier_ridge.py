@@ -16,12 +16,13 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd, row_norms
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import CHUNK_ROWS, ROUNDING
 from skspn.autoencoding._factor_model import centred
 from skspn.autoencoding._rows import at_most
 
 # The solve costs rows times features squared, or if there are few rows, the other way around.
 _BUDGET, _FEW_ROWS, _LEAST_WIDTH, _MAX_WIDTH = 2.5e10, 2000, 600, 6000
-_TUNING_ROWS, _CHUNK_ROWS = 1000, 2048
+_TUNING_ROWS = 1000  # for the axes and the penalty
 _COLUMNS_SHARE, _WAVES_A_ROW = 0.75, 12  # both at most
 _N_AXES = 64  # over more, the waves are too few for their noise to cancel
 _SHARPNESS_RANGE = 1.5, 4.0  # of the waves' Gaussian kernels, by the mean squared distance
@@ -31,7 +32,6 @@ _PENALTIES = np.logspace(-3, 2, 11)
 # The floor keeps those that matter only together with others.
 _CHANCE, _RELEVANCE_FLOOR, _RELEVANCE_POWER = 6.0, 0.5, 0.3
 _LIFT = 0.5  # of a typical row's length; as one more coordinate, it lets a direction tell a length
-_LEAST_VARIANCE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,9 @@ class FourierFeatures:
         length = np.sqrt(shares @ row_norms(_dense(X[:, columns]) * scale, squared=True))
         scale = scale / (_LIFT * length or 1)
         directions = centred(_directions(X, columns, scale), shares)
-        gain = np.sqrt(_LINEAR_VARIANCE / max((directions**2).sum(), _LEAST_VARIANCE))
+        gain = np.sqrt(_LINEAR_VARIANCE / max((directions**2).sum(), ROUNDING))
         _, spreads, axes = randomized_svd(directions, _N_AXES, n_iter=2, random_state=seed)
-        gamma = 1 / max(2 * spreads @ spreads, _LEAST_VARIANCE)
+        gamma = 1 / max(2 * spreads @ spreads, ROUNDING)
         waves = RBFSampler(gamma=gamma, n_components=n_waves, random_state=seed).fit(spreads[None])
         frequencies = waves.random_weights_ * np.geomspace(*_SHARPNESS_RANGE, n_waves) ** 0.5
         singles = (part.astype(np.float32) for part in (axes.T, frequencies, waves.random_offset_))
@@ -176,7 +176,7 @@ def _solve_long(
     width = len(features.axes) + len(features.phases)
     gram = np.zeros((width, width))
     moments = np.zeros((width, targets.shape[1]))
-    for part in gen_batches(len(weights), _CHUNK_ROWS):
+    for part in gen_batches(len(weights), CHUNK_ROWS):
         checkpoint()
         roots = np.sqrt(weights[part, None])
         basis = roots * features(X[part])
@@ -186,7 +186,7 @@ def _solve_long(
     root = linalg.cholesky(gram, lower=True)
     slopes = linalg.cho_solve((root, True), moments)
     held_out = np.empty(targets.shape)
-    for part in gen_batches(len(weights), _CHUNK_ROWS):
+    for part in gen_batches(len(weights), CHUNK_ROWS):
         checkpoint()
         basis = features(X[part])
         whitened = linalg.solve_triangular(root, basis.T, lower=True)

@@ -12,17 +12,17 @@ from scipy.optimize import brentq
 from sklearn.utils import _safe_indexing, gen_batches
 
 from skspn._utils import Array, checkpoint, map_threads
+from skspn._utils.constants import LARGE_SAMPLE
 from skspn.autoencoding._decisions import best_thresholds, overlapping_sets, search_sets
 from skspn.autoencoding._rows import at_most
 from skspn.autoencoding._set_mixture import Posterior, SetMixture
+from skspn.circuit import BLOCK_ROWS
 
 # From features to an estimate of each label and then each code.
 Predict = Callable[[Any], Array]
 # From labels and codes to such a function, and its estimates for rows that it was not fitted on.
 Learn = Callable[[Array, Array], tuple[Predict, Array]]
 
-_CHUNK_ROWS = 256
-_THRESHOLD_ROWS = 20_000
 _FILL_ROUNDS = 4  # of stochastic EM
 _LEAST_EMPTY = 1e-6
 _SPARE_SETS = 2  # are scored exactly beyond those asked for, as the search only estimates
@@ -70,7 +70,7 @@ class LabelModel:
         codes = codes if embed is None else embed(sets)
         predict, held_out = learn(labels, codes)
         mixture, set_of = SetMixture.fit(Y, sets, codes, weights, units, held_out, rng)
-        rows, shares = at_most(_THRESHOLD_ROWS, weights, rng)
+        rows, shares = at_most(LARGE_SAMPLE, weights, rng)
         parts = []
         for given, Y_part in _left_out(mixture, held_out[rows], set_of[rows], units[rows], Y[rows]):
             free = given(None)
@@ -150,7 +150,7 @@ class LabelModel:
             rows = _safe_indexing(X, np.arange(part.start, part.stop))
             return answer(self.predict(rows), Y[part])
 
-        return np.concatenate(list(map_threads(run, gen_batches(len(Y), _CHUNK_ROWS), n_jobs)))
+        return np.concatenate(list(map_threads(run, gen_batches(len(Y), BLOCK_ROWS), n_jobs)))
 
 
 def _likeliest_factor(p: Array, weights: Array, seen: float) -> float:
@@ -168,7 +168,7 @@ def _left_out(
     mixture: SetMixture, held_out: Array, set_of: Array, units: Array, Y: Array
 ) -> Iterator[tuple[Callable[[Array | None], Posterior], Array]]:
     """Yield the `conditioner` of some training rows, as if each were new, and their labels."""
-    for part in gen_batches(len(set_of), _CHUNK_ROWS):
+    for part in gen_batches(len(set_of), BLOCK_ROWS):
         log_counts = mixture.log_counts_without(set_of[part], units[part])
         yield mixture.conditioner(held_out[part], log_counts), Y[part]
 

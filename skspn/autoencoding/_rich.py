@@ -16,6 +16,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from skspn._utils import Array
+from skspn._utils.constants import SMALL_SAMPLE
 from skspn.autoencoding._activations import Activations
 from skspn.autoencoding._embedding import Embedding
 from skspn.autoencoding._factor_model import FactorModel, centred
@@ -24,8 +25,8 @@ from skspn.autoencoding._values import Values, are_labels
 from skspn.circuit import BLOCK_ROWS, Circuit, most_probable
 from skspn.columns import Column
 
-# More rows, candidates, nodes or factors of the decoder cost time and gain next to nothing.
-_N_ROWS, _N_CANDIDATES, _N_NODES, _N_FACTORS = 2000, 1100, 768, 128
+# More candidates, nodes or factors of the decoder cost time and gain next to nothing.
+_N_CANDIDATES, _N_NODES, _N_FACTORS = 1100, 768, 128
 # In standard deviations of an activation: it grows by e over the first, and stops at the second.
 _BEND, _CEILING = 4.0, 4.0
 _LEAST_SPREAD = 0.01  # in nats; an activation that varies less is not blown up
@@ -71,7 +72,7 @@ class RichEmbedding(Embedding):
         rng = np.random.default_rng(0)  # so that the circuit's seed alone decides the embedding
         distinct, weights = merge_repeats(weights, rows)
         values = Values.fit(columns, rows[distinct], weights)
-        sample, shares = at_most(_N_ROWS, weights, rng)
+        sample, shares = at_most(SMALL_SAMPLE, weights, rng)
         rows = rows[distinct[sample]]
         shares = shares / shares.sum()
         filled = fill(circuit, values.anonymous(rows))

@@ -24,11 +24,12 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import SMALL_SAMPLE
 from skspn.autoencoding._rows import at_most
 
 N_FEATURES = 4
 _MAX_SETS = 4096  # the commonest; the others are reached by adding and dropping labels
-_FIT_ROWS, _MAX_ITER, _TOLERANCE = 2500, 30, 1e-5
+_MAX_ITER, _TOLERANCE = 30, 1e-5
 # Precisions of Gaussian priors. Each label's own slopes stay near those that all labels share.
 _SHARED_PRECISION, _OWN_PRECISION, _WEAK_PRECISION = 1.0, 3.0, 0.05
 _FIRST_LOG_ODDS = 2.0  # by which a leaf favours its set at the start
@@ -94,7 +95,7 @@ class SetMixture:
         frequency = (weights @ (targets == 1) + 0.5) / (weights @ ~np.isnan(targets) + 1)
         unset = np.empty((0, Y.shape[1]))
         start = cls(sets[first[kept]], codes[first[kept]], counts[kept], frequency, unset, unset, 0)
-        rows, shares = at_most(_FIT_ROWS, weights, rng)
+        rows, shares = at_most(SMALL_SAMPLE, weights, rng)
         log_counts = start.log_counts_without(set_of[rows], units[rows])
         return _Likelihood(start, Y[rows], shares, held_out[rows], log_counts).maximise(), set_of
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from skspn._utils import Array, Versioned
+from skspn._utils.constants import ROUNDING_ULPS
 from skspn.columns import Column, LabelColumn, tally
 
 _MAX_LABELS = 256  # of a column, the commonest; the others share the row of zeros
 # An identifier's one feature is always zero. With one for each person, a model would keep rows.
 _NO_LABEL = -1.0
-_LEAST_SPREAD = 1e-12  # of a column, as a share of its mean; less is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Values(Versioned):
             else:
                 mean = shares @ values
                 spread = np.sqrt(shares @ (values - mean) ** 2)
-                scale = spread if spread > _LEAST_SPREAD * abs(mean) else 1.0
+                scale = spread if spread > ROUNDING_ULPS * np.spacing(abs(mean)) else 1.0
                 features.append((j, np.nan, mean, scale, values[0], values[-1]))
         holed = np.flatnonzero(np.isnan(rows).any(axis=0))
         return cls(*map(np.array, [*zip(*features), holed]))

@@ -16,13 +16,14 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import ThreadpoolController
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import SMALL_SAMPLE
 
 # With this standard deviation, the top unit's activation is nearly uniform.
 TOP_SCALE = 1.7
 
-# The curve is fitted at so many positions, to so many rows and principal components.
-_MAX_NODES, _MAX_ROWS, _MAX_COLUMNS = 400, 2000, 16
-_ROWS_PER_COLUMN, _ROWS_PER_WAYPOINT = 4, 5  # with fewer, either would fit noise
+# The curve is fitted at so many positions, to so many principal components.
+_MAX_NODES, _MAX_COLUMNS = 400, 16
+_ROWS_EACH = 5  # for each component and each waypoint; with fewer, either would fit noise
 _N_WAYPOINTS = (2, 3, 5, 8, 13, 20, 30, 45)
 _SLOPES = 2.0 ** np.arange(1, 10)  # from nearly straight to a step between two nodes
 # The chain refines what these loops find, so none runs to the end.
@@ -53,8 +54,8 @@ class _Fit(NamedTuple):
 def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
     """Return the curve of best BIC, or None if one Gaussian is better."""
     rows = rows - rows.mean(axis=0)
-    subset = rng.permutation(len(rows))[:_MAX_ROWS]
-    n_columns = min(_MAX_COLUMNS, len(subset) // _ROWS_PER_COLUMN)
+    subset = rng.permutation(len(rows))[:SMALL_SAMPLE]
+    n_columns = min(_MAX_COLUMNS, len(subset) // _ROWS_EACH)
     if n_columns == 0 or max_sigmoids < 1:
         return None
     rows = rows @ randomized_svd(rows[subset], n_columns, random_state=0)[2].T
@@ -69,7 +70,7 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
     best = gaussian = _fit(train, np.zeros(len(train), int), candidates, 0)
     n_distinct = len(np.unique(train, axis=0))
     for n_waypoints in _N_WAYPOINTS:
-        if _ROWS_PER_WAYPOINT * n_waypoints <= n_distinct:
+        if _ROWS_EACH * n_waypoints <= n_distinct:
             along = _project(train, _shortest_path(rng, _k_means(rng, train, n_waypoints)))
             node = ((rankdata(along) - 0.5) * n_nodes / len(train)).astype(int)
             best = max(best, _fit(train, node, candidates, max_sigmoids), key=lambda f: f.score)
@@ -77,7 +78,7 @@ def find_curve(rng: Generator, rows: Array, max_sigmoids: int) -> Curve | None:
         return None
 
     position = []
-    for block in np.array_split(rows, 1 + len(rows) // _MAX_ROWS):
+    for block in np.array_split(rows, 1 + len(rows) // SMALL_SAMPLE):
         shares, _ = _locate(block, best.points, best.whitener)
         position.append(nodes[(shares.cumsum(axis=1)[:, :-1] < rng.random((len(block), 1))).sum(1)])
     biases = -slopes * centres

@@ -8,8 +8,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from skspn._utils import Array
-
-_STILL = 1e-12  # a variance of ranks below this is rounding
+from skspn._utils.constants import ROUNDING
 
 
 def r_hat(draws: Array) -> float:
@@ -30,7 +29,7 @@ def effective_size(draws: Array) -> float:
         return np.nan
     halves = _normalised(_halves(draws))
     within, pooled = _variances(halves)
-    if pooled < _STILL:
+    if pooled < ROUNDING:
         return float(halves.size)
     n = halves.shape[1]
     centred = halves - halves.mean(axis=1, keepdims=True)
@@ -46,9 +45,9 @@ def effective_size(draws: Array) -> float:
 
 def _widening(halves: Array) -> float:
     within, pooled = _variances(_normalised(halves))
-    if pooled < _STILL:
+    if pooled < ROUNDING:
         return 1.0
-    return float(np.sqrt(pooled / within)) if within > _STILL else np.inf
+    return float(np.sqrt(pooled / within)) if within > ROUNDING else np.inf
 
 
 def _halves(draws: Array) -> Array:

@@ -8,10 +8,11 @@ from scipy.special import ndtri
 from scipy.stats import norm, rankdata, zscore
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import SMALL_SAMPLE
 
 # Each factor analysis has this many times the factors of the last, and at least one more.
 _GROWTH = 1.25
-_TOLERANCE, _MAX_ROWS = 1e-4, 2000  # in nats a cell; the chain refines the factors
+_TOLERANCE = 1e-4  # in nats a cell; the chain refines the factors
 _JITTER = 1e-3  # a column may be a sum of others
 # The bias and the noise of a unit. The first is nearly linear, and the others saturate.
 _SHAPES = np.array([(0, 0.5), *((b * s, s) for s in (1, 2, 3, 6) for b in np.linspace(-1, 1, 7))])
@@ -32,7 +33,7 @@ class Factors(NamedTuple):
 def find_factors(rng: Generator, visible: Array, max_factors: int) -> Factors:
     """Draw each row's Gaussian factors, and give each factor the shape that suits its scores."""
     rows = zscore(visible.T + _JITTER * rng.standard_normal(visible.T.shape))
-    loadings, unique = _analyse(rng, rng.permutation(rows)[:_MAX_ROWS], max_factors)
+    loadings, unique = _analyse(rng, rng.permutation(rows)[:SMALL_SAMPLE], max_factors)
     posterior = np.linalg.inv(np.eye(len(loadings)) + loadings / unique @ loadings.T)
     scores = posterior @ (loadings / unique) @ rows.T
     drawn = scores + np.linalg.cholesky(posterior) @ rng.standard_normal(scores.shape)

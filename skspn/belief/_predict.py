@@ -18,7 +18,6 @@ from skspn.belief._state import Cells
 # The predictive keeps this share for rows that no network explains. Activations are bounded and
 # visible noise can be tiny, so without it one outlier would decide a mean score.
 _BACKGROUND_SHARE = 1e-6
-_KEY_RANGE = 2**62
 
 
 class Posterior(NamedTuple):
@@ -66,7 +65,7 @@ class Mixture:
     ) -> list[Posterior]:
         """Return what each network makes of the rows. With `rng`, each row has its own luck."""
         shape = len(self.networks), cells.lower.shape[1] if rng else 1
-        keys = (rng or np.random.default_rng(self.seed)).integers(_KEY_RANGE, size=shape)
+        keys = (rng or np.random.default_rng(self.seed)).integers(2**62, size=shape)
         lower, upper = (np.ascontiguousarray(bound.T) for bound in cells)
         keys = np.broadcast_to(keys.astype(np.uint64), (len(keys), len(lower)))
         tasks = [

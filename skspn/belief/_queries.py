@@ -12,13 +12,13 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from skspn._utils import Array, row_keys
+from skspn._utils.constants import CHUNK_VALUES
 from skspn.belief._encoding import Encoding
 from skspn.belief._predict import Mixture, Sources
 from skspn.belief._state import Cells
 from skspn.circuit import IntervalSet
 from skspn.columns import LabelColumn, Schema, Table, read_table
 
-_CHUNK_VALUES = 2**22  # in the largest array of a query
 _MAX_CASES = 4096  # combinations of the values and intervals in a dict
 # Draws that share one run of the particles, when there are many for one condition.
 _DRAWS_PER_RUN = 8
@@ -223,5 +223,5 @@ class Queries:
 
     def _chunks(self, items: Array, n_each: int) -> list[Array]:
         """Cut up rows, each of which needs `n_each` values for each unit of a network."""
-        size = max(1, _CHUNK_VALUES // (n_each * self.mixture.networks[0].n_units))
+        size = max(1, CHUNK_VALUES // (n_each * self.mixture.networks[0].n_units))
         return [items[first : first + size] for first in range(0, len(items), size)]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from skspn._utils import Array, Jobs, checkpoint
+from skspn._utils.constants import MAX_STEPS, ROUNDING
 from skspn.belief._activations import move_rows
 from skspn.belief._births import add_or_remove_units, shift_noise, split_or_merge_noise
 from skspn.belief._edges import rewire_units
@@ -34,8 +35,8 @@ TRACED = ("log_likelihood", "n_units", "n_edges", "depth")
 
 # Chains report back this often, for the progress bar and so that a lost worker loses little.
 _SWEEPS_PER_TASK = 100
-# For the first activations of a chain that resumes. The passes correct what the particles miss.
-_N_PARTICLES, _SATURATED, _N_PASSES = 32, 1 - 1e-9, 20
+# For the first activations of a chain that resumes.
+_N_PARTICLES = 32
 
 
 class Plan(NamedTuple):
@@ -98,14 +99,14 @@ def resume(chain: Chain, plan: Plan) -> Chain:
     u = mixture.infer(cells, 1, rng)[0].draws[:, 0].T
     hidden = slice(len(cells.lower), None)
     # A saturated activation says only on which side its x is; that x is drawn anew, further out.
-    x = 2 * np.arctanh(np.clip(u, -_SATURATED, _SATURATED))
+    x = 2 * np.arctanh(np.clip(u, ROUNDING - 1, 1 - ROUNDING))
     fresh = network.biases[hidden, None] + network.weights[hidden, hidden] @ u
     fresh += rng.standard_normal(u.shape) / np.sqrt(network.precisions[hidden, None])
-    x = np.where(np.abs(u) > _SATURATED, np.copysign(np.maximum(abs(fresh), abs(x)), u), x)
+    x = np.where(np.abs(u) > 1 - ROUNDING, np.copysign(np.maximum(abs(fresh), abs(x)), u), x)
     x = np.vstack([fill_cells(rng, cells), x])
     sampler = Sampler(rng, make_state(network, x, len(u), plan.extended))
     sampler.reseed()
-    for _ in range(_N_PASSES):
+    for _ in range(MAX_STEPS):  # which correct what the particles have missed
         update_rows(sampler, cells)
     return replace(chain, rng=rng, state=sampler.state)
 

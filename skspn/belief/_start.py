@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import ndtr, ndtri
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import SMALL_SAMPLE
 from skspn.belief._curve import TOP_SCALE, find_curve
 from skspn.belief._factors import find_factors
 from skspn.belief._network import Network
@@ -16,7 +17,6 @@ from skspn.belief._state import Cells, State, make_state
 _SIGMOID_SCALE = 0.02  # of the noise of a unit that is nearly a function of its parent
 _START_SHARE = 2 / 3  # of the hidden units; the rest stays free for births
 _LEAST_SCALE = 1e-3  # of the noise of a column that the start explains in full
-_MAX_DONORS = 1000  # rows from which missing cells are copied
 _RIDGE = 1e-2  # neighbouring sigmoids are nearly the same
 # An edge stays if its weight's squared z-score is above this. A chain drops edges only slowly.
 _EDGE_PRICE = 4.0
@@ -81,7 +81,7 @@ def fill_missing(rng: Generator, rows: Array) -> Array:
     if not missing.any():
         return rows
     # Every column that has a value gets a donor.
-    donors = np.union1d(rng.permutation(len(rows))[:_MAX_DONORS], missing.argmin(axis=0))
+    donors = np.union1d(rng.permutation(len(rows))[:SMALL_SAMPLE], missing.argmin(axis=0))
     imputer = KNNImputer(n_neighbors=1, keep_empty_features=True).set_output(transform="default")
     return imputer.fit(rows[donors]).transform(rows)
 

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import CHUNK_VALUES, MAX_STEPS
 from skspn.circuit._block import Block
 from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
 from skspn.circuit._graph import GraphCircuit
@@ -25,10 +26,8 @@ from skspn.circuit._views import ForestView, GridsView
 # Rows that know so small a share of the columns reach so many products that matrix products over
 # all of them are quicker than routing. Their few factors cannot underflow.
 _FEW_KNOWN, _MAX_KNOWN, _MATRIX_ROWS = 1 / 3, 8, 64
-_DENSE_CELLS = 2**21  # masses that are written out at a time
-_MAX_WRITTEN_CELLS = 100_000_000  # and in all: 1.6 GB with their slopes
+_MAX_WRITTEN_CELLS = 100_000_000  # masses that are written out: 1.6 GB with their slopes
 _NEGLIGIBLE = -200  # the logarithm of a term beside the largest; `exp` is slow near underflow
-_N_SWEEPS = 20  # of the calibration
 # An update may teach a value that was all but impossible, and must leave none impossible.
 _MAX_UPDATE, _LEAST_CELL = 1e4, 1e-9
 
@@ -202,7 +201,7 @@ class Forest(Component):
         for j, (marginal, target) in enumerate(zip(self.marginals, targets)):
             shape = target
             first, last, mass = self._ranges(j, observed)
-            for _ in range(_N_SWEEPS):
+            for _ in range(MAX_STEPS):
                 heights = _heights(shape, first, last, mass / mass.sum())
                 shape = target / np.clip(heights, 1 / most, most)
                 shape /= shape.sum()
@@ -463,7 +462,7 @@ class Forest(Component):
         """Each leaf's most likely value, and the log-density there: (2, n_products, n_columns)."""
         modes = np.empty((2, len(self.trees.weights), len(self.marginals)))
         for j, marginal in enumerate(self.marginals):
-            size = _DENSE_CELLS // len(marginal.grid)
+            size = CHUNK_VALUES // len(marginal.grid)
             for first in range(0, modes.shape[1], size):
                 products = slice(first, first + size)
                 modes[:, products, j] = self._dense_leaves(j, products).mode()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from skspn._utils import Array, aligned, checkpoint
+from skspn._utils.constants import CHUNK_VALUES
 from skspn.circuit._block import Block
 from skspn.circuit._downward import descend, downward
 from skspn.circuit._flat import FlatGraph
@@ -15,13 +16,12 @@ from skspn.circuit._views import LeavesView
 
 # Powers of two, so that a row lands in the same block however whole blocks are shared out.
 BLOCK_ROWS, _MIN_BLOCK_ROWS = 256, 32
-_MAX_BLOCK_VALUES = 2**22
 _MAX_BLOCK_CELLS = 2**15  # every leaf reads them, so they must stay in cache
 
 
 def rows_a_block(n_buffers: int, n_columns: int) -> int:
     """Return how many rows a pass takes at a time, if it keeps so many values for each."""
-    excess = max(n_buffers / _MAX_BLOCK_VALUES, n_columns / _MAX_BLOCK_CELLS) * BLOCK_ROWS
+    excess = max(n_buffers / CHUNK_VALUES, n_columns / _MAX_BLOCK_CELLS) * BLOCK_ROWS
     halvings = int(excess).bit_length()
     return max(BLOCK_ROWS >> halvings, _MIN_BLOCK_ROWS)
 

@@ -1,7 +1,7 @@
 """The user's table and back: column types, codes, grids and conditions. Nothing is public."""
 
 from skspn.columns._advice import totals_advice
-from skspn.columns._clocks import CLOCKS, Clock
+from skspn.columns._clocks import CLOCKS, DAY, Clock
 from skspn.columns._column import COLUMN_TYPES, Column, refuse, tally
 from skspn.columns._gridding import OUTLYING_GAP, OUTLYING_SHARE, SPIKE_HEIGHT, find_spikes
 from skspn.columns._guard import Guard, are_rare_extremes

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from skspn._utils import Array
+from skspn._utils.constants import SIGNIFICANCE
 from skspn.columns._column import Column
 from skspn.columns._gridding import MAX_LABEL_CELLS
+from skspn.columns._identifiers import READ_LABELS
 from skspn.columns._labels import LabelColumn, suggest
 from skspn.columns._numbers import NumberColumn, as_floats
 from skspn.columns._table import Table
@@ -22,12 +24,10 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
 _SPELLED_DATE = rf"(?:\d\d?\.?[- /])?{_MONTH}[- /](?:\d\d?,? )?(?:\d{{4}}|\d\d)"
 _KEEP = 'or declare it "categorical" in column_types to keep it as labels.'
-_READ_LABELS = 1000  # evenly spaced among a column's
 _LEAST_MEASURES = 8  # fewer values such as "36 months" or "Mar 2018" may well be labels
 _MARKER_LENGTH = len("unknown")
 _IDENTIFIER_ROWS = 50  # fewer may be all different by chance
 _CODE_GAP = 2  # a code lies so many times the other values' range away from them
-_CHANCE = 0.01  # of an empty row, below which it is pointed out
 # A total is so many times the largest of its terms. Below the second figure, one column among many
 # can match by chance, as a 3 under three 1s does.
 _LEAST_HEIGHT, _SURE_HEIGHT = 2, 8
@@ -64,7 +64,7 @@ def empty_rows_advice(table: Table, columns: Sequence[Column], weights: Array) -
         return None
     is_empty = np.all([table.column(j).isna() for j in range(len(columns))], axis=0)
     share = np.average(is_empty, weights=weights)
-    if not 0 < share < 1 or np.prod((missing - share) / (1 - share)) > _CHANCE * share:
+    if not 0 < share < 1 or np.prod((missing - share) / (1 - share)) > SIGNIFICANCE * share:
         return None
     return (
         f"{is_empty.sum():,} rows are empty in every column, as a spreadsheet's blank lines are. "
@@ -150,7 +150,7 @@ def new_labels_advice(column: LabelColumn, values: pd.Series) -> str | None:
 
 def _text_advice(labels: pd.Index, are_secret: bool) -> str | None:
     # Labels, not rows, so that one common marker such as "n/a" cannot outvote the numbers.
-    texts = pd.Series(labels[:: 1 + len(labels) // _READ_LABELS].map(str), dtype=object)
+    texts = pd.Series(labels[:: 1 + len(labels) // READ_LABELS].map(str), dtype=object)
     dates = f"{_DATE}|{_SPELLED_DATE}" if len(texts) >= _LEAST_MEASURES else _DATE
     if (dated := texts.str.fullmatch(rf"(?i)\s*(?:{dates})(?:,?[ T].*)?")).mean() > 0.5:
         return (

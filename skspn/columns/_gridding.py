@@ -3,6 +3,7 @@
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import RARE_SHARE
 from skspn.circuit import Grid, IntervalSet
 
 MAX_LABEL_CELLS = 1000
@@ -10,8 +11,8 @@ _MAX_CELLS = 256
 # Evenly spaced edges start at an irrational offset, so that rounded data never lies on one.
 _OFFSET = 0.381966
 _LEAST_REPEATS, _REPEATS_A_CELL = 4, 8  # a value gets its own cell for an eighth of a cell's rows
-# A spike has so many rows and such a share, and towers over its neighbours unless it is dominant.
-_SPIKE_ROWS, _SPIKE_SHARE, SPIKE_HEIGHT, _DOMINANT_SHARE = 5, 0.02, 8, 0.25
+# A spike has so many rows and is not rare, and towers over its neighbours unless it is dominant.
+_SPIKE_ROWS, SPIKE_HEIGHT, _DOMINANT_SHARE = 5, 8, 0.25
 _FEW_VALUES, _NEARLY_ALL = 12, 0.95  # so few repeated values are all spikes, if they are the column
 _ROUNDING_ULPS = 64  # gaps below this are the noise of arithmetic
 # Shares and ratios are a little off round numbers, so that rounding cannot tip a tie.
@@ -90,7 +91,7 @@ def find_spikes(values: Array, weights: Array) -> Array:
     if len(values) == 1:
         return np.ones(1, bool)
     share = weights / weights.sum()
-    spikes = (weights >= _SPIKE_ROWS) & (share >= _SPIKE_SHARE)
+    spikes = (weights >= _SPIKE_ROWS) & (share >= RARE_SHARE)
     if len(values) <= _FEW_VALUES and share[weights >= _SPIKE_ROWS].sum() >= _NEARLY_ALL:
         return weights >= _SPIKE_ROWS
     for i in np.flatnonzero(spikes & (share < _DOMINANT_SHARE)):

@@ -11,7 +11,7 @@ from skspn._utils import Array
 
 # Text identifies rows if it has so many labels, and so many for each row. One label may be a blank.
 _MIN_LABELS, _LABELS_A_ROW = 20, 0.8
-_READ_LABELS = 200  # evenly spaced among a column's
+READ_LABELS = 1000  # evenly spaced among a column's
 # Counts cannot tell customers who come back from towns or products. Their form or name can.
 _FORMS = {
     "mail": r"[^@\s]+@[^@\s]+\.\w+",
@@ -38,7 +38,7 @@ _PERSON = re.compile(
 def are_identifiers(name: Hashable, labels: pd.Index, n_rows: Array) -> bool:
     """Say whether labels, each held by so many rows, stand for single people or rows."""
     used = n_rows[n_rows > 0]
-    read = labels[n_rows > 0][:: 1 + len(used) // _READ_LABELS]
+    read = labels[n_rows > 0][:: 1 + len(used) // READ_LABELS]
     texts = [as_text(label) for label in read if isinstance(label, str | bytes)]
     if len(used) < _MIN_LABELS or len(texts) <= len(read) / 2:
         return False

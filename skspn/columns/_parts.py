@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skspn._utils import Array, Result, check_weights, map_threads
+from skspn._utils.constants import CHUNK_CELLS
 from skspn.columns._table import Table
-
-_PART_CELLS = 2**18
 
 
 class Part(NamedTuple):
@@ -85,7 +84,7 @@ class Slices(Parts):
     def fold(
         self, measure: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        size = max(_PART_CELLS // len(self.table.names), 1024)
+        size = max(CHUNK_CELLS // len(self.table.names), 1024)
 
         def run(first: int) -> Result:
             rows = slice(first, first + size)

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import LARGE_SAMPLE, ROUNDING_ULPS
 from skspn.circuit import Grid, Lattice
 
 MAX_COUNT = 2.0**52
 _DENOMINATORS = (*10.0 ** np.arange(10), 60.0)  # decimals, and then thirds or minutes of an hour
-_NOISE_ULPS, _MAX_NOISE = 8, 1e-4  # what arithmetic adds, unless it could hide a further digit
+_MAX_NOISE = 1e-4  # of a step; more of it could hide a further digit
 # Recording precision alone makes no lattice. The values must recur, with so many rows each, or so
 # many must share a coarser step that chance cannot explain it.
 _ROWS_A_POINT, _LEAST_POINTS = 8, 8
 _FINEST_PRICE = 1e4  # numbers with more decimals are measurements, however much they weigh
 _MIN_ULPS = 2**24  # a range with fewer doubles is measured from its own middle
-_MAX_VALUES, _MAX_NEW_SHARE = 20_000, 0.15  # past either, samples may take new values
+_MAX_NEW_SHARE = 0.15  # past it, samples may take new values
 _MAX_ROW_WEIGHT = 8  # up to this, the rarest value's weight may be that of one row
 
 
@@ -29,7 +30,7 @@ def recorded_lattice(values: Array, single_precision: bool) -> Lattice | None:
         scaled = values * denominator
         whole = np.round(scaled)
         largest = np.abs(scaled).max()
-        noise = _NOISE_ULPS * np.spacing(precision(min(largest, MAX_COUNT)))
+        noise = ROUNDING_ULPS * np.spacing(precision(min(largest, MAX_COUNT)))
         is_near = noise < _MAX_NOISE and np.abs(scaled - whole).max() <= noise
         if largest <= MAX_COUNT and (
             is_near or np.array_equal((whole / denominator).astype(precision), values)
@@ -50,10 +51,10 @@ def evident_lattice(
     if found is None:
         return None
     ulp = np.spacing((np.float32 if single_precision else np.float64)(np.abs(values).max()))
-    recurs = len(values) <= min(weights.sum() / _ROWS_A_POINT, _MAX_VALUES)
+    recurs = len(values) <= min(weights.sum() / _ROWS_A_POINT, LARGE_SAMPLE)
     recurs &= found.denominator <= _FINEST_PRICE
     is_coarse = found.step > 1 and len(values) >= _LEAST_POINTS
-    if len(values) > 1 and (recurs or is_coarse) and found.spacing > _NOISE_ULPS * ulp:
+    if len(values) > 1 and (recurs or is_coarse) and found.spacing > ROUNDING_ULPS * ulp:
         return found
     if not units or found.denominator > 1:
         return None
@@ -63,7 +64,7 @@ def evident_lattice(
 def shifted_axis(values: Array) -> Lattice | None:
     """Return an origin for numbers so large and close that cells between them would be empty."""
     n_doubles = np.ptp(values) / np.spacing(np.abs(values).max())
-    if not _NOISE_ULPS < n_doubles < _MIN_ULPS:
+    if not ROUNDING_ULPS < n_doubles < _MIN_ULPS:
         return None
     return Lattice(float(values[len(values) // 2]), 1.0, 1.0)
 
@@ -79,7 +80,7 @@ class ObservedValues(NamedTuple):
         """Return the values unless, by Good and Turing's estimate, new ones are common."""
         n_rows = weights / np.clip(weights.min(), 1, _MAX_ROW_WEIGHT)
         seen_once = weights @ np.clip(2 - n_rows, 0, 1)
-        if len(values) > _MAX_VALUES or seen_once > _MAX_NEW_SHARE * weights.sum():
+        if len(values) > LARGE_SAMPLE or seen_once > _MAX_NEW_SHARE * weights.sum():
             return None
         return cls(values, np.append(0, np.cumsum(weights)))
 

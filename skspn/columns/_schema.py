@@ -13,6 +13,7 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_numeric_dtype, is_string_dtype
 
 from skspn._utils import Array, Versioned, row_keys, warn
+from skspn._utils.constants import LARGE_SAMPLE
 from skspn.circuit import Circuit, Histograms, IntervalSet
 from skspn.columns._advice import empty_rows_advice, misread_cause, new_labels_advice, totals_advice
 from skspn.columns._column import COLUMN_TYPES, Column
@@ -27,7 +28,6 @@ from skspn.columns._table import Fills, Table, Writer
 # What a 0/1 or count column keeps for values off its support.
 STRAY_MASS = 1e-12
 _FEW_ROWS = 8  # reading these cell by cell takes less time than making a Series of each column
-_GLANCED_ROWS = 20_000  # that advice reads, so that a query's memory does not grow with its rows
 
 # For the columns that are to get placeholders, a random key for each row.
 Keys: TypeAlias = Mapping[int, Array] | None
@@ -121,8 +121,8 @@ class Schema(Versioned):
 
     def warn_of_new_labels(self, table: Table) -> None:
         """Warn of a column in which no label is known, as after a change of case."""
-        if len(table) > _GLANCED_ROWS:
-            table = table[np.linspace(0, len(table) - 1, _GLANCED_ROWS, dtype=np.intp)]
+        if len(table) > LARGE_SAMPLE:
+            table = table[np.linspace(0, len(table) - 1, LARGE_SAMPLE, dtype=np.intp)]
         for j, column in enumerate(self.columns):
             if isinstance(column, LabelColumn) and column.others == "reserved" and len(table) > 1:
                 values = table.column(j).dropna()

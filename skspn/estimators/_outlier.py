@@ -21,6 +21,7 @@ from skspn._utils import (
     silenced,
     warn,
 )
+from skspn._utils.constants import ROUNDING
 from skspn.columns import Table, infer_type, is_dask, read_table, totals_advice, write_pandas
 from skspn.estimators._density import DensityEstimator, cross_fit
 from skspn.estimators._mspn import MSPNDensityEstimator
@@ -31,7 +32,6 @@ from skspn.model import CellTest, RowScorer
 
 _TRIMMED = 0.08  # of the training rows; chosen by cross-validation on anomaly benchmarks
 _LEAST_FLAGGED = 0.5  # of the share that was asked for; below it, ties get a warning
-_ROUNDING = 1e-9  # scores that differ by less than this share of themselves are ties
 
 
 class SPNOutlierDetector(OutlierMixin, TaskEstimator):
@@ -331,14 +331,14 @@ def _threshold(scores: Array, weights: Array, share: float) -> float:
     """Return the weighted quantile of the scores, midway between two where it falls between."""
     ends = np.clip([share - 1e-9, share + 1e-9], 0, 1)
     quantile = np.quantile(scores, ends, weights=weights, method="inverted_cdf").mean()
-    return float(quantile - _ROUNDING * abs(quantile))  # a row's batch must not tip a tie
+    return float(quantile - ROUNDING * abs(quantile))  # a row's batch must not tip a tie
 
 
 def _warn_of_ties(
     scores: Array, weights: Array, weighting: Weighting, offset: float, asked: float
 ) -> None:
     flagged = np.average(scores < offset, weights=weights)
-    is_tied = np.isclose(scores, offset, rtol=2 * _ROUNDING, atol=0)
+    is_tied = np.isclose(scores, offset, rtol=2 * ROUNDING, atol=0)
     # On a tiny table, one row alone is more than the share.
     n_tied = is_tied.sum() if weighting.is_sampling else weights[is_tied].sum()
     if flagged < _LEAST_FLAGGED * asked and n_tied > 1:

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from skspn._utils import Seed, as_generator, check_integer, check_real
-from skspn.circuit import MIN_WEIGHT, Circuit, GraphCircuit
+from skspn._utils.constants import CHUNK_VALUES
+from skspn.circuit import BLOCK_ROWS, MIN_WEIGHT, Circuit, GraphCircuit
 from skspn.columns import STRAY_MASS, Slices, infinity_in, weigh
 from skspn.estimators import DensityEstimator, SPNDensityEstimator
 from skspn.layered._fixed import fixed_log_density
@@ -25,8 +26,6 @@ from skspn.layered._training import Ascent
 from skspn.learn import Rows
 from skspn.learn.gradient import check_device, constants, exact, indices
 from skspn.model import read_more, retrained
-
-_MAX_BLOCK_VALUES, _MIN_BLOCK_ROWS = 2**23, 256
 
 
 class LayerMatrices(NamedTuple):
@@ -155,7 +154,7 @@ class LayeredCircuit(nn.Module):
             joint, evidence = self._log_density(torch.cat([rows, given]), None).tensor_split(2)
             return joint - evidence
         # In blocks, so that without gradients memory does not grow with the rows.
-        size = max(_MAX_BLOCK_VALUES // sum(self._n_products), _MIN_BLOCK_ROWS)
+        size = max(CHUNK_VALUES // sum(self._n_products), BLOCK_ROWS)
         return torch.cat([self._upward(block) for block in rows.split(size)])
 
     def fit(

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skspn._utils.constants import PATIENCE
 from skspn.layered._layers import SumBlocks
 from skspn.layered._leaves import LeafLayer
 from skspn.learn import Rows
-
-_PATIENCE = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Ascent:
         scores = [self._score(*judge)]
         best = start.state_dict()
         try:
-            while len(scores) <= self.max_iter and len(scores) - np.argmax(scores) <= _PATIENCE:
+            while len(scores) <= self.max_iter and len(scores) - np.argmax(scores) <= PATIENCE:
                 order = torch.as_tensor(rng.permutation(n_rows), device=rows.device)
                 for batch in order.tensor_split(n_batches):
                     fit = (weights[batch] * self.log_density(rows[batch])).sum()

@@ -20,7 +20,7 @@ from skspn.learn.ensemble import (
     supervised_forests,
     without_columns,
 )
-from skspn.learn.forest import ForestLearner, completions
+from skspn.learn.forest import ForestLearner, complete
 from skspn.learn.learnspn import (
     ROW_SPLITTERS,
     GTest,

@@ -14,13 +14,13 @@ from itertools import islice
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import PATIENCE, ROUNDING
 from skspn.circuit import Circuit, Component, Grid, Histograms, Leaves, mix, unmix
 from skspn.learn._folds import N_FOLDS, Folds
 from skspn.learn._rows import Rows, RowSource, Totals, add
 from skspn.learn.leaves import LeafModel
 
 _FIRST_STEP, _LAST_STEP = 0.5, 0.05
-_PATIENCE, _TOLERANCE = 3, 1e-6
 
 
 class EM:
@@ -90,9 +90,9 @@ class EM:
                 average = [(1 - step) * old + scale * new for old, new in zip(average, counts)]
                 by_fold = self._maximise(average)
             circuit = mix(by_fold, self._fold_weights)
-            if (score := judge.score(circuit)) > best_score + _TOLERANCE:
+            if (score := judge.score(circuit)) > best_score + ROUNDING:
                 best_score, best, best_epoch = score, circuit, epoch
-            elif epoch - best_epoch >= _PATIENCE:
+            elif epoch - best_epoch >= PATIENCE:
                 break
         return best, epoch
 

@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from skspn._utils import Array, Versioned, mid_ranks
+from skspn._utils.constants import N_COMMON_LABELS, RARE_SHARE
 from skspn.columns import Column
 from skspn.learn._data import Dataset, grid_of, locate
 from skspn.learn._rows import Rows, RowSource, Totals
 
-_N_LABELS, _MIN_SHARE = 6, 0.02  # of a column's labels, the commonest that get a term
 _MAX_TERMS = 64  # matching takes time and draws in proportion to their square
 
 
@@ -84,7 +84,7 @@ def _scores(data: Dataset, j: int) -> Array:
     if data.is_ordered[j]:
         scores = mid_ranks(counts)[:, None]
     else:
-        common = np.argsort(-counts, kind="stable")[1:_N_LABELS]  # the first is what is left
-        scores = 1.0 * (np.arange(len(counts))[:, None] == common[shares[common] >= _MIN_SHARE])
-    varies = 0 < shares.max() <= 1 - _MIN_SHARE
+        common = np.argsort(-counts, kind="stable")[1:N_COMMON_LABELS]  # the first is what is left
+        scores = 1.0 * (np.arange(len(counts))[:, None] == common[shares[common] >= RARE_SHARE])
+    varies = 0 < shares.max() <= 1 - RARE_SHARE
     return (scores - shares @ scores)[:, : scores.shape[1] * varies]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from skspn._utils import Array, Versioned, mid_ranks, single_threaded_blas
+from skspn._utils.constants import CHUNK_ROWS, N_QUANTILES
 from skspn.circuit import MIN_WEIGHT, Binning, Circuit, starts
 from skspn.columns import Column
 from skspn.learn._data import Dataset, grid_of, locate
@@ -18,9 +19,9 @@ from skspn.learn._rows import Rows, Totals
 
 # Bins are about as fine as the groups that people ask about. On wide tables, evenly spaced columns
 # stand for the rest, since the work grows with the square of the bins.
-_N_QUANTILES, _N_LABELS, _MAX_BINS = 10, 24, 256
+_N_LABELS, _MAX_BINS = 24, 256
 _LEAST_GIVEN = 30  # rows in a bin, for the shares within it to say anything of a model
-_CHUNK_ROWS, _N_SCALINGS = 2**11, 10
+_N_SCALINGS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +42,12 @@ class PairwiseMarginals(Versioned):
     @classmethod
     def of(cls, data: Dataset) -> PairwiseMarginals:
         """Choose the bins, and count."""
-        typical = np.minimum(data.n_cells, np.where(data.is_ordered, _N_QUANTILES, _N_LABELS))
+        typical = np.minimum(data.n_cells, np.where(data.is_ordered, N_QUANTILES, _N_LABELS))
         bin_of = {}
         for j in range(0, len(typical), math.ceil(typical.sum() / _MAX_BINS)):
             counts = data.counts(j)
             if data.is_ordered[j]:
-                groups = np.minimum(np.floor(mid_ranks(counts) * _N_QUANTILES), _N_QUANTILES - 1)
+                groups = np.minimum(np.floor(mid_ranks(counts) * N_QUANTILES), N_QUANTILES - 1)
             else:
                 ranks = np.argsort(np.argsort(-counts, kind="stable"))
                 groups = np.where(ranks < _N_LABELS - 1, np.arange(len(counts)), len(counts))
@@ -61,8 +62,8 @@ class PairwiseMarginals(Versioned):
     def recount(self, cells: Any, weights: Array) -> PairwiseMarginals:
         """Return the counts of other rows in the same bins. `cells` is indexed by column."""
         counts = np.zeros((self.start[-1],) * 2)
-        for first in range(0, len(weights), _CHUNK_ROWS):
-            rows = slice(first, first + _CHUNK_ROWS)
+        for first in range(0, len(weights), CHUNK_ROWS):
+            rows = slice(first, first + CHUNK_ROWS)
             is_inside = [
                 np.append(bin_of, -1).take(cells[j][rows]) == np.arange(bin_of.max() + 1)[:, None]
                 for j, bin_of in self.bin_of.items()

@@ -11,6 +11,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from skspn._utils import Array, Versioned, Weighting, map_threads, single_threaded_blas
+from skspn._utils.constants import CHUNK_ROWS
 from skspn.circuit import Circuit, Grid, log_evidence
 from skspn.columns import Column, Part, Parts, Schema
 from skspn.learn._data import Dataset, grid_of, locate, thin
@@ -20,7 +21,7 @@ Totals: TypeAlias = list[Array]
 Measure: TypeAlias = Callable[["Rows"], Totals]
 
 # Fixed, so that the order of the additions does not depend on the threads.
-_CHUNK_ROWS, _MAX_CHUNKS = 2048, 16
+_MAX_CHUNKS = 16
 
 
 class RowSource(ABC, Versioned):
@@ -92,7 +93,7 @@ class Rows(RowSource):
 
     def sum(self, measure: Measure) -> Totals:
         n_rows = len(self.weights)
-        size = _CHUNK_ROWS * (1 + n_rows // (_CHUNK_ROWS * _MAX_CHUNKS))
+        size = CHUNK_ROWS * (1 + n_rows // (CHUNK_ROWS * _MAX_CHUNKS))
         chunks = [self[first : first + size] for first in range(0, max(n_rows, 1), size)]
         return reduce(add, map_threads(measure, chunks, self.n_jobs))
 

@@ -15,12 +15,12 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import ndtr
 
 from skspn._utils import Array
+from skspn._utils.constants import EVIDENCE_ROWS
 from skspn.learn import Dataset
 from skspn.model._prediction import Prediction
 
 _LEVELS = ndtr(np.linspace(-3, 3, 25))
 _HIDDEN_SHARES = np.array([0, 0.35, 1])  # with no feature, the target's marginal is right
-_PRIOR_ROWS = 20  # on which the model's own quantiles are right
 _HIDDEN_ROWS = 200  # of each fold; a row with holes takes many paths through a tree
 
 # For each hidden share and level, the share of the targets that lie below the predicted quantile.
@@ -33,8 +33,8 @@ def shares_below(
     """Return the table like `UNCALIBRATED` of held-out rows. The features are the first columns."""
     table = UNCALIBRATED.copy()
     for k, hidden_share in enumerate(_HIDDEN_SHARES[:-1]):
-        below = _PRIOR_ROWS * _LEVELS
-        n_rows = float(_PRIOR_ROWS)
+        below = EVIDENCE_ROWS * _LEVELS  # a prior that the model's own quantiles are right
+        n_rows = float(EVIDENCE_ROWS)
         for prediction, data in trials:
             rows = prediction.evidence.rows
             y = data.values[prediction.j]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skspn._utils import Array, Seed, as_generator, check_option, row_keys, subkeys, uniforms
+from skspn._utils.constants import ROUNDING, SMALL_SAMPLE
 from skspn._utils.limits import require_drawable
 from skspn.circuit import Marginal, most_probable, naming_rows, posteriors, sample_rows
 from skspn.columns import LabelColumn, Table
@@ -17,11 +18,9 @@ from skspn.rules import EncodedRows
 STRATEGIES = ("auto", "mpe", "median", "sample")
 _SAMPLE_ROWS = 8192  # in a chunk; fixed, as each chunk has its own seed
 _BATCH_ROWS = 8 * _SAMPLE_ROWS
-_TRIAL_ROWS = 2000
 _N_ATTEMPTS = 12  # for a row that is rejected or cannot keep its rules; the best is kept
 _RULES_STREAM = 2**32  # beyond those of the circuit's draws
 _BALANCE_STREAM = 2**33
-_REJECTION = 1e-9  # as a fault, it counts for less than any other
 
 
 def draw_rows(
@@ -112,7 +111,7 @@ def impute(
 def trial_rows(model: TableModel) -> EncodedRows:
     """Return rows of the circuit, always the same, to hold against the training rows."""
     nothing = Evidence.read(model.guarded, None, n_jobs=None)
-    rows = _from_circuit(nothing, _TRIAL_ROWS, np.random.default_rng(0), realistic=True)
+    rows = _from_circuit(nothing, SMALL_SAMPLE, np.random.default_rng(0), realistic=True)
     return EncodedRows(model.schema.columns, rows)
 
 
@@ -135,7 +134,8 @@ def draw_encoded(
             rows, faults = _attempt(pending, subkeys(keys[left], attempt), bool(attempt % 2))
         if evidence.balance:
             luck = uniforms(keys[left], _BALANCE_STREAM + attempt)
-            faults = faults + _REJECTION * (luck > evidence.balance.chances(rows))
+            # As a fault, a rejection counts for less than any other.
+            faults = faults + ROUNDING * (luck > evidence.balance.chances(rows))
         is_better = faults < least[left]
         best[left[is_better]] = rows[is_better]
         least[left[is_better]] = faults[is_better]

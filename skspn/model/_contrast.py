@@ -14,6 +14,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
 from skspn._utils import Array, Weighting, check_real
+from skspn._utils.constants import EVIDENCE_ROWS, RARE_SHARE
 from skspn.circuit import Conditions
 from skspn.columns import (
     LargeIntegerColumn,
@@ -31,9 +32,9 @@ from skspn.model._uncertainty import Estimate
 
 # A group is scarce where it has so little of its usual share. It may be scarce among so many of the
 # rows, or among those that would hold so few of its cases that chance could explain it.
-_SCARCE, _MAX_SCARCE_SHARE, _FEW_CASES = 0.05, 0.1, 25
+_SCARCE, _MAX_SCARCE_SHARE = 0.05, 0.1
 _MAX_INVERSE = 1 / 3  # times the root of a group's cases: a smaller chance is mostly noise
-_MAX_SCALES, _MIN_SHARE = 4, 0.02  # an outlying number or a rare label must not rule the regression
+_MAX_SCALES = 4  # an outlying number must not rule the regression
 
 
 def contrast(
@@ -90,7 +91,7 @@ def contrast(
         left_out = (fitted - leverage / cases * is_in[k]) / (1 - leverage / cases)
         shares = [_calibrated(guess, is_in[k], weights) for guess in (chances, left_out)]
         is_scarce = max(np.less(shares, _SCARCE * usual), key=weights.dot)
-        if weights @ is_scarce > max(_MAX_SCARCE_SHARE, -np.expm1(-_FEW_CASES / n_cases[k])):
+        if weights @ is_scarce > max(_MAX_SCARCE_SHARE, -np.expm1(-EVIDENCE_ROWS / n_cases[k])):
             raise ValueError(
                 f"The groups hardly overlap: the {('first', 'second')[k]} is all but absent among "
                 f"{weights @ is_scarce:.0%} of the rows, above all where "
@@ -144,7 +145,7 @@ def _terms(schema: Schema, rows: Array, adjusting: list[int], weights: Array) ->
             terms += [scaled.clip(-_MAX_SCALES, _MAX_SCALES), abs(scaled).clip(0, _MAX_SCALES)]
             codes = -1.0 * np.isnan(rows[:, j])
         shares = np.bincount(codes.astype(int) + 1, weights)
-        is_common = (shares > _MIN_SHARE) & (np.arange(len(shares)) != shares.argmax())
+        is_common = (shares > RARE_SHARE) & (np.arange(len(shares)) != shares.argmax())
         terms += [codes + 1 == code for code in np.flatnonzero(is_common)]
     return terms
 

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy import stats
 
 from skspn._utils import Array
+from skspn._utils.constants import SMALL_SAMPLE
 from skspn.circuit import Circuit, IntervalSet, Marginal, posteriors
 from skspn.columns import LabelColumn, LargeIntegerColumn, NumberColumn
 from skspn.model._evidence import Evidence
 from skspn.model._questions import distribution, expectation, variance
 from skspn.model._table_model import TableModel
 
-_N_POINTS = 2000
 # A distance is called a fit below this floor, or within chance for the number of rows.
 _TOLERANCE, _CHANCE, _MAX_DISTANCE = 0.02, 1.0, 0.1
 # A later, less plain family must be nearer by this much over the root of the number of rows.
@@ -55,7 +55,7 @@ def _name_family(circuit: Circuit, j: int, column: NumberColumn, n_rows: float) 
     marginal = Marginal(circuit, j, conditions)
     _, flows = next(posteriors(circuit, np.full((1, circuit.n_columns), np.nan), conditions, [j]))
     weights = flows(marginal.column)
-    levels = (np.arange(_N_POINTS) + 0.5) / _N_POINTS
+    levels = (np.arange(SMALL_SAMPLE) + 0.5) / SMALL_SAMPLE
     x = marginal.quantiles(weights, levels)[0]
     if x[0] == x[-1] or column.extremes[0] == column.extremes[1]:
         return {"family": "none"}

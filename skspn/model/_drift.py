@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import rel_entr, softmax
 
 from skspn._utils import Array, Weighting, mid_ranks
+from skspn._utils.constants import N_QUANTILES, ROUNDING
 from skspn.circuit import Circuit, cell_log_densities
 from skspn.columns import LabelColumn, Part, Parts
 from skspn.learn import Rows, RowSource, add, grid_of, locate
@@ -17,8 +18,7 @@ from skspn.model._table_model import TableModel
 _ODDS = 0.1  # that a cell is from another row; higher ones mind holes, and lower ones are noisy
 # Of a larger table a share is judged, which falls so that this stays a small part of the fit.
 _JUDGED_CELLS, _JUDGED_POWER = 60_000, 0.75
-_NUMBER_BINS, _LABEL_BINS, _ROWS_A_BIN = 12, 100, 10  # finer ones would drown a shift in noise
-_LEAST_VARIANCE = 1e-12  # of the blames of a column that is independent of the others
+_LABEL_BINS, _ROWS_A_BIN = 100, 10  # finer ones would drown a shift in noise
 
 
 def with_baseline(model: TableModel, rows: RowSource, old_factor: float = 0) -> TableModel:
@@ -58,7 +58,7 @@ def _compare(model: TableModel, sums: list[Array]) -> Array:
     columns, lines = model.schema.columns, []
     ends = np.cumsum([len(grid_of(column)) + 2 for column in columns])
     for j, cells in enumerate(np.split(counts, ends[:-1], axis=2)):
-        n_bins = _LABEL_BINS if isinstance(columns[j], LabelColumn) else _NUMBER_BINS
+        n_bins = _LABEL_BINS if isinstance(columns[j], LabelColumn) else N_QUANTILES
         changes, p = _compare_shares(cells[..., :-1], n_bins)
         holes, p_holes = _compare_shares(np.add.reduceat(cells, [0, cells.shape[2] - 1], 2), 2)
         lines.append([(abs(changes).sum() / 2, p), (holes[-1], p_holes), _rise(blames[..., j])])
@@ -145,7 +145,7 @@ def _rise(sums: Array) -> tuple[float, float]:
     moments = sums[:, 2:] / sums[:, 1:2]
     n_rows = sums[:, 1] ** 2 / sums[:, 0]
     mean, square, cube = n_rows @ moments / n_rows.sum()
-    error = np.sqrt(max(square - mean**2, _LEAST_VARIANCE) * (1 / n_rows).sum())
+    error = np.sqrt(max(square - mean**2, ROUNDING) * (1 / n_rows).sum())
     skew = (cube - 3 * mean * square + 2 * mean**3) * np.diff(n_rows**-2)[0] / error**3
     rise = moments[1, 0] - moments[0, 0]
     return rise, stats.pearson3.sf(rise / error, np.clip(skew, 0, 10))

@@ -5,10 +5,9 @@ import pandas as pd
 from scipy.stats import chi2
 
 from skspn._utils import Array, Weighting, mid_ranks
+from skspn._utils.constants import SIGNIFICANCE
 
 _N_BANDS = 4  # of a number; enough to show a change of its level or of its spread
-# A needless indicator costs the model a little, and a missed one leaves predictions biased.
-_SIGNIFICANCE = 0.01
 _MAX_INDICATORS = 32  # more would crowd the features out
 
 
@@ -35,7 +34,7 @@ def telling_holes(
         statistic = np.sum((found[0] - found[1])[used] ** 2 / shares[used]) / variance
         log_p.append(chi2.logsf(statistic, max(used.sum() - 1, 1)))
     best = np.argsort(log_p, kind="stable")[:_MAX_INDICATORS]
-    return sorted(int(holed[k]) for k in best if log_p[k] < np.log(_SIGNIFICANCE))
+    return sorted(int(holed[k]) for k in best if log_p[k] < np.log(SIGNIFICANCE))
 
 
 def _bands(target: pd.Series, weights: Array) -> Array:

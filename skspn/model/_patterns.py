@@ -14,12 +14,12 @@ from functools import partial
 import numpy as np
 
 from skspn._utils import Array, Versioned
+from skspn._utils.constants import MAX_STEPS
 from skspn._utils.loaded import array, positives, reals
 
 _LEVELS = (0.5, 0.1, 0.02)  # more quantiles added more noise than they took away
 _N_SUMMARIES = 6  # the features that are about no particular column
 _MAX_NAMED = 64  # columns with a coefficient of their own; among more, no single one matters
-_MAX_NEW_GROUPS = 20  # of several columns, for each quantile
 _N_CANDIDATES = 16  # for such a group, whose gain is worked out exactly
 _MIN_GAIN = 16  # a squared t statistic that the best of hundreds seldom reaches by chance
 _CELL_REACH = 10.0  # nats from a column's median; an outlying cell counts as this far
@@ -28,7 +28,7 @@ _JITTER = 0.2  # nats. Tied scores then rank as their middle, and quantiles stay
 _PENALTY = 15.0  # ridge, in rows below the quantile
 _SUMMARY_SCALE = 10.0  # which all but frees those features from the penalty
 _STEP = 0.5  # of Newton's, since the density at a quantile is only a guess
-_N_STEPS, _STEPS_A_GROUP = 20, 4
+_STEPS_A_GROUP = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ class _Regression:
     def _solve(self, pulls_at: Callable[[Array], Array], penalty: float) -> Array:
         """Step until the penalty balances the rows' pulls on their fitted values."""
         slopes = np.empty(0)
-        for n_steps in [_N_STEPS] + [_STEPS_A_GROUP] * _MAX_NEW_GROUPS:
+        for n_steps in [MAX_STEPS] + [_STEPS_A_GROUP] * MAX_STEPS:
             slopes = self._padded(slopes)
             inverse = np.linalg.inv(self.features.T @ self.features + penalty * np.eye(len(slopes)))
             for _ in range(n_steps):

@@ -16,6 +16,7 @@ from skspn._utils import (
     spawn,
     systematic_sample,
 )
+from skspn._utils.constants import CHUNK_CELLS, LARGE_SAMPLE, SMALL_SAMPLE
 from skspn.circuit import Circuit, cell_log_densities, log_evidence, naming_rows, sample_rows
 from skspn.columns import Table
 from skspn.learn import Dataset, split_rows
@@ -23,8 +24,8 @@ from skspn.model._patterns import PatternQuantiles
 from skspn.model._student import StudentMixture, fit_mixtures
 from skspn.model._table_model import TableModel
 
-# Training rows are scored with holes so often in all, or for so many cells if that is less.
-_MAX_TRIALS, _MIN_TRIALS, _TRIAL_CELLS = 20_000, 6000, 200_000
+# Training rows are scored with holes at least so often in all, and more on a narrow table.
+_MIN_TRIALS = 6000
 _TRIALS_A_ROW = 40  # more would teach nothing new about a small table
 _EXPLAINED_ROWS = 500  # enough for the mean and the variance of each cell's log-density
 # Where columns move together, circuits give ordinary rows a long tail that would drown the
@@ -32,7 +33,6 @@ _EXPLAINED_ROWS = 500  # enough for the mean and the variance of each cell's log
 # than the mixtures' odd ones: far enough to flag a remote cluster that a mixture has learned.
 _CIRCUIT_TAIL, _MIXTURE_TAIL, _REACH = 0.005, 0.02, 1.5
 _MIN_CIRCUIT_WEIGHT, _MAX_CIRCUIT_WEIGHT = 1e-3, 0.5
-_WEIGHING_ROWS = 3000  # of which 15 are in the circuits' tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +71,15 @@ class RowScorer(Versioned):
         if not all(mixtures):  # rows of a tiny fold would not compare with the others
             return self
         scorer = replace(self, mixtures=mixtures)
-        rows = _draw(data.values.T, data.weights, _WEIGHING_ROWS, rng)
+        rows = _draw(data.values.T, data.weights, SMALL_SAMPLE, rng)
         return replace(scorer, circuit_weight=scorer._balanced_weight(rows, rng))
 
     def calibrated(
         self, table: Table, weights: Array, rng: np.random.Generator, n_jobs: int | None
     ) -> RowScorer:
         """Learn what ordinary rows score when they lack cells, from few to nearly all."""
-        n_trials = max(_TRIAL_CELLS // len(table.names), _MIN_TRIALS)
-        n_trials = min(n_trials, _MAX_TRIALS, _TRIALS_A_ROW * math.ceil(weights.sum().round(3)))
+        n_trials = max(CHUNK_CELLS // len(table.names), _MIN_TRIALS)
+        n_trials = min(n_trials, LARGE_SAMPLE, _TRIALS_A_ROW * math.ceil(weights.sum().round(3)))
         rows = _draw(self.model.schema.encode(table)[0], weights, n_trials, rng)
         folds = self._folds(rows)  # hiding a cell does not make a row unknown to other folds
 

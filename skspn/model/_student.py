@@ -16,21 +16,20 @@ from scipy.spatial.distance import squareform
 from scipy.special import gammaln, softmax
 
 from skspn._utils import Array, Versioned, checkpoint
+from skspn._utils.constants import CHUNK_ROWS, EVIDENCE_ROWS, SMALL_SAMPLE
 from skspn._utils.loaded import indices, positives, reals, require
 from skspn.columns import NumberColumn
 from skspn.learn import Dataset, grid_of
 
 # These two were chosen on validation rows of anomaly benchmarks.
 _DEGREES, _MAX_COMPONENTS = 30.0, 16
-_COMPONENT_ROWS = 50  # for each component at the start
 _MIN_COMPONENT_ROWS = 5  # the mean of fewer would vouch for an outlier, and give it away
-_MAX_ROWS, _N_STEPS = 2000, 12  # of EM; more of either found no more anomalies
+_N_STEPS = 12  # of EM; more found no more anomalies
 _MAX_COLUMNS, _COLUMN_ROWS = 64, 3  # of one covariance: holes cost their cube, and each needs rows
 _MIN_VARIANCE = 1e-6  # in standard units; it keeps collinear columns invertible
 _FIRST_VARIANCE = 0.1  # so that the first step gives most of a row to its nearest mean
 _FAR = 1e4  # standard units; a value beyond counts as this, so that squares keep their digits
 _BULK = 3  # standard units, within which columns are compared
-_BLOCK_ROWS = 1024  # bounds the memory of arrays with several numbers for each cell
 
 
 class _Block(NamedTuple):
@@ -111,7 +110,7 @@ class StudentMixture(Versioned):
         log_determinant = np.linalg.slogdet(self.precision)[1]
         for count in np.unique(n_holes).tolist():
             alike = np.flatnonzero(n_holes == count)
-            for rows in np.array_split(alike, -(-len(alike) // _BLOCK_ROWS)):
+            for rows in np.array_split(alike, -(-len(alike) // CHUNK_ROWS)):
                 holes = np.nonzero(is_missing[rows])[1].reshape(len(rows), count)
                 inner = self.precision[holes[:, :, None], holes[:, None]]
                 covariance = np.linalg.inv(inner)
@@ -135,7 +134,7 @@ class StudentMixture(Versioned):
 
 def fit_mixtures(data: Dataset, rng: np.random.Generator) -> tuple[StudentMixture, ...]:
     """Return a mixture of the numbers; or on a wide table, one for each group of related ones."""
-    data = data.thinned(_MAX_ROWS, rng)
+    data = data.thinned(SMALL_SAMPLE, rng)
     columns = np.flatnonzero(data.is_number & ~np.isnan(data.values).all(axis=1))
     size = min(len(data) // _COLUMN_ROWS, _MAX_COLUMNS)
     if min(size, len(columns)) < 2:
@@ -170,7 +169,7 @@ def _fit(data: Dataset, columns: Array, rng: np.random.Generator) -> StudentMixt
     steps = np.array([grid_of(data.columns[j]).step for j in columns]) / scale
     floor = np.diag(np.maximum(steps**2 / 12, _MIN_VARIANCE))  # the error of rounding
     z = np.clip((data.values[columns].T - centre) / scale, -_FAR, _FAR)
-    n_components = min(1 + len(z) // _COMPONENT_ROWS, _MAX_COMPONENTS)
+    n_components = min(1 + len(z) // (2 * EVIDENCE_ROWS), _MAX_COMPONENTS)
     starts = rng.choice(len(z), n_components, replace=False, p=data.weights / data.weights.sum())
     weights = np.full(n_components, 1 / n_components)
     means = np.nan_to_num(z[starts])

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from skspn._utils import Array, single_threaded_blas
+from skspn._utils.constants import EVIDENCE_ROWS, SMALL_SAMPLE
 from skspn.circuit import Forest
 from skspn.columns import NumberColumn
 from skspn.learn import (
+    N_FOLDS,
     Dataset,
     Settings,
     brier_errors,
@@ -24,8 +26,6 @@ from skspn.model._prediction import Prediction, SupervisedForest
 from skspn.model._table_model import TableModel
 
 _MAX_ROWS = 200_000  # the trees' size is bounded, so more rows would only cost time
-_JUDGED_ROWS = 500  # of each fold; together they place a share within about a percent
-_PRIOR_ROWS = 20  # on which the weights are even
 
 
 def supervise(
@@ -49,7 +49,7 @@ def supervise(
         data = data.reweighted(data.weights * is_inlying)
     data = data.thinned(_MAX_ROWS, rng)
     splits = [
-        replace(split, held_out=split.held_out.thinned(_JUDGED_ROWS, rng))
+        replace(split, held_out=split.held_out.thinned(SMALL_SAMPLE // N_FOLDS, rng))
         for split in split_rows(data, model.folds, rng)
     ]
     trials = [
@@ -91,4 +91,4 @@ def _supervised_weight(forests: list[Forest], trials: list[tuple[Prediction, Dat
         spread += np.sum((of_joint - of_votes) ** 2)
         n_rows += rows.weights.sum()
     best = np.clip(gain / spread, 0, 1) if spread else 0.5
-    return float(np.average([best, 0.5], weights=[n_rows, _PRIOR_ROWS]))
+    return float(np.average([best, 0.5], weights=[n_rows, EVIDENCE_ROWS]))

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from skspn._utils import Array, Versioned
+from skspn._utils.constants import SMALL_SAMPLE
 from skspn.circuit import cell_log_densities
 from skspn.columns import LabelColumn, Table, read_table
 from skspn.learn import Dataset, split_rows
@@ -21,7 +22,6 @@ from skspn.model._completion import draw_rows, impute
 from skspn.model._evidence import Evidence
 from skspn.model._table_model import TableModel
 
-_REFERENCE_ROWS = 3000  # enough to place a p-value of 0.03 within a tenth of itself
 _RARE = 0.01  # the share of a column's cells that also answer for being rare
 # Below this share, ranks would count the reference's own wrong cells, and could not tell the worst
 # apart. So the p-value falls with the ratio there, as Markov's bound on it does.
@@ -78,14 +78,12 @@ class CellTest(Versioned):
         """Take the held-out folds of the model's rows as the reference, or else its own draws."""
         if data and model.folds:
             splits = split_rows(data, model.folds, rng)
-            folds = [
-                split.held_out.thinned(_REFERENCE_ROWS // len(splits), rng) for split in splits
-            ]
+            folds = [split.held_out.thinned(SMALL_SAMPLE // len(splits), rng) for split in splits]
             rows = [fold.values.T for fold in folds]
             weights = [fold.weights for fold in folds]
         else:
             nothings = (Evidence.read(judge, None, n_jobs) for judge in model.by_fold)
-            size = _REFERENCE_ROWS // len(model.by_fold)
+            size = SMALL_SAMPLE // len(model.by_fold)
             drawn = (read_table(draw_rows(nothing, size, rng, True)) for nothing in nothings)
             rows = [model.schema.encode(table)[0] for table in drawn]
             weights = [np.ones(size)] * len(rows)

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from skspn._utils import COUNTS, Array, Result, Versioned, Weighting, count_threads, map_threads
+from skspn._utils.constants import CHUNK_CELLS
 from skspn.circuit import (
     BLOCK_ROWS,
     MIN_WEIGHT,
@@ -34,7 +35,6 @@ from skspn.learn import (
 )
 from skspn.rules import NO_RULES, MissingnessModel, Rules
 
-_CHUNK_CELLS = 2**18  # encoded at a time, so that memory does not grow with the table
 # Rows times nodes: about half a millisecond, below which a thread costs more than it saves.
 _THREAD_WORK = 2**19
 # Draws from a forest's own leaves lie near the few rows of each. Once its nodes below so many rows
@@ -206,7 +206,7 @@ class TableModel(Versioned):
             return BLOCK_ROWS
         n_threads = min(count_threads(n_jobs), 1 + n_rows * self.circuit.n_nodes // _THREAD_WORK)
         n_cells = n_rows * self.circuit.n_columns
-        n_chunks = n_threads * math.ceil(n_cells / _CHUNK_CELLS / n_threads)
+        n_chunks = n_threads * math.ceil(n_cells / CHUNK_CELLS / n_threads)
         return BLOCK_ROWS * math.ceil(n_rows / n_chunks / BLOCK_ROWS)
 
 

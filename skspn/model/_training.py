@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from skspn._utils import Array, Weighting, merge_cases, single_threaded_blas, warn
+from skspn._utils.constants import LARGE_SAMPLE
 from skspn.columns import (
     Part,
     Parts,
@@ -43,7 +44,7 @@ from skspn.model._updating import checked_rules
 from skspn.rules import NO_RULES, EncodedRows, find_rules, fit_missingness
 
 # Circuits are sized by a budget, so more rows than this would slow the structure and not grow it.
-_SAMPLE_ROWS, _SAMPLE_CELLS, _LEAST_SAMPLE_ROWS = 200_000, 20_000_000, 20_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 20_000_000
 
 
 class _Training(NamedTuple):
@@ -164,7 +165,7 @@ def _from_parts(
 
 
 def _sample_size(table: Table) -> int:
-    return min(max(_SAMPLE_CELLS // len(table.names), _LEAST_SAMPLE_ROWS), _SAMPLE_ROWS)
+    return min(max(_SAMPLE_CELLS // len(table.names), LARGE_SAMPLE), _SAMPLE_ROWS)
 
 
 def _thin_to(size: int, weights: Array, rng: np.random.Generator) -> Array:

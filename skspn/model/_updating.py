@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from skspn._utils import Array, Weighting, merge_cases, single_threaded_blas
+from skspn._utils.constants import LARGE_SAMPLE
 from skspn.circuit import Circuit, Leaves, sample_rows
 from skspn.columns import (
     LabelColumn,
@@ -26,7 +27,7 @@ from skspn.model._table_model import TableModel
 from skspn.rules import EncodedRows, Rules
 
 # A bootstrap of the full size would wipe out the smoothing of small leaves, and flatten effects.
-_BOOTSTRAP_SHARE, _MAX_BOOTSTRAP_ROWS = 1 / 16, 20_000
+_BOOTSTRAP_SHARE = 1 / 16
 _MAX_OVERSAMPLING = 8  # of a group of light cases; its copies differ too much beyond that
 
 
@@ -75,7 +76,7 @@ def bootstrap(model: TableModel, alpha: float, rng: np.random.Generator) -> Tabl
     circuit = Circuit(model.inlying_circuit.components[-1:])
     outlying = model.outlying
     model, columns = replace(model, folds=None).joined(circuit, None), model.schema.columns
-    m = int(np.clip(_BOOTSTRAP_SHARE * model.n_rows, 1, _MAX_BOOTSTRAP_ROWS))
+    m = int(np.clip(_BOOTSTRAP_SHARE * model.n_rows, 1, LARGE_SAMPLE))
     # As in the survey, light cases are drawn more often than heavy ones.
     n_times = _MAX_OVERSAMPLING if model.weight_classes else 1
     rows = sample_rows(circuit, np.full((1, len(columns)), np.nan), n_times * m, rng)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import N_COMMON_LABELS
 from skspn.report._comparison import Comparison
 from skspn.report._measures import N_FOLDS, features, ranks, some_rows
-from skspn.report._verdicts import Line
+from skspn.report._verdicts import STANDARD_ERRORS, Line
 
-_N_LABELS, _MIN_SHARE = 6, 0.03  # of a column's labels, the commonest that an analyst would look at
+_MIN_SHARE = 0.03  # of a label that an analyst would look at
 _RIDGE = 0.01  # a total beside its parts would leave no correlation to invert
-_CLEAR_ERRORS = 3
 _WEAK = 0.3  # the few stronger effects would rule the figure, and any generator keeps them
 _N_REPLICATES = 50  # of the bootstrap, which gives a standard error to a tenth
 
@@ -37,7 +37,7 @@ def effects_kept(tables: Comparison) -> Line | None:
         return float(1 / np.sqrt(max(len(rows) - len(owner), 1)))
 
     true = effects(real)
-    chosen = (owner[:, None] < owner) & (np.abs(true) > _CLEAR_ERRORS * error(real))
+    chosen = (owner[:, None] < owner) & (np.abs(true) > STANDARD_ERRORS * error(real))
     if not chosen.any():
         return None
     if (is_weak := chosen & (np.abs(true) < _WEAK)).any():
@@ -97,7 +97,7 @@ def prediction(tables: Comparison, target: int) -> tuple[str, Line]:
 
 def _common_labels(codes: Array, min_share: float = _MIN_SHARE) -> Array:
     labels, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-    order = np.argsort(-counts, kind="stable")[:_N_LABELS]
+    order = np.argsort(-counts, kind="stable")[:N_COMMON_LABELS]
     return labels[order[counts[order] > min_share * counts.sum()]]
 
 

@@ -7,12 +7,13 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp
 
 from skspn._utils import Array
+from skspn._utils.constants import CHUNK_VALUES, SMALL_SAMPLE
 
 N_FOLDS = 3
 _PAIR_BINS = 8  # with more, sampling error would hide the differences
 JUDGED_ROWS, _JUDGED_LABELS = 10_000, 250  # boosting takes at most 255 labels
 # As many rows are held against all real ones as these comparisons of cells allow.
-_COMPARISONS, _COMPARED_ROWS, _BLOCK_DISTANCES = 2e9, (200, 2000), 2**22
+_COMPARISONS, _COMPARED_ROWS = 2e9, (200, SMALL_SAMPLE)
 
 
 def shape_distances(real: Array, other: Array, is_label: Array) -> Array:
@@ -76,7 +77,7 @@ def nearest_distances(real: Array, other: Array, is_label: Array) -> Array:
         _ranks_and_labels(real, rows, is_label) for rows in (real, other[chosen])
     )
     nearest = np.empty(n_rows)
-    size = max(_BLOCK_DISTANCES // len(real), 1)
+    size = max(CHUNK_VALUES // len(real), 1)
     for first in range(0, n_rows, size):
         block = slice(first, first + size)
         distances = cdist(other_ranks[block], real_ranks, "cityblock")

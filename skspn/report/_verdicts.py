@@ -8,7 +8,7 @@ import numpy as np
 
 from skspn._utils import Array
 
-_STANDARD_ERRORS = 3  # with ten lines, two would give a perfect generator a fault in one of five
+STANDARD_ERRORS = 3  # with ten lines, two would give a perfect generator a fault in one of five
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class Line:
     @property
     def verdict(self) -> str:
         """Whether the synthetic figure is "ok", "too high" or "too low", or has "too few rows"."""
-        if self.synthetic > self.high + _STANDARD_ERRORS * self.error:
+        if self.synthetic > self.high + STANDARD_ERRORS * self.error:
             return "too high"
-        if self.synthetic < self.low - _STANDARD_ERRORS * self.error:
+        if self.synthetic < self.low - STANDARD_ERRORS * self.error:
             return "too low"
-        if self.useless >= self.low - _STANDARD_ERRORS * self.error:
+        if self.useless >= self.low - STANDARD_ERRORS * self.error:
             return "too few rows"
         return "ok"
 

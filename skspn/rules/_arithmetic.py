@@ -11,18 +11,19 @@ import numpy as np
 import pandas as pd
 
 from skspn._utils import Array
+from skspn._utils.constants import EVIDENCE_ROWS, RARE_SHARE
 from skspn.columns import LabelColumn, TimeColumn
 from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._formula import Formula
 from skspn.rules._null_space import linear_relations, loose_formulas
-from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE, Rule
+from skspn.rules._rule import STRICT_SHARE, Rule
 
 # A formula is tight if it narrows a column by so many nats, which cells of a grid cannot follow.
 # A further term, or a product in place of a sum, must earn some more.
 _TIGHT_NATS, _TERM_NATS = 1.0, 0.3
 _TOTAL_NATS = 1.0  # a total is better computed from its parts than a part from it
 _BLURRED_NATS = 0.25  # where a circuit loses less, it knows more of the column than a tree would
-_MIN_EQUAL, _OVER_CHANCE = 0.03, 4  # the share of rows, and how many times chance it must be
+_OVER_CHANCE = 4  # how many times more rows must be equal than chance would make so
 _MIN_LABELS = 12  # a circuit resolves pairs of fewer
 _MIN_CROSSED, _MAX_ORDERS = 0.01, 3  # the share of rows that chance would put out of order
 _ORDER_SLACK = 0.004  # of the tolerance: an unrounded mean must not cross by half a step
@@ -93,7 +94,7 @@ class Difference(Rule):
         if self.kind == "sum" and self.is_strict:
             return False  # it is computed, and there is nothing to draw
         if self.low == self.high:
-            return bool(self.holds(drawn).mean() < self.share - _MIN_EQUAL)
+            return bool(self.holds(drawn).mean() < self.share - RARE_SHARE)
         spreads = []
         for encoded in real, drawn:
             residuals = _residuals(encoded, self.columns[0], self.formula)[1]
@@ -207,7 +208,7 @@ def equalities(
             uncommon = np.where(values[k] == distinct[counts.argmax()], np.nan, values[k])
             n_equal = (values == uncommon).sum(axis=1)
             step = screen.step(y)
-            for i in np.flatnonzero(n_equal >= max(EVIDENCE_ROWS, _MIN_EQUAL * counts.sum())):
+            for i in np.flatnonzero(n_equal >= max(EVIDENCE_ROWS, RARE_SHARE * counts.sum())):
                 near = (np.abs(np.abs(values[i] - uncommon) - step) < step / 2).sum() / 2
                 chance = np.isin(values[i], uncommon).mean() * (counts**2).sum() / counts.sum()
                 chance = min(chance, _shuffled(values[i], uncommon))

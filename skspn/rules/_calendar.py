@@ -9,11 +9,12 @@ import numpy as np
 from scipy import stats
 
 from skspn._utils import Array
-from skspn.columns import TimeColumn
+from skspn._utils.constants import EVIDENCE_ROWS
+from skspn.columns import DAY, TimeColumn
 from skspn.rules._encoded_rows import EncodedRows
-from skspn.rules._rule import EVIDENCE_ROWS, Rule
+from skspn.rules._rule import Rule
 
-HOUR, DAY, WEEK = 3600, 86_400, 604_800
+HOUR, WEEK = DAY // 24, 7 * DAY
 _MONDAY = 4 * DAY  # after the first moment of 1970
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _CLOSED_ROWS = 7  # an empty hour is closed if chance would have put so many rows there

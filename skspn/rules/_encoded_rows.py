@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from skspn._utils import Array, systematic_sample
+from skspn._utils.constants import LARGE_SAMPLE, ROUNDING, ROUNDING_ULPS
 from skspn.circuit import Grid, Lattice
 from skspn.columns import Column, NumberColumn, TimeColumn, is_single_precision
 
 _SLACK = 1e-3  # of a step, for the error of arithmetic
-_RELATIVE_NOISE, _NOISE_ULPS = 1e-9, 8
-_MAX_ROWS = 30_000  # more would hardly sharpen a rule
 
 
 class EncodedRows:
@@ -89,10 +88,10 @@ class EncodedRows:
         if not isinstance(column, NumberColumn):
             return 1.0
         points = _points(column)
-        least = column.spacing * (points.spacing if points else _RELATIVE_NOISE * column.scale)
+        least = column.spacing * (points.spacing if points else ROUNDING * column.scale)
         largest = np.abs(self.quantities(j, np.array(column.extremes))).max()
         precision = np.float32 if is_single_precision(column.dtype) else float
-        return float(max(least, _NOISE_ULPS * np.spacing(precision(largest))))
+        return float(max(least, ROUNDING_ULPS * np.spacing(precision(largest))))
 
     def quantities(self, j: int, x: Array) -> Array:
         """Return a new array of the quantities that encoded values stand for."""
@@ -145,5 +144,5 @@ def _on_points(column: Column, x: Array, rounding: Callable[[Array], Array] = np
 
 def resampled(encoded: EncodedRows, weights: Array) -> EncodedRows:
     """Return rows without weights: each as often as it weighs, or thinned if that is many."""
-    n_rows = int(np.clip(round(weights.sum()), 1, _MAX_ROWS))
+    n_rows = int(np.clip(round(weights.sum()), 1, LARGE_SAMPLE))
     return encoded.take(systematic_sample(weights, n_rows, 0.5))

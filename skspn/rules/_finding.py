@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import EVIDENCE_ROWS, SMALL_SAMPLE
 from skspn.columns import LabelColumn, LargeIntegerColumn, NumberColumn
 from skspn.rules._arithmetic import (
     Candidate,
@@ -21,7 +22,7 @@ from skspn.rules._encoded_rows import EncodedRows, resampled
 from skspn.rules._groups import functions, ranges
 from skspn.rules._heaping import find_heaping
 from skspn.rules._redraw import fit_redraw
-from skspn.rules._rule import EVIDENCE_ROWS, Rule
+from skspn.rules._rule import Rule
 from skspn.rules._rules import NO_RULES, Rules
 from skspn.rules._tree import TreeLearner
 
@@ -30,7 +31,6 @@ _SCREEN_COMPARISONS, _SCREEN_ROWS = 10_000_000, (250, 3000)
 _MORE_MISSING = 0.3  # so many more holes are unlikely to be at random
 _MAX_FORMULAS = 3  # that one column may equal
 _HELPER_CELLS = 300_000  # rows times redrawn columns: trees on more would outlast the fit
-_LEAST_HELPER_ROWS = 1000
 
 
 def find_rules(
@@ -97,7 +97,7 @@ def find_rules(
         j for j in formulas if any(drawn and r.is_blurred(screen, drawn) for r in formulas[j])
     ]
     redrawn = [j for j in order if j in periods or j in blurred]
-    n_rows = max(_HELPER_CELLS // max(len(redrawn), 1), _LEAST_HELPER_ROWS)
+    n_rows = max(_HELPER_CELLS // max(len(redrawn), 1), SMALL_SAMPLE)
     learner = TreeLearner(sample.evenly(n_rows))
     redraws = []
     for j in redrawn:

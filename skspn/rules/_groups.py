@@ -10,20 +10,20 @@ from scipy.interpolate import PchipInterpolator
 from scipy.stats import rankdata
 
 from skspn._utils import Array
+from skspn._utils.constants import EVIDENCE_ROWS
 from skspn.columns import LabelColumn, NumberColumn, tally
 from skspn.rules._arithmetic import Candidate
 from skspn.rules._encoded_rows import EncodedRows
-from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE, Rule
+from skspn.rules._rule import N_SHOWN, STRICT_SHARE, Rule
 
 _MIN_REPEATED = 0.25  # of the rows must share their group with another, or it is an identifier
 _MIN_LEVELS, _MAX_KNOTS = 8, 2048  # a curve with fewer levels is a range for each of them
 # A group's range is a rule where the group is large, and so much of the column lies beyond an end.
-_GROUP_ROWS, _MIN_EXCLUDED, _MAX_GROUP_COLUMNS = 50, 0.05, 2
+_MIN_EXCLUDED, _MAX_GROUP_COLUMNS = 0.05, 2
 # The end must be sharp, and no tail: this share of the group lies within twice that of its width.
 _EDGE_SHARE = 0.05
 _MAX_NUMBER_GROUPS = 32
 _KEYS_A_STEP = 5  # a function that changes more often is a list of codes
-_N_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,13 +70,13 @@ class GroupRange(Rule):
             return f"{encoded.name(y)} follows from {encoded.name(x)}"
         limited = np.flatnonzero(np.isfinite(self.low) | np.isfinite(self.high))
         parts = []
-        for i in limited[np.argsort(-self.sizes[limited], kind="stable")[:_N_SHOWN]]:
+        for i in limited[np.argsort(-self.sizes[limited], kind="stable")[:N_SHOWN]]:
             ends = {"at least": self.low[i], "at most": self.high[i]}
             words = [
                 f"{word} {encoded.show(y, end)}" for word, end in ends.items() if np.isfinite(end)
             ]
             parts.append(f"{' and '.join(words)} for {encoded.show(x, self.keys[i])}")
-        more = ", ..." if len(limited) > _N_SHOWN else ""
+        more = ", ..." if len(limited) > N_SHOWN else ""
         return f"{encoded.name(y)}, by {encoded.name(x)}, is {', '.join(parts)}{more}"
 
     def _limits(self, keys: Array) -> tuple[Array, Array]:
@@ -258,7 +258,7 @@ def _range(y: int, x: int, encoded: EncodedRows, weights: Array) -> GroupRange |
     edges = np.array([below[low] - below[least], below[most + 1] - below[high + 1]])
     beyond = np.array([below[least], 1 - below[most + 1]])
     is_evident = beyond >= np.maximum(_MIN_EXCLUDED, EVIDENCE_ROWS / sizes)
-    has_low, has_high = (sizes >= _GROUP_ROWS) & (edges <= reach) & is_evident
+    has_low, has_high = (sizes >= 2 * EVIDENCE_ROWS) & (edges <= reach) & is_evident
     if not (has_low | has_high).any():
         return None
     low = np.where(has_low, values[least], -np.inf)

@@ -10,19 +10,18 @@ from scipy import stats
 from scipy.ndimage import uniform_filter1d
 
 from skspn._utils import Array, uniforms
+from skspn._utils.constants import EVIDENCE_ROWS, RARE_SHARE
 from skspn.columns import TimeColumn
 from skspn.rules._encoded_rows import EncodedRows
-from skspn.rules._rule import EVIDENCE_ROWS, Rule
+from skspn.rules._rule import N_SHOWN, STANDARD_ERRORS, Rule
 
 # Each unit divides the next, so a number has one roundest unit.
 _NUMBER_UNITS = np.outer(10.0 ** np.arange(-6, 10), [1, 5]).ravel()
 _TIME_UNITS = np.array([1, 60, 300, 900, 1800, 3600, 86_400.0])
-_MIN_EXCESS, _STANDARD_ERRORS = 0.02, 5  # the share of rows above chance, and its evidence
 _BAND_ROWS, _MAX_BANDS = 250, 12  # larger numbers are rounded to larger units
 # A favourite has so many times the rows of the usual one among so many neighbours.
 _FAVOURITE_HEIGHT, _N_NEIGHBOURS, _OVER_CHANCE = 5, 21, 2
 _BY_CHOICE = 0.5  # where chance makes a smaller share of multiples, they were meant to be round
-_N_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ class Heaping(Rule):
         j = self.columns[0]
         if len(self.units):
             return f"{encoded.name(j)} is a multiple of {encoded.show(j, self.units[0], True)}"
-        top = np.sort(self.favourites[np.argsort(-self.within_cell, kind="stable")[:_N_SHOWN]])
+        top = np.sort(self.favourites[np.argsort(-self.within_cell, kind="stable")[:N_SHOWN]])
         examples = ", ".join(encoded.show(j, value) for value in encoded.quantities(j, top))
         return f"{encoded.name(j)} is one of {len(self.favourites)} values, such as {examples}"
 
@@ -124,7 +123,7 @@ def find_heaping(encoded: EncodedRows, j: int) -> Heaping | None:
         return None
     spread = encoded.rows[is_spread, j]
     is_favourite = np.isin(spread, find_favourites(spread))
-    is_favourite &= is_favourite.sum() >= max(EVIDENCE_ROWS, _MIN_EXCESS * len(spread))
+    is_favourite &= is_favourite.sum() >= max(EVIDENCE_ROWS, RARE_SHARE * len(spread))
     favourites, counts = np.unique(spread[is_favourite], return_counts=True)
     within_cell = counts / np.bincount(cells.locate(spread))[cells.locate(favourites)]
 
@@ -157,7 +156,7 @@ def _units(x: Array, step: float, units: Array) -> Array:
     for unit in units[(units > 1.5 * step) & (units < width / 2)]:
         n = _is_multiple(x, unit, step).sum()
         by_chance = n_before * found[-1] / unit
-        least = max(_MIN_EXCESS * len(x), _STANDARD_ERRORS * np.sqrt(by_chance), EVIDENCE_ROWS)
+        least = max(RARE_SHARE * len(x), STANDARD_ERRORS * np.sqrt(by_chance), EVIDENCE_ROWS)
         if n - by_chance >= least:
             # A unit that the next one accounts for is none.
             is_idle = len(found) > 1 and n >= n_before - EVIDENCE_ROWS / 2

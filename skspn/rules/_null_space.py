@@ -6,15 +6,16 @@ import numpy as np
 from scipy.linalg import qr
 
 from skspn._utils import Array
+from skspn._utils.constants import EVIDENCE_ROWS
 from skspn.columns import TimeColumn
 from skspn.rules._encoded_rows import EncodedRows
 from skspn.rules._formula import TIME_UNITS, Formula
-from skspn.rules._rule import EVIDENCE_ROWS, STRICT_SHARE
+from skspn.rules._rule import STANDARD_ERRORS, STRICT_SHARE
 
 _PRODUCTS, _LEAST_ROWS, _ROWS_A_COLUMN = 50_000_000, 1000, 3  # of cells, for one covariance
 # A column's noise is that of its rounding, within these shares of its spread: a count is exact.
 _NOISE = 1e-5, 0.03
-_NULL_VARIANCE, _STANDARD_ERRORS = 3, 5  # in units of that noise; for a factor or a row to be off
+_NULL_VARIANCE = 3  # in units of that noise
 _N_TRIMS, _KEPT_SHARE = 2, 0.97  # wrong rows are among the farthest from the others
 _MAX_SIZE = 5  # of a column, in its spreads, however far from zero it lies
 _DENOMINATORS = np.sort([1, 2, 3, 4, 5, 6, 7, 12, 24, 60, 3600, 86_400, *10 ** np.arange(1, 16)])
@@ -75,8 +76,8 @@ def _solved(x: Array, is_core: Array, pivots: Array, noise: Array) -> Iterator[t
         factors = np.zeros(x.shape[1])
         factors[basis] = inverse @ core[:, y]
         squares = (core[:, y] - core @ factors) ** 2 + noise[y] ** 2
-        slack = _STANDARD_ERRORS * np.sqrt(np.median(squares))
-        factors[basis] = _roundest(factors[basis], _STANDARD_ERRORS * np.sqrt(inverse**2 @ squares))
+        slack = STANDARD_ERRORS * np.sqrt(np.median(squares))
+        factors[basis] = _roundest(factors[basis], STANDARD_ERRORS * np.sqrt(inverse**2 @ squares))
         residuals = x[:, y] - x @ factors
         for j in np.flatnonzero(is_constant):  # such as a rare dummy, whose rows were all trimmed
             if len(rows := np.flatnonzero(x[:, j] != core[0, j])):

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skspn._utils import Array, Versioned, subkeys, uniforms
+from skspn._utils.constants import N_QUANTILES
 from skspn.circuit import starts
 from skspn.columns import LabelColumn, NumberColumn
 from skspn.rules._arithmetic import Difference, spread, tolerance
@@ -24,7 +25,7 @@ from skspn.rules._tree import DecisionTree, TreeLearner
 
 # A helper's form: its own value, or else 2 * i for a remainder of formula i, 2 * i + 1 for a ratio.
 _OWN = -1
-_MIN_SAMPLES_LEAF, _N_CLASSES = 15, 12
+_MIN_SAMPLES_LEAF = 15
 _LONE_REACH = 0.05
 _N_TRIES = 4  # for a value within the training range
 
@@ -151,8 +152,8 @@ def fit_redraw(
     ranked = np.nan_to_num(loose[whole])
     is_own = is_exact & (form == _OWN)
     classes = -2 - form
-    classes[~is_exact] = _quantile_bins(ranked[~is_exact], _N_CLASSES)
-    classes[is_own] = _N_CLASSES + _quantile_bins(y[is_own], 4)
+    classes[~is_exact] = _quantile_bins(ranked[~is_exact], N_QUANTILES)
+    classes[is_own] = N_QUANTILES + _quantile_bins(y[is_own], 4)
     tree = learner.grow(rows, classes, context, _MIN_SAMPLES_LEAF)
 
     leaf = tree.leaves(encoded.rows[rows])

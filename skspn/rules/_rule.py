@@ -11,8 +11,8 @@ from skspn.rules._encoded_rows import EncodedRows
 
 # A rule that so many rows keep is enforced in new ones, but for as many exceptions.
 STRICT_SHARE = 0.99
-# A rule needs so many rows that would have broken it by chance, and do not.
-EVIDENCE_ROWS = 25
+STANDARD_ERRORS = 5  # of a clear departure; many columns and rows are tried
+N_SHOWN = 3  # examples in a description
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

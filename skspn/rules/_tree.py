@@ -10,10 +10,11 @@ import numpy as np
 from scipy import stats
 
 from skspn._utils import Array, Versioned, mid_ranks
+from skspn._utils.constants import N_QUANTILES, SMALL_SAMPLE
 from skspn.rules._encoded_rows import EncodedRows
 
 _MAX_FEATURES, _SIGNIFICANCE = 20, 1e-4
-_N_QUANTILES, _MAX_BINS, _SCREENED_ROWS = 8, 64, 2000
+_MAX_BINS = 64
 _CHANCE_NATS = 6  # what the best split of noise gains, for two classes
 
 
@@ -94,7 +95,7 @@ class TreeLearner:
         # The rarest class decides how many rows are needed, so each class is thinned by itself.
         order = np.argsort(classes, kind="stable")
         _, classes, sizes = np.unique(classes[order], return_inverse=True, return_counts=True)
-        kept = np.arange(len(order)) % (1 + sizes * len(sizes) // _SCREENED_ROWS)[classes] == 0
+        kept = np.arange(len(order)) % (1 + sizes * len(sizes) // SMALL_SAMPLE)[classes] == 0
         bins = self._bins[np.ix_(among, rows[order[kept]])]
         classes = classes[kept]
         shape = (len(among), _MAX_BINS, len(sizes))
@@ -123,6 +124,6 @@ class TreeLearner:
             counts = np.bincount(cells, minlength=len(self.encoded.grid(j)) + 1)[:-1]
             bin_of = np.arange(len(counts)) % (_MAX_BINS - 1)
             if column.type != "categorical":
-                bin_of = np.floor(mid_ranks(counts) * _N_QUANTILES)
+                bin_of = np.floor(mid_ranks(counts) * N_QUANTILES)
             bins[j] = np.append(bin_of, _MAX_BINS - 1)[cells]
         return bins

@@ -16,11 +16,11 @@ from sklearn.utils import _safe_indexing
 
 from skspn._utils import Array, Versioned, mix_bits
 from skspn._utils.codec import Form, attributes
+from skspn._utils.constants import CHUNK_VALUES
 from skspn._utils.loaded import indices, instance, range_starts, reals
 from skspn.autoencoding import best_overlap, follow, share_out
 from skspn.circuit import Circuit, GraphView, evaluate_events, starts
 
-_CHUNK_CELLS = 2**22
 _N_DRAWS, _N_CANDIDATES = 1000, 8
 
 
@@ -76,7 +76,7 @@ class ConditionalCircuit(Versioned):
     def _rows(self, X: Any) -> Iterator[tuple[Array, Array, Array]]:
         """Yield each row's weights, its leaves' probabilities of a 1, and its marginals."""
         graph = self.circuit.as_graph.graph
-        size = max(_CHUNK_CELLS // max(len(self.share), 1), 256)
+        size = max(CHUNK_VALUES // max(len(self.share), 1), 256)
         n_edges = len(graph.weights)
         outcomes = np.array(self.base)
         base = self.base[self.predicted]

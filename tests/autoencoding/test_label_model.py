@@ -153,7 +153,7 @@ def test_the_waves_approach_a_mix_of_gaussian_kernels(kind):
 
 @pytest.mark.parametrize("solve", [_fourier_ridge._solve_short, _fourier_ridge._solve_long])
 def test_a_held_out_estimate_is_that_of_a_fit_without_one_repeat(solve, monkeypatch):
-    monkeypatch.setattr(_fourier_ridge, "_CHUNK_ROWS", 15)
+    monkeypatch.setattr(_fourier_ridge, "CHUNK_ROWS", 15)
     rows, targets, weights = X[:40], Y[:40] - 0.4, 0.5 + np.arange(40) % 3
     units = np.where(np.arange(40) % 2, weights, weights / 3)
     features = FourierFeatures.fit(rows, weights / weights.sum(), np.arange(8), np.ones(8), 50, 0)

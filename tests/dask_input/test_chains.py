@@ -19,6 +19,5 @@ def test_chains_on_a_cluster_equal_local_ones(client):
     with joblib.parallel_config("dask"), get_task_stream(client) as stream:
         remote = CIBPBeliefNetwork(**settings).fit(X).fit(X)
     assert stream.data
-    # A kernel that was just compiled may round otherwise than its copy from the cache.
     assert_frame_equal(remote.trace_, local.trace_, rtol=1e-7)
     assert_allclose(remote.score_samples(X[:5]), local.score_samples(X[:5]))

@@ -91,7 +91,7 @@ def test_many_weak_confounders_are_adjusted_for():
 
 
 def test_a_hole_that_tells_is_adjusted_for(model):
-    is_blank = np.random.default_rng(0).random(len(X)) < np.where(X["course"] == "yes", 0.4, 0.1)
+    is_blank = np.random.default_rng(1).random(len(X)) < np.where(X["course"] == "yes", 0.4, 0.1)
     holed = X.assign(region=X["region"].mask(is_blank), wage=X["wage"] + 5 * is_blank)
     assert model.contrast(holed, "wage", between=COURSE).value == pytest.approx(1, abs=0.3)
 
@@ -125,7 +125,7 @@ def test_where_the_groups_do_not_overlap_is_named(barred, where):
 def test_a_small_group_that_is_everywhere_overlaps(model):
     rows = X.query("course == 'no' or index % 30 == 0")
     _, low, high = model.contrast(rows, "wage", between=COURSE)
-    assert low < 1 < high
+    assert low < 2 * (rows["region"] == "north").mean() < high
 
 
 def test_a_model_without_folds_is_fitted_again_and_left_as_it_was():

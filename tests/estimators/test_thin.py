@@ -50,7 +50,8 @@ def test_a_frozen_model_serves_all_four_without_refitting(joint):
     X = TEST[["owner", "age"]]
     classifier = SPNClassifier(frozen, target="plan").fit(X)
     assert classifier.classes_.tolist() == ["basic", "plus", "premium"]
-    assert_allclose(classifier.predict_proba(X), joint.distribution("plan", X))
+    # The model keeps a little mass for new labels, which the classifier shares out.
+    assert_allclose(classifier.predict_proba(X), joint.distribution("plan", X), rtol=1e-6)
     regressor = SPNRegressor(frozen, target="income").fit(X, TEST["income"])
     assert_allclose(regressor.predict(X), joint.expectation("income", X))
     assert joint.circuit_ is circuit

@@ -165,7 +165,8 @@ def test_more_rows_count_after_partial_fit(model):
     before, after = (
         own.probability({"owner": True}, {"job": "clerk"}, interval=0.95) for own in (model, more)
     )
-    assert after.high - after.low < 0.8 * (before.high - before.low)
+    # The model's measured error stays, so four times the rows do not halve the width.
+    assert 0.5 < (after.high - after.low) / (before.high - before.low) < 0.9
 
 
 def test_a_model_without_counts_says_to_refit():

@@ -30,7 +30,6 @@ _SMALL_TABLE_SLICES, _LEAST_SLICE = 3, 8  # a small table must still be split
 # Trees that are averaged may each overfit, so they get a share of the slice and a laxer test.
 # Rows of labels alone often recur, which only the finest trees can use.
 _RANDOM_FOR_NUMBERS, _RANDOM_FOR_LABELS = (0.6, GTest(4.5)), (0.1, GTest(2.0))
-_LESS_SMOOTHING = 0.5  # the factor on `alpha` for a latent tree's leaves
 
 BaseLearners = dict[str, BaseLearner]
 
@@ -106,7 +105,6 @@ def _learnspn(data: Dataset, settings: Settings, models: list[LeafModel]) -> Bas
 
 def _latent_tree(data: Dataset, settings: Settings, models: list[LeafModel]) -> BaseLearners:
     learner = LatentTree.sized(data, settings.n_latent_states, settings.max_iter)
-    models = [model.smoothed_by(_LESS_SMOOTHING) for model in models]
     return {"latent_tree": partial(_latent_member, learner, models)}
 
 
@@ -144,7 +142,7 @@ def forest_member(
     learner: ForestLearner, n_trees: int, split: Split, rng: np.random.Generator
 ) -> tuple[Component, int]:
     """Return a fold's share of the density forest."""
-    return learner.grow(split.train, split.completions, n_trees, rng), 1
+    return learner.grow(split.train, split.completion, n_trees, rng), 1
 
 
 def _min_samples_split(data: Dataset, settings: Settings) -> float:

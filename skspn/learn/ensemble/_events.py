@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import CHUNK_CELLS
 from skspn.circuit import Binning, Circuit
 from skspn.learn._data import Dataset
 from skspn.learn._pairwise import PairwiseMarginals
 
 _N_EVENTS = 400  # with more, the weights that they choose move no further
 _MIN_COLUMNS, _MAX_COLUMNS = 2, 4
-_CHUNK_FACTORS = 2**17  # multiplied at a time, so that they stay in cache
 
 
 class Events(NamedTuple):
@@ -61,7 +61,7 @@ class Events(NamedTuple):
         for component, weight in zip(circuit.components, circuit.weights):
             of_columns = [component.bin_factors(j, *binned) for j, binned in self.binning.items()]
             factors = np.vstack([*of_columns, np.ones(component.n_factors)])
-            n_chunks = 1 + len(self.bins) * component.n_factors // _CHUNK_FACTORS
+            n_chunks = 1 + len(self.bins) * component.n_factors // CHUNK_CELLS
             for chunk in np.array_split(np.arange(len(self.bins)), n_chunks):
                 products = math.prod(factors[bins] for bins in self.bins[chunk].T)
                 found[chunk] += weight * component.evaluate(np.asarray(products))

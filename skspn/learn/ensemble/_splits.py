@@ -9,9 +9,7 @@ import numpy as np
 
 from skspn.learn._data import Dataset
 from skspn.learn._folds import Folds
-from skspn.learn.forest import Completion, completions
-
-_N_COMPLETIONS = 2  # of a table with holes, for the trees of a fold to share
+from skspn.learn.forest import Completion, complete
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +22,9 @@ class Split:
     seed: int
 
     @cached_property
-    def completions(self) -> list[Completion]:
+    def completion(self) -> Completion:
         """The training rows with their holes filled, for the forests to split on."""
-        return completions(self.train, _N_COMPLETIONS, np.random.default_rng(self.seed))
+        return complete(self.train, np.random.default_rng(self.seed))
 
 
 def split_rows(data: Dataset, folds: Folds | None, rng: np.random.Generator) -> list[Split]:

@@ -64,4 +64,4 @@ def brier_errors(probabilities: Array, data: Dataset, j: int) -> Array:
 def _grow(
     learner: ForestLearner, split: Split, n_trees: int, rng: np.random.Generator, target: int
 ) -> Forest:
-    return learner.grow(split.train, split.completions, n_trees, rng, target)
+    return learner.grow(split.train, split.completion, n_trees, rng, target)

@@ -15,18 +15,17 @@ import numpy as np
 from scipy.special import ndtri
 
 from skspn._utils import Array, checkpoint, mid_ranks
+from skspn._utils.constants import LARGE_SAMPLE, N_COMMON_LABELS, SMALL_SAMPLE
 from skspn.learn._binning import DataView
 from skspn.learn._data import DataArrays, Dataset
 from skspn.learn.forest._tree import Target, grow_tree, leaves_of
 
-_BURN_IN = 3  # sweeps; after them, a regression on the rows no longer drifts
+_N_SWEEPS = 4  # after them, a regression on the rows no longer drifts
 _LEAF_DONORS = 4.0
-# One column's tree reads at most so many donors and columns. Its regression needs fewer rows.
-_MAX_DONORS, _MAX_PREDICTORS, _LINEAR_ROWS = 10_000, 32, 2000
-_N_INDICATORS = 8  # the commonest labels stand for a column in a regression
+# One column's tree reads at most so many donors and columns.
+_MAX_DONORS, _MAX_PREDICTORS = 10_000, 32
 _PRIOR_ROWS = 1.0  # the ridge
 _TREND_CELLS, _TREND_SHARE = 256, 0.6  # the linear prediction's quantiles, and its share of tries
-_MAX_COPIES = 20_000  # that repeated rows with holes are divided into
 
 
 class Completion(NamedTuple):
@@ -36,26 +35,24 @@ class Completion(NamedTuple):
     holes: dict[int, Array]
 
 
-def completions(data: Dataset, n: int, rng: np.random.Generator) -> list[Completion]:
-    """Return the rows with their holes filled in `n` ways; only themselves if they have none."""
+def complete(data: Dataset, rng: np.random.Generator) -> Completion:
+    """Return the rows with their holes filled."""
     if not data.has_missing.any():
-        return [Completion(data, {})]
+        return Completion(data, {})
     chain = _Chain(_divided(data), rng)
-    found = []
-    for sweep in range(_BURN_IN + n):
+    for _ in range(_N_SWEEPS):
         for j in rng.permutation(list(chain.holes)).tolist():
             checkpoint()
             chain.redraw(j)
-        if sweep >= _BURN_IN:
-            found.append(chain.completion())
-    return found
+    filled = replace(chain.data, values=chain.rows.values, cells=chain.rows.cells[:-1])
+    return Completion(filled, chain.holes)
 
 
 def _divided(data: Dataset) -> Dataset:
     """Divide each repeated row that has a hole, so that its repeats may differ there."""
     is_holed = (data.cells == data.n_cells[:, None]).any(axis=0)
     repeats = data.cases * is_holed
-    copies = np.maximum(repeats * min(_MAX_COPIES / repeats.sum(), 1), 1).astype(np.intp)
+    copies = np.maximum(repeats * min(LARGE_SAMPLE / repeats.sum(), 1), 1).astype(np.intp)
     rows = np.repeat(np.arange(len(data)), copies)
     values = data.values.take(rows, axis=1)
     cells = data.cells.take(rows, axis=1)
@@ -83,12 +80,6 @@ class _Chain:
             data.importance,
         )
 
-    def completion(self) -> Completion:
-        """Return a copy of the rows as they are now."""
-        values = self.rows.values.copy()
-        cells = self.rows.cells[:-1].copy()
-        return Completion(replace(self.data, values=values, cells=cells), self.holes)
-
     def redraw(self, j: int) -> None:
         """Give each hole of one column a new donor."""
         rows, rng, weights = self.rows, self.rng, self.data.weights
@@ -98,7 +89,7 @@ class _Chain:
         features = self.predictors[j][self.is_complete[self.predictors[j]]]
         y = self.scores[j][rows.cells[j], 0]
         if len(features) > 1:
-            rows.cells[-1] = self._trend(y, features, donors[:_LINEAR_ROWS])
+            rows.cells[-1] = self._trend(y, features, donors[:SMALL_SAMPLE])
             features = np.append(features, [len(self.scores)] * round(_TREND_SHARE * len(features)))
         is_label = not self.data.is_ordered[j]
         target = Target(rows.cells[j].astype(float) if is_label else y, is_label, features)
@@ -136,7 +127,7 @@ class _Chain:
         data, columns = self.data, np.arange(len(self.data.columns))
         if len(columns) <= _MAX_PREDICTORS + 1:
             return {j: np.delete(columns, j) for j in self.holes}
-        rows = self.rng.permutation(len(data))[:_LINEAR_ROWS]
+        rows = self.rng.permutation(len(data))[:SMALL_SAMPLE]
         z = np.array([scores[cells[rows], 0] for scores, cells in zip(self.scores, data.cells)])
         z *= np.sqrt(data.weights[rows])
         z /= np.maximum(np.linalg.norm(z, axis=1, keepdims=True), np.finfo(float).tiny)
@@ -154,6 +145,6 @@ def _scores(data: Dataset, j: int) -> Array:
     if data.is_ordered[j]:
         scores = ndtri(np.clip(mid_ranks(counts), 1e-6, 1 - 1e-6))[:, None]
     else:
-        common = np.argsort(-counts, kind="stable")[: min(max(len(counts) - 1, 1), _N_INDICATORS)]
+        common = np.argsort(-counts, kind="stable")[: min(max(len(counts) - 1, 1), N_COMMON_LABELS)]
         scores = 1.0 * (np.arange(len(counts))[:, None] == common)
     return np.pad(scores - shares @ scores, [(0, 1), (0, 0)])

@@ -87,19 +87,18 @@ class ForestLearner:
     def grow(
         self,
         data: Dataset,
-        tables: Sequence[Completion],
+        table: Completion,
         n_trees: int,
         rng: np.random.Generator,
         target: int | None = None,
     ) -> Forest:
         """Return some trees, whose splits tell about the column `target` or else about all.
 
-        They take the completed `tables` in turn. Each has its own generator, so threads change
-        nothing.
+        They split the completed `table`. Each has its own generator, so threads change nothing.
         """
         marginals = [model.marginal_of(data) for model in self.models]
         below = np.concatenate([np.append(0, np.cumsum(marginal.mass)) for marginal in marginals])
-        tasks = [(tables[t % len(tables)], below, target, spawn(rng)) for t in range(n_trees)]
+        tasks = [(table, below, target, spawn(rng)) for _ in range(n_trees)]
         trees = list(map_threads(lambda task: self._tree(*task), tasks, spare_threads()))
         forest = Forest(join_trees(trees, np.full(n_trees, 1 / n_trees)), marginals)
         return forest.calibrated([marginal.mass[0] for marginal in marginals], _MAX_FACTOR)

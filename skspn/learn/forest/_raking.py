@@ -15,6 +15,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from skspn._utils import Array, checkpoint, map_threads, mid_ranks, spare_threads
+from skspn._utils.constants import MAX_STEPS
 from skspn.circuit import MIN_WEIGHT, Circuit, Forest, pairs_of_products
 from skspn.learn._data import Dataset
 from skspn.learn._pairwise import PairwiseMarginals
@@ -22,9 +23,7 @@ from skspn.learn._pairwise import PairwiseMarginals
 _PRIOR_ROWS = 6  # a pair of bins with so many rows is half corrected
 _SLACK = 0.25  # the share of any error that stays, which keeps the weights from extremes
 _RANK_PRIOR_ROWS, _RANK_SLACK = 10, 0.02  # the same for a label's mean rank, which is one figure
-_LEAST_TARGET = 0.3  # of the rows' share; the forest cannot cancel what the others put there
 _TOLERANCE = 0.1  # standard errors by which a pair may miss its optimum when raking stops
-_MAX_STEPS = 20  # bounds the time where columns nearly copy each other, and converge slowly
 _BLOCK_PRODUCTS = 1024  # their features stay in cache from one matrix product to the next
 
 
@@ -39,7 +38,7 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, data: Dataset) -> Circuit:
     first = forest.trees.weights
     margins = first @ shares
     wanted = pairs.shares(margins)
-    target = np.maximum((wanted - others) / weight, _LEAST_TARGET * wanted)
+    target = np.maximum(wanted - others, 0) / weight
     covariances = (target - np.outer(margins, margins)) * pairs.across
     one_row = 1 / np.maximum(pairs.totals, MIN_WEIGHT)
     importance = pairs.importance(data)  # a group that was oversampled is known better
@@ -83,9 +82,9 @@ def raked(circuit: Circuit, pairs: PairwiseMarginals, data: Dataset) -> Circuit:
         return log_total - multipliers @ (target - penalty * multipliers / 2), unit * excess
 
     options = {
-        "maxiter": _MAX_STEPS,
-        "maxfun": _MAX_STEPS,
-        "maxcor": _MAX_STEPS,  # every step's curvature is kept
+        "maxiter": MAX_STEPS,
+        "maxfun": MAX_STEPS,
+        "maxcor": MAX_STEPS,  # every step's curvature is kept
         "ftol": 0,
         "gtol": _TOLERANCE / np.sqrt(n_rows),
     }

@@ -1,6 +1,6 @@
 """The leaves of a density tree, each a mixture of uniforms over its column's ranks.
 
-A leaf has only a few rows. A value that is common nearby stays as it is, and the other numbers are
+A leaf has only a few rows. A label or a common number stays as it is, and the other numbers are
 spread over ranges of ranks with their mean and variance, so that no trend is flattened. Pseudo-rows
 from an ancestor, and fewer from the whole column, fill the rest. Nothing leaves the leaf's splits.
 """
@@ -20,18 +20,11 @@ from skspn.circuit import most_uniforms
 # The ancestor is the nearest with so many rows, of which at most so many are read.
 cdef const int ANCESTOR_ROWS = 50
 cdef const int ANCESTOR_SAMPLE = 128
-# A value is common if it has this share of the ancestor's rows within the leaf's splits. A number
-# needs some rows more, since it has neighbours to stand for it, unless its cell is heavy anyway.
-cdef const double COMMON_LABEL = 0.03
-cdef const double COMMON_NUMBER = 0.25
+# A number is common if it has this share of the ancestor's rows within the leaf's splits. It needs
+# some rows more, since it has neighbours to stand for it.
+cdef const double COMMON_SHARE = 0.25
 cdef const double EXTRA_ROWS = 2
-cdef const double HEAVY_CELL = 0.15
-# Two nested ranges are about as good as a normal curve: their reaches in standard deviations, and
-# the wide one's share. The ancestor's numbers get one range.
-cdef const double NARROW = 1.39
-cdef const double WIDE = 2.7
-cdef const double WIDE_SHARE = 0.25
-cdef const double ANCESTOR_REACH = 2.0
+cdef const double REACH = 2  # of a range, in standard deviations
 cdef const double NUDGE = 1e-7  # among cells of equal mass, rounding would decide a range's end
 
 
@@ -112,7 +105,6 @@ cdef class _Uniforms:
             marks[c] = is_open
 
     cdef void add_leaf(self, Py_ssize_t j, Py_ssize_t leaf, Py_ssize_t ancestor) noexcept nogil:
-        cdef double rest
         self.at, self.low, self.high = self.offset[j], self.offset[j], self.offset[j + 1] - 2
         while not self.is_open[self.low]:
             self.low += 1
@@ -124,7 +116,7 @@ cdef class _Uniforms:
         self.count(j, leaf, 1, self.inside)
         step = 1 + (self.tree.end[ancestor] - self.tree.begin[ancestor]) // ANCESTOR_SAMPLE
         n_near, is_ordered = self.count(j, ancestor, step, self.nearby), self.data.is_ordered[j]
-        common = EXTRA_ROWS + n_near * COMMON_NUMBER if is_ordered else n_near * COMMON_LABEL
+        common = EXTRA_ROWS + n_near * COMMON_SHARE
         lone, all_inside, uncommon = Moments(0, 0, 0), Moments(0, 0, 0), Moments(0, 0, 0)
         for c in range(self.low, self.high + 1):
             inside, nearby = self.inside[c], self.nearby[c]
@@ -134,24 +126,20 @@ cdef class _Uniforms:
             rank = (self.below[c] + self.below[c + 1]) / 2
             borrowed = self.from_ancestor * nearby / n_near if nearby else 0.0
             _tally(&all_inside, inside, rank)
-            if nearby < common and self.below[c + 1] - self.below[c] < HEAVY_CELL:
+            if is_ordered and nearby < common:
                 _tally(&uncommon, borrowed, rank)
                 borrowed = 0
-                if is_ordered and inside:
+                if inside:
                     moved = self.spread * min(inside, 1 / inside)
                     _tally(&lone, moved, rank)
                     inside -= moved
             self.add(c, c, inside + borrowed)
 
-        rest = self.from_marginal + self.from_ancestor * (n_near == 0)
         if lone.weight > 0:
-            self.add_range(_mean(lone), NARROW * _std(all_inside), lone.weight * (1 - WIDE_SHARE))
-            self.add_range(_mean(lone), WIDE * _std(all_inside), lone.weight * WIDE_SHARE)
-        if not is_ordered:
-            rest += uncommon.weight
-        elif uncommon.weight > 0:
-            self.add_range(_mean(uncommon), ANCESTOR_REACH * _std(uncommon), uncommon.weight)
-        self.add_open_runs(rest)
+            self.add_range(_mean(lone), REACH * _std(all_inside), lone.weight)
+        if uncommon.weight > 0:
+            self.add_range(_mean(uncommon), REACH * _std(uncommon), uncommon.weight)
+        self.add_open_runs(self.from_marginal + self.from_ancestor * (n_near == 0))
 
     cdef double count(
         self, Py_ssize_t j, Py_ssize_t node, Py_ssize_t step, double[::1] counts

@@ -9,6 +9,7 @@ import torch
 from scipy.sparse import csr_array
 
 from skspn._utils import Array, checkpoint
+from skspn._utils.constants import CHUNK_ROWS, HELD_OUT_SHARE, N_QUANTILES
 from skspn.circuit import Assembler, Circuit, Component, GraphCircuit
 from skspn.learn._data import Dataset
 from skspn.learn._em import EM
@@ -17,13 +18,11 @@ from skspn.learn.gradient._relaxation import Relaxation
 from skspn.learn.gradient._tensors import check_device
 from skspn.learn.leaves import LeafModel
 
-_QUANTILES = 12  # numbers are binned while the scopes are learned
 _BITS_A_REGION = 6
 _MAX_LEAF_PARAMETERS = 2**20
-_BATCH_ROWS, _FLOW_ROWS = 256, 4096
-_MAX_STEPS, _MAX_STATES = 600, 32
+_BATCH_ROWS = 256
+_MOST_STEPS, _MAX_STATES = 600, 32
 _EM_BATCHES = 8
-_HELD_OUT = 0.1  # of the rows of a circuit that lacks no fold, to stop EM by
 _EM_BUDGET = 5e9  # edges times rows times epochs; counted, not timed, so fits repeat
 _STATES_PER_ROOT_ROW, _LEAST_STEPS = 0.4, 50  # half a latent tree's states, as regions are wider
 
@@ -50,7 +49,7 @@ class GradientStructure:
     ) -> GradientStructure:
         """Return the learner, sized to the data."""
         n_rows = data.weights.sum()
-        n_bins = np.maximum(data.whole().binned(_QUANTILES).n_bins, 1)
+        n_bins = np.maximum(data.whole().binned(N_QUANTILES).n_bins, 1)
         if n_states is None:
             n_states = int(np.clip(_STATES_PER_ROOT_ROW * np.sqrt(n_rows), 2, _MAX_STATES))
         wanted = np.clip(np.log2(n_bins).sum() / _BITS_A_REGION, 1, len(n_bins))
@@ -58,7 +57,7 @@ class GradientStructure:
         return cls(
             depth=int(min(np.ceil(np.log2(wanted)), np.log2(affordable))),
             n_states=n_states,
-            n_steps=int(np.clip(n_rows / 2, _LEAST_STEPS, _MAX_STEPS)),
+            n_steps=int(np.clip(n_rows / 2, _LEAST_STEPS, _MOST_STEPS)),
             models=models,
             max_iter=max_iter,
             device=check_device(device),
@@ -69,7 +68,7 @@ class GradientStructure:
     ) -> tuple[Component, int]:
         """Return the graph, and the epochs of EM that it took."""
         if not held_out:
-            train, held_out = train.hold_out(_HELD_OUT, rng)
+            train, held_out = train.hold_out(HELD_OUT_SHARE, rng)
         circuit, n_epochs = self.finish(self.search(train, rng)[0], train, held_out, rng)
         return circuit.as_graph, n_epochs
 
@@ -79,7 +78,7 @@ class GradientStructure:
         """Return the rounded circuit and each column's lowest region, which `regions` can fix."""
         # The caller may have turned gradients off, even for good.
         with torch.inference_mode(False), torch.enable_grad():
-            bins = data.whole().binned(_QUANTILES)
+            bins = data.whole().binned(N_QUANTILES)
             relaxation = Relaxation(bins, data.weights, self.depth, self.n_states, self.device, rng)
             regions = relaxation.optimise(self.n_steps, _BATCH_ROWS, regions)
             counts = _leaf_counts(relaxation, regions, data)
@@ -101,7 +100,7 @@ class GradientStructure:
 def _leaf_counts(relaxation: Relaxation, regions: Array, data: Dataset) -> list[Array]:
     """Return for each column the expected counts on its own grid, of shape (n_states, n_cells)."""
     counts = [np.zeros((1, n_cells + 1)) for n_cells in data.n_cells]
-    for rows in np.array_split(np.arange(len(data)), len(data) // _FLOW_ROWS + 1):
+    for rows in np.array_split(np.arange(len(data)), len(data) // CHUNK_ROWS + 1):
         checkpoint()
         flows = relaxation.flows(regions, rows)
         for j, cells in enumerate(data.cells[:, rows]):

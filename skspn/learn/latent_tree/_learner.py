@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skspn._utils import Array, checkpoint, map_threads, spare_threads
+from skspn._utils.constants import HELD_OUT_SHARE, PATIENCE
 from skspn.circuit import MIN_WEIGHT, Assembler, GraphCircuit, starts
 from skspn.learn._data import Dataset
 from skspn.learn.latent_tree._chow_liu import SpanningTree, maximum_tree, pairwise_information
@@ -23,22 +24,17 @@ from skspn.learn.learnspn import cluster_rows
 from skspn.learn.leaves import LeafModel
 
 _FIRST_STEP, _LAST_STEP = 0.9, 0.15
-_PATIENCE = 3
 # An epoch of so many batches is long enough to average their noise away, and to take in new rows.
 _MANY_BATCHES = 16
-# The share of the first transitions that follows the clusters; the rest is noise.
-_STICKINESS = 0.8
+# The shares of the first counts that ignore the clusters; blurrier emissions lose interactions.
+_TRANSITION_BLUR, _EMISSION_BLUR = 0.2, 0.1
 _TRANSITION_PRIOR = 0.2  # pseudo-rows for each parent state
 _MAX_BATCHES = 100  # more steps an epoch would spend the time on M-steps
 # A batch is shared out in tasks of at least so many nanoseconds, however many threads there are.
 _TASK_COST, _MAX_TASKS = 1e7, 8
-_PATIENT_STEPS = 10  # where epochs have few steps, it waits for so many more
 _BATCH_ROWS, _BATCH_ROWS_A_STATE = 256, 8  # at least, or the counts of a step are mostly noise
-_EMISSION_NOISE = 0.1  # the share of the first emissions that ignores the clusters
-_HELD_OUT = 0.1  # of the rows of a tree that lacks no fold, until its last epoch
-_MAX_EPOCHS = 10
-_LATENT_BUDGET = 3.5e9
-_WANTED_EPOCHS, _LEAST_EPOCHS = 12, 6  # states are given up before epochs are
+_LATENT_BUDGET = 3.5e9  # nanoseconds of EM, as `cell_cost` reckons them
+_MAX_EPOCHS, _LEAST_EPOCHS = 10, 6  # states are given up before epochs are
 _STATES_SCALE, _STATES_POWER, _MAX_STATES = 1.5, 0.375, 48  # 14 states for 500 rows, 32 for 5,000
 _VECTOR_STATES = 8  # single-precision numbers in a vector register
 
@@ -70,7 +66,7 @@ class LatentTree:
             few = 2 * _VECTOR_STATES
             n_states = int(np.clip(_STATES_SCALE * len(data) ** _STATES_POWER, 2, _MAX_STATES))
             n_states -= n_states % (_VECTOR_STATES if n_states > few else 2)
-            while n_states > few and _WANTED_EPOCHS * cell_cost(n_states) > budget:
+            while n_states > few and _MAX_EPOCHS * cell_cost(n_states) > budget:
                 n_states -= _VECTOR_STATES
             affordable = max(int(budget / cell_cost(n_states)), _LEAST_EPOCHS)
             n_epochs = min(n_epochs, affordable, _MAX_EPOCHS)
@@ -86,7 +82,7 @@ class LatentTree:
         """Return the circuit of the epoch that is best on `held_out`, and which that was."""
         data = rows
         if held_out is None:
-            data, held_out = rows.hold_out(_HELD_OUT, rng)
+            data, held_out = rows.hold_out(HELD_OUT_SHARE, rng)
         # A tree from resampled rows, so that the members of a mixture differ.
         resampled = data.reweighted(data.weights * rng.integers(1, 4, len(data)) / 2)
         tree = maximum_tree(pairwise_information(resampled.whole()))
@@ -97,7 +93,7 @@ class LatentTree:
             trainer.run_epoch((epoch - 1) / self.n_epochs, epoch / self.n_epochs, rng)
             if (score := trainer.score(held_out)) > best_score:
                 best_score, best_counts, best_epoch = score, trainer.counts, epoch
-            elif epoch - best_epoch >= _PATIENCE + _PATIENT_STEPS // trainer.n_batches:
+            elif epoch - best_epoch >= PATIENCE:
                 break
         if data is not rows or trainer.n_batches >= _MANY_BATCHES:
             trainer = _Trainer(tree, rows, leaf_models, best_counts)
@@ -133,13 +129,15 @@ def first_counts(
         ]
     )
     noise = rng.exponential(size=transitions.shape) * transitions.mean(axis=2, keepdims=True)
-    transitions = _STICKINESS * transitions + (1 - _STICKINESS) * noise
+    transitions = (1 - _TRANSITION_BLUR) * transitions + _TRANSITION_BLUR * noise
     tables = map(crosstab, data.cells, data.n_cells + 1, states)
-    blur = _EMISSION_NOISE
-    emissions = np.vstack(
-        [(1 - blur) * t + blur * np.outer(t.sum(1), t.sum(0)) / t.sum() for t in tables]
-    )
+    emissions = np.vstack([_blurred(table) for table in tables])
     return LatentArrays(transitions.astype(np.float32), emissions.astype(np.float32))
+
+
+def _blurred(counts: Array) -> Array:
+    independent = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+    return (1 - _EMISSION_BLUR) * counts + _EMISSION_BLUR * independent
 
 
 class _Trainer:

@@ -9,7 +9,6 @@ from skspn.learn.learnspn._sines import MAX_INDICATORS, fill_features
 _N_SINES = 8
 # The sines' highest angular frequencies, over a copula of length one. Clusters need slow ones.
 _FREQUENCY, _ROW_FREQUENCY = 18.0, 4.0
-_BAND_START = 0.2  # keeps the slowest sine from being a straight line
 
 
 def copula_features(part: Slice, rng: np.random.Generator, whiten: bool) -> tuple[Array, Array]:
@@ -25,7 +24,7 @@ def copula_features(part: Slice, rng: np.random.Generator, whiten: bool) -> tupl
     most = np.minimum(np.where(is_ordered, _N_SINES, MAX_INDICATORS), n_cells)
     features = np.empty((most.sum(), len(part.rows)), np.float32)
     # One frequency from each of equal bands, so that no draw misses a scale.
-    bands = (np.arange(_N_SINES) + rng.uniform(_BAND_START, 1, (n_columns, _N_SINES))) / _N_SINES
+    bands = (np.arange(_N_SINES) + rng.random((n_columns, _N_SINES))) / _N_SINES
     frequencies = bands * (_FREQUENCY if whiten else _ROW_FREQUENCY)
     phases = rng.uniform(0, 2 * np.pi, (n_columns, _N_SINES))
     cells = data.view, part.rows, part.columns, part.weights

@@ -3,10 +3,11 @@
 import numpy as np
 
 from skspn._utils import Array
+from skspn._utils.constants import MAX_STEPS
 from skspn.learn._binning import MISSING_BIN
 from skspn.learn._data import Slice
 
-_N_RESTARTS, _MAX_STEPS = 3, 15
+_N_RESTARTS = 3
 _N_THRESHOLDS = 16  # of a number under the Gower distance, which is then right to one of them
 
 
@@ -14,7 +15,7 @@ def two_means(points: Array, weights: Array, rng: np.random.Generator) -> Array:
     """Split weighted points, centred and of shape (n_features, n_rows), by Lloyd's algorithm."""
     weights = (weights / weights.sum()).astype(points.dtype)
     sides = rng.standard_normal((_N_RESTARTS, len(points)), points.dtype) @ points > 0
-    for _ in range(_MAX_STEPS):
+    for _ in range(MAX_STEPS):
         shares = sides * weights
         size = np.clip(shares.sum(axis=1, keepdims=True), 1e-6, 1 - 1e-6)
         # The points sum to zero, so the two centres are sums / size and -sums / (1 - size).

@@ -9,19 +9,19 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from skspn._utils import Array, checkpoint, systematic_sample
+from skspn._utils.constants import SMALL_SAMPLE
 from skspn.learn._binning import MISSING_BIN
 from skspn.learn._data import Slice
 from skspn.learn.learnspn._copula import copula_features
 from skspn.learn.learnspn._kmeans import two_means
 
 _CHANCE = 1.5  # times the typical squared coefficient of independent columns
-_MAX_ROWS = 3000
 _TILE_COLUMNS = 96  # the Gram matrix of a wide table is made a tile at a time
 
 
 def split_by_rdc(part: Slice, rng: np.random.Generator, threshold: float) -> Array:
     """Label the connected components of the graph of pairs whose RDC is above `threshold`."""
-    if len(part.rows) > _MAX_ROWS:
+    if len(part.rows) > SMALL_SAMPLE:
         part = _subsample(part, rng)
     features = _Features(part, rng)
     labels = np.arange(len(part.columns))
@@ -135,6 +135,6 @@ def _joined(labels: Array, pairs: Array) -> Array:
 
 def _subsample(part: Slice, rng: np.random.Generator) -> Slice:
     """Draw rows in proportion to their weights, evenly spaced from a random start."""
-    drawn = systematic_sample(part.weights, _MAX_ROWS, rng.random())
+    drawn = systematic_sample(part.weights, SMALL_SAMPLE, rng.random())
     rows, times = np.unique(drawn, return_counts=True)
     return Slice(part.data, part.rows[rows], part.columns, times.astype(float))

@@ -85,13 +85,6 @@ class LeafModel(ABC):
         leaf = model.fit_counts(self._counts(data, np.zeros(len(data), np.int64), 1))
         return replace(self.marginal, mass=cast(Histograms, leaf).mass)
 
-    def smoothed_by(self, factor: float) -> LeafModel:
-        """Return the model with so many times the pseudo-counts."""
-        model = copy(self)
-        model.alpha = factor * self.alpha
-        model.prior = factor * self.prior
-        return model
-
     def smoother(self, counts: Array) -> Callable[[Array], None] | None:
         """Return what quickly smooths counts of shape (n_cells, n_leaves) in place, if anything."""
         return None
