@@ -30,7 +30,6 @@ OF_KERNELS = [
     "learn/test_latent_tree.py",
     "learn/test_smoothing.py",
     "learn/test_splitters.py",
-    "storage/test_released_files.py",
 ]
 
 

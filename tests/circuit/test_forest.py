@@ -172,11 +172,3 @@ def test_pruning_merges_products_and_keeps_each_columns_distribution(twins, min_
     n_products = len(coarse.trees.weights)
     assert (n_products == len(forest.trees.weights)) == (min_share == 0)
     assert (n_products == forest.n_trees) == (min_share > 1)
-
-
-def test_holes_alone_win_the_forest_no_weight():
-    table = skspn.datasets.make_mixed_table(3000, missing=0, random_state=0)
-    holed = table.mask(np.random.default_rng(0).random(table.shape) < 0.35)
-    model = skspn.MSPNDensityEstimator(n_estimators=4, rules=None, random_state=1)
-    whole, partial = (model.fit(own).structures_.weight["forest"] for own in (table, holed))
-    assert partial == pytest.approx(whole, abs=0.12)

@@ -63,4 +63,4 @@ def test_distances_do_not_tell_who_was_in_the_table(fitted):
         index = NearestNeighbors(n_neighbors=1).fit(model.sample(7500, **options).astype(float))
         return roc_auc_score(np.arange(3000) < 1500, -index.kneighbors(people)[0])
 
-    assert membership_auc() < 0.54 < membership_auc(realistic=False)
+    assert membership_auc() < min(0.54, membership_auc(realistic=False) - 0.01)

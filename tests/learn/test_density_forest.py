@@ -143,3 +143,15 @@ def test_tilting_in_blocks_equals_tilting_at_once():
     assert_allclose(tilted, raw / raw.sum())
     assert log_total == pytest.approx(np.log(raw.sum()))
     assert_allclose(tables, pairs_of_products(features, raw / raw.sum()))
+
+
+def test_holes_alone_win_the_forest_no_weight():
+    table = skspn.datasets.make_mixed_table(3000, missing=0, random_state=0)
+    holed = table.mask(np.random.default_rng(0).random(table.shape) < 0.35)
+    # One fit's weight moves by a tenth with the seed.
+    models = [skspn.MSPNDensityEstimator(rules=None, random_state=seed) for seed in range(6)]
+    whole, partial = (
+        np.mean([model.fit(rows).structures_.weight["forest"] for model in models])
+        for rows in (table, holed)
+    )
+    assert partial == pytest.approx(whole, abs=0.12)

@@ -20,7 +20,8 @@ from skspn.learn.ensemble._members import Member
 # How much the events count beside the rows. More keeps effects better, and costs likelihood. The
 # more rows, the sooner a flattened effect exceeds the error of counting, so it grows with them.
 _EVENTS_WEIGHT, _ROWS_AN_EVENTS_WEIGHT = 15, 50
-_PRIOR_ROWS = 3  # of a Dirichlet prior, which leaves a small table's weights near even
+# Dirichlet priors, which leave a small table's weights near even, and alike between seeds.
+_PRIOR_ROWS, _PRIOR_EVENTS = 3, 1
 _MAX_LOGIT = 10  # no weight becomes zero
 _GRADIENT_STEP = 1e-5  # of the finite differences, well above the rounding of a sum over rows
 
@@ -34,12 +35,13 @@ def member_weights(members: Sequence[Member], events: Events) -> Array:
     of_events = _chi_squared(members, events)
     n_rows = members[0].split.train.weights.sum() + members[0].split.held_out.weights.sum()
     weight = _EVENTS_WEIGHT + n_rows / _ROWS_AN_EVENTS_WEIGHT
-    return _best(lambda w: of_rows(w) + weight * of_events(w), members)
+    prior = _PRIOR_ROWS + weight * _PRIOR_EVENTS
+    return _best(lambda w: of_rows(w) + weight * of_events(w), members, prior)
 
 
 def row_weights(members: Sequence[Member]) -> Array:
     """Return the weights under which the held-out rows are most probable."""
-    return _best(_log_loss(members), members)
+    return _best(_log_loss(members), members, _PRIOR_ROWS)
 
 
 def even_weights(members: Sequence[Member]) -> Array:
@@ -80,13 +82,13 @@ def _chi_squared(members: Sequence[Member], events: Events) -> _Loss:
     return chi_squared
 
 
-def _best(loss: _Loss, members: Sequence[Member]) -> Array:
+def _best(loss: _Loss, members: Sequence[Member], prior: float) -> Array:
     """Minimise a function of the `_mixing` over one weight for each learner."""
     names, learner = np.unique([member.learner for member in members], return_inverse=True)
 
     def penalised(logits: Array) -> float:
         weights = softmax(logits)
-        return loss(_mixing(members, weights[learner])) - _PRIOR_ROWS * np.log(weights).sum()
+        return loss(_mixing(members, weights[learner])) - prior * np.log(weights).sum()
 
     bounds = [(-_MAX_LOGIT, _MAX_LOGIT)] * len(names)
     options = {"eps": _GRADIENT_STEP}
