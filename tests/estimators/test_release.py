@@ -35,7 +35,8 @@ def test_weak_effects_and_margins_are_kept(fitted, tmp_path):
     skspn.save(model, tmp_path / "model.skspn")
     rows = skspn.load(tmp_path / "model.skspn").sample(20_000)
     pd.testing.assert_frame_equal(rows, model.sample(20_000))
-    assert_allclose(correlations(rows), correlations(table), atol=0.025)
+    # Each correlation has a sampling error of 0.01. Plain draws miss by 0.035.
+    assert np.sqrt(np.mean((correlations(rows) - correlations(table)) ** 2)) < 0.022
     assert_allclose(rows.mean(), table.mean(), atol=0.04)
     assert_allclose(rows.std(), table.std(), rtol=0.04)
 
