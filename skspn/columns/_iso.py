@@ -43,7 +43,10 @@ def read_times(values: pd.Series) -> pd.DatetimeIndex:
     """Parse text or timestamps. Text with offsets, which differ by season, comes back in UTC."""
     cells = [] if values.dtype.kind == "M" else values.dropna().tolist()
     in_utc = bool(cells) and all(isinstance(c, str) and re.fullmatch(_ZONED, c) for c in cells)
-    return pd.DatetimeIndex(pd.to_datetime(values, format="ISO8601", utc=in_utc))
+    try:
+        return pd.DatetimeIndex(pd.to_datetime(values, format="ISO8601", utc=in_utc))
+    except pd.errors.OutOfBoundsDatetime:  # pandas 2 takes nanoseconds, which end in 2262
+        return pd.DatetimeIndex(values, dtype="M8[us, UTC]" if in_utc else "M8[us]")
 
 
 def read_times_of_day(values: pd.Series) -> pd.TimedeltaIndex:
