@@ -1,4 +1,4 @@
-"""Time one peer. Runs in the peers' own environment (see doc/benchmarks.md), without skspn."""
+"""Time one peer. Runs in the peers' own environment (see benchmarks/README.md), without skspn."""
 
 import json
 import sys
