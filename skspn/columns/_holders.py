@@ -85,7 +85,7 @@ class Holders(Versioned):
 def _tally(column: Column, series: pd.Series, repeats: Array) -> tuple[Array, Array]:
     x = column.encode(series)
     if isinstance(column, LabelColumn):
-        counts = np.bincount(np.nan_to_num(x + 1).astype(np.intp), repeats)[1:]
+        counts = np.bincount(np.fmax(x + 1, 0).astype(np.intp), repeats)[1:]
         return np.flatnonzero(counts).astype(float), counts[counts > 0]
     values, counts = tally(np.round(x) if column.discrete else x, repeats)
     return values, counts.astype(float)

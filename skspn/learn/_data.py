@@ -59,8 +59,7 @@ class Dataset(Versioned):
         values = np.ascontiguousarray(rows[first[order]].T)
         cells = np.empty(values.shape, np.uint16)
         for column, x, cell in zip(columns, values, cells):
-            grid = grid_of(column)
-            cell[:] = np.fmin(x, len(grid)) if _is_coded(column) else locate(grid, x)
+            cell[:] = locate(grid_of(column), x)
         return cls(columns, values, cells, totals[order], importance[order])
 
     def __len__(self) -> int:
@@ -163,7 +162,10 @@ def distinct_rows(
 
 def locate(grid: Grid, x: Array) -> Array:
     """Return each value's cell, and one past the last where it is missing."""
-    return np.where(np.isnan(x), len(grid), grid.cells.locate(x))
+    n_cells = len(grid)
+    if grid.cells.discrete and grid.cells.lo[0] == 0 and grid.cells.lo[-1] == n_cells - 1:
+        return np.fmin(x.clip(0, n_cells - 1), n_cells).astype(np.intp)  # codes need no search
+    return np.where(np.isnan(x), n_cells, grid.cells.locate(x))
 
 
 def _is_coded(column: Column) -> bool:

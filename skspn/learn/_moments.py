@@ -58,12 +58,12 @@ class Moments(Versioned):
         )
 
     def terms(self, columns: Sequence[Column], rows: Array) -> Array:
-        """Return the terms of encoded rows, with NaN for a missing cell."""
-        found = [np.ones((len(rows), 1))]
+        """Return the terms of encoded rows. They are centred, so a missing cell's are zero."""
+        found = [np.ones((1, len(rows)))]
         for j, scores in self.scores.items():
-            with_hole = np.pad(scores, [(0, 1), (0, 0)], constant_values=np.nan)
-            found.append(with_hole[locate(grid_of(columns[j]), rows[:, j])])
-        return np.hstack(found)
+            with_hole = np.vstack([scores, np.zeros(scores.shape[1])])
+            found.append(with_hole.T.take(locate(grid_of(columns[j]), rows[:, j]), axis=1))
+        return np.vstack(found).T
 
     def correlations(self) -> Array:
         """Return those of the terms after the first, each from the rows that have both."""
@@ -73,8 +73,11 @@ class Moments(Versioned):
         return np.clip(covariances / np.outer(scale, scale), -1, 1)
 
     def _count(self, columns: Sequence[Column], rows: Rows) -> Totals:
-        terms = self.terms(columns, rows.values)
-        return [x.T * rows.weights @ x for x in (np.nan_to_num(terms), 1.0 * ~np.isnan(terms))]
+        roots = np.sqrt(rows.weights)
+        terms = self.terms(columns, rows.values).T * roots
+        known = np.vstack([roots, ~np.isnan(rows.values).T[list(self.scores)] * roots])
+        n_terms = [1, *(scores.shape[1] for scores in self.scores.values())]
+        return [terms @ terms.T, (known @ known.T).repeat(n_terms, 0).repeat(n_terms, 1)]
 
 
 def _scores(data: Dataset, j: int) -> Array:

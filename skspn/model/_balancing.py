@@ -37,7 +37,7 @@ class Balance:
     @classmethod
     def fit(cls, moments: Moments, columns: Sequence[Column], drawn: Array) -> Balance:
         """Balance these encoded rows. Each term keeps the mean and variance that it has in them."""
-        terms = np.nan_to_num(moments.terms(columns, drawn))
+        terms = moments.terms(columns, drawn)
         mean = terms[:, 1:].mean(axis=0)
         scale = terms[:, 1:].std(axis=0)
         scale[scale < 1e-6] = np.inf
@@ -58,7 +58,7 @@ class Balance:
 
     def chances(self, rows: Array) -> Array:
         """Return each encoded row's probability of acceptance."""
-        z = np.nan_to_num(self.moments.terms(self.columns, rows)) @ self.whitening
+        z = self.moments.terms(self.columns, rows) @ self.whitening
         return expit(np.einsum("ra,ra->r", z @ self.form, z))
 
 

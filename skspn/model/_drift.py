@@ -89,7 +89,9 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
     for j, (column, x) in enumerate(zip(model.schema.columns, values.T)):
         if isinstance(column, LabelColumn) and holders:
             labels, counts = holders.of(j)
-            is_new[:, j] |= ~np.isin(x, labels[counts > n_counted])
+            is_rare = np.ones(len(column.labels) + 1, bool)  # the last stands for all unseen ones
+            is_rare[labels[counts > n_counted].astype(np.intp)] = False
+            is_new[:, j] |= is_rare[np.fmin(x, len(column.labels)).astype(np.intp)]
         else:
             is_new[:, j] |= grid_of(column).is_tail[grid_of(column).cells.locate(x)]
     return is_new & ~np.isnan(values)
@@ -97,11 +99,12 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
 
 def _count(model: TableModel, n_counted: int, rows: Rows) -> list[Array]:
     """Sum squared weights, and weights, in each column's cells, its new values and its holes."""
-    is_new = _is_new(model, n_counted, rows.values)
+    values = np.asfortranarray(rows.values)  # as it is read column by column
+    is_new = _is_new(model, n_counted, values)
     sums = []
     powers = rows.weights * rows.importance, rows.weights
     for j, grid in enumerate(map(grid_of, model.schema.columns)):
-        x = rows.values[:, j]
+        x = values[:, j]
         cells = np.where(is_new[:, j], len(grid), locate(grid, x) + np.isnan(x))
         sums.append([np.bincount(cells, weights, len(grid) + 2) for weights in powers])
     return [np.hstack(sums)]
@@ -109,10 +112,12 @@ def _count(model: TableModel, n_counted: int, rows: Rows) -> list[Array]:
 
 def _blame(model: TableModel, n_counted: int, rows: Rows) -> list[Array]:
     """Sum squared weights, and powers 0 to 3 of the blame: the chance that a cell is misplaced."""
+    if not model.folds:
+        return [np.zeros((5, rows.values.shape[1]))]
     values = np.where(_is_new(model, n_counted, rows.values), np.nan, rows.values)
     log_odds = np.full(values.shape, np.nan)
     # A new row goes where it would have been dealt last, to meet as many twins as a held-out one.
-    for judge, mine in model.judges(rows.values, turn=n_counted - 1) if model.folds else []:
+    for judge, mine in model.judges(rows.values, turn=n_counted - 1):
         given_rest, alone = cell_log_densities(judge.circuit, values[mine])
         log_odds[mine] = np.log(_ODDS) + alone - given_rest
     is_judged = np.isfinite(log_odds)

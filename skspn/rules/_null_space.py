@@ -27,41 +27,46 @@ def linear_relations(encoded: EncodedRows, among: list[int]) -> Iterator[tuple[i
     """Yield columns with the weighted sums of others that they equal, up to a constant."""
     encoded = encoded.evenly(max(_PRODUCTS // max(len(among), 1) ** 2, _LEAST_ROWS))
     among = sorted(among, key=lambda j: np.isnan(encoded[j]).sum())
-    is_complete = np.logical_and.accumulate(~np.isnan(encoded.matrix(among)))
+    values = encoded.matrix(among)
+    steps = np.array([encoded.step(j) for j in among])
+    is_complete = np.logical_and.accumulate(~np.isnan(values))
     n_rows = is_complete.sum(axis=1)
     has_rows = n_rows >= 2 * EVIDENCE_ROWS + _ROWS_A_COLUMN * np.arange(len(among))
     # First the nearly complete columns, as the rows that have the others may be of one kind.
     for size in sorted(
         {(has_rows & (n_rows >= 0.9 * len(encoded))).sum(), has_rows.sum()} - {0, 1}
     ):
-        yield from _relations(encoded.take(is_complete[size - 1]), np.array(among[:size]))
+        complete = values[:size].compress(is_complete[size - 1], axis=1)
+        yield from _relations(complete, steps[:size], np.array(among[:size]))
 
 
-def _relations(encoded: EncodedRows, among: Array) -> Iterator[tuple[int, Formula]]:
+def _relations(values: Array, steps: Array, among: Array) -> Iterator[tuple[int, Formula]]:
     """Yield a basis of the null space of all rows, and then of a core without the wrong ones."""
-    values = encoded.matrix(among.tolist()).T
-    steps = np.array([encoded.step(j) for j in among])
-    is_core = np.ones(len(values), bool)
+    is_core = np.ones(values.shape[1], bool)
     for n_trims in range(_N_TRIMS + 1):
-        mean = values[is_core].mean(axis=0)
-        varies = np.ptp(values[is_core], axis=0) > 0
-        scale = np.where(varies, values[is_core].std(axis=0), steps)
+        core = values.compress(is_core, axis=1)
+        mean = core.mean(axis=1)
+        varies = np.ptp(core, axis=1) > 0
+        core -= mean[:, None]
+        covariance = core @ core.T / is_core.sum()
+        scale = np.where(varies, np.sqrt(covariance.diagonal()), steps)
         noise = np.clip(steps / np.sqrt(12), *np.outer(_NOISE, scale))
-        z = (values - mean) / noise
-        covariance = np.cov(z[is_core].T) + np.diag(~varies * (scale / noise) ** 2)
+        covariance = (covariance + np.diag(~varies * scale**2)) / np.outer(noise, noise)
         variances, directions = np.linalg.eigh(covariance)
         null = directions[:, variances < _NULL_VARIANCE].T
         if len(null) and n_trims in (0, _N_TRIMS):
             # Solve for large terms with many values: a total, but no bit and no round amount.
             size = np.minimum(np.hypot(mean, scale), _MAX_SIZE * scale)
-            size *= np.sqrt([len(np.unique(column)) for column in values.T])
+            size *= np.sqrt([len(np.unique(column)) for column in values])
             pivots = qr(null * size / noise, mode="r", pivoting=True)[1][: len(null)]
-            for y, factors in _solved(values - mean, is_core, pivots, np.minimum(noise, steps)):
+            for y, factors in _solved(values.T - mean, is_core, pivots, np.minimum(noise, steps)):
                 terms = sorted(np.flatnonzero(factors), key=among.__getitem__)
                 formula = Formula(tuple(among[terms].tolist()), tuple(factors[terms].tolist()))
                 yield int(among[y]), formula
-        distance = (z @ directions) ** 2 @ (1 / (variances + 1))
-        is_core = distance <= np.quantile(distance, _KEPT_SHARE)
+        if n_trims < _N_TRIMS:
+            z = (directions / np.outer(noise, np.sqrt(variances + 1))).T @ (values - mean[:, None])
+            distance = np.einsum("cr,cr->r", z, z)
+            is_core = distance <= np.quantile(distance, _KEPT_SHARE)
 
 
 def _solved(x: Array, is_core: Array, pivots: Array, noise: Array) -> Iterator[tuple[int, Array]]:
