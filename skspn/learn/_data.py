@@ -52,11 +52,12 @@ class Dataset(Versioned):
         cls, columns: Sequence[Column], rows: Array, weights: Array, importance: Array | float = 1.0
     ) -> Dataset:
         """Merge equal rows and sort them, so that neither order nor repetition matters."""
-        first, group = distinct_rows(columns, np.ascontiguousarray(rows.T), len(rows))
+        values = np.ascontiguousarray(rows.T)
+        first, group = distinct_rows(columns, values, len(rows))
         totals, importance = merge_cases(group, weights, importance)
         # Runs of equal weights let the G-test count 64 rows at a time.
         order = np.argsort(totals, kind="stable")
-        values = np.ascontiguousarray(rows[first[order]].T)
+        values = values.take(first[order], axis=1)
         cells = np.empty(values.shape, np.uint16)
         for column, x, cell in zip(columns, values, cells):
             cell[:] = locate(grid_of(column), x)
@@ -77,9 +78,10 @@ class Dataset(Versioned):
         cells = self.cells.take(kept, axis=1)
         return Dataset(self.columns, values, cells, weights[kept], self.importance[kept])
 
-    def counts(self, j: int) -> Array:
-        """Return the weight in each cell of a column's grid."""
-        return np.bincount(self.cells[j], self.weights, self.n_cells[j] + 1)[:-1]
+    @cached_property
+    def counts(self) -> list[Array]:
+        """For each column, the weight in each cell of its grid."""
+        return [np.bincount(x, self.weights, n + 1)[:-1] for x, n in zip(self.cells, self.n_cells)]
 
     def effective_weights(self, group: Array) -> Array:
         """Return weights that add up, within each group of rows, to its effective number."""

@@ -82,7 +82,7 @@ class Moments(Versioned):
 
 def _scores(data: Dataset, j: int) -> Array:
     """Return a column's terms, centred, so that holes in others disturb their products least."""
-    counts = data.counts(j)
+    counts = data.counts[j]
     shares = counts / (counts.sum() or 1)
     if data.is_ordered[j]:
         scores = mid_ranks(counts)[:, None]

@@ -45,7 +45,7 @@ class PairwiseMarginals(Versioned):
         typical = np.minimum(data.n_cells, np.where(data.is_ordered, N_QUANTILES, _N_LABELS))
         bin_of = {}
         for j in range(0, len(typical), math.ceil(typical.sum() / _MAX_BINS)):
-            counts = data.counts(j)
+            counts = data.counts[j]
             if data.is_ordered[j]:
                 groups = np.minimum(np.floor(mid_ranks(counts) * N_QUANTILES), N_QUANTILES - 1)
             else:

@@ -85,7 +85,7 @@ class Rows(RowSource):
     @classmethod
     def of(cls, data: Dataset) -> Self:
         """Return the rows of a data set."""
-        return cls(np.ascontiguousarray(data.values.T), data.weights, data.importance)
+        return cls(data.values.T, data.weights, data.importance)
 
     def __getitem__(self, rows: slice | Array) -> Self:
         importance = np.broadcast_to(self.importance, len(self.weights))

@@ -89,9 +89,8 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
     for j, (column, x) in enumerate(zip(model.schema.columns, values.T)):
         if isinstance(column, LabelColumn) and holders:
             labels, counts = holders.of(j)
-            is_rare = np.ones(len(column.labels) + 1, bool)  # the last stands for all unseen ones
-            is_rare[labels[counts > n_counted].astype(np.intp)] = False
-            is_new[:, j] |= is_rare[np.fmin(x, len(column.labels)).astype(np.intp)]
+            rare = np.delete(np.arange(len(column.labels)), labels[counts > n_counted].astype(int))
+            is_new[:, j] |= (x >= len(column.labels)) | np.isin(x, rare)
         else:
             is_new[:, j] |= grid_of(column).is_tail[grid_of(column).cells.locate(x)]
     return is_new & ~np.isnan(values)
@@ -99,12 +98,11 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
 
 def _count(model: TableModel, n_counted: int, rows: Rows) -> list[Array]:
     """Sum squared weights, and weights, in each column's cells, its new values and its holes."""
-    values = np.asfortranarray(rows.values)  # as it is read column by column
-    is_new = _is_new(model, n_counted, values)
+    is_new = _is_new(model, n_counted, rows.values)
     sums = []
     powers = rows.weights * rows.importance, rows.weights
     for j, grid in enumerate(map(grid_of, model.schema.columns)):
-        x = values[:, j]
+        x = rows.values[:, j]
         cells = np.where(is_new[:, j], len(grid), locate(grid, x) + np.isnan(x))
         sums.append([np.bincount(cells, weights, len(grid) + 2) for weights in powers])
     return [np.hstack(sums)]

@@ -140,7 +140,7 @@ def _scores(data: Dataset, j: int) -> Array:
 
     A number or an ordered label has its normal score, which no outlying value can stretch.
     """
-    counts = data.counts(j)
+    counts = data.counts[j]
     shares = counts / (counts.sum() or 1)
     if data.is_ordered[j]:
         scores = ndtri(np.clip(mid_ranks(counts), 1e-6, 1 - 1e-6))[:, None]

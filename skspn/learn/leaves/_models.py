@@ -32,7 +32,7 @@ def leaf_models(data: Dataset, kind: str, alpha: float, compact: bool = False) -
     """Return a model for each column. `kind` is "parametric" or a kind of MSPN leaf."""
     models: list[LeafModel] = []
     for j, column in enumerate(data.columns):
-        counts = data.counts(j)
+        counts = data.counts[j]
         if isinstance(column, LabelColumn):
             model: LeafModel = LabelModel(column, j, alpha, counts, laplace=kind == "parametric")
         elif kind == "parametric" and column.type == "count" and not _defies_formulas(column):
