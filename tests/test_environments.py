@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -78,12 +79,12 @@ LONG_FITS = {
 
 
 @pytest.fixture
-def ctrl_c():
+def ctrl_c(monkeypatch):
     """Return what checks that a signal, as from Ctrl-C, ends a call after so many seconds."""
 
     def interrupt(seconds, function, *args):
         try:
-            # It repeats, as a user would: Python ignores an exception inside a finaliser.
+            # It repeats, as a user would: Python only reports an exception inside a finaliser.
             signal.setitimer(signal.ITIMER_REAL, seconds, 1)
             function(*args)
         except KeyboardInterrupt:
@@ -92,6 +93,11 @@ def ctrl_c():
             signal.setitimer(signal.ITIMER_REAL, 0)
         pytest.fail("The call ended by itself.")
 
+    def report_others(unraisable, report=sys.unraisablehook):
+        if unraisable.exc_type is not KeyboardInterrupt:
+            report(unraisable)
+
+    monkeypatch.setattr(sys, "unraisablehook", report_others)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     yield interrupt
     signal.signal(signal.SIGALRM, previous)
@@ -132,6 +138,8 @@ def test_ctrl_c_at_any_moment_of_a_fit_is_a_keyboard_interrupt(structure, ctrl_c
 def test_ctrl_c_stops_a_long_fit_and_its_threads(name, n_jobs, ctrl_c):
     if name == "gradient":
         pytest.importorskip("torch")
+        # torch imports more on first use, and an interrupted import would spoil later tests.
+        endless("gradient", 1).set_params(n_estimators=1).fit(NUMBERS[:20])
     model, rng = LONG_FITS[name](n_jobs), np.random.default_rng(0)
     X = np.tanh(rng.normal(size=(30_000, 3))) @ rng.normal(size=(3, 6))
     X += 0.1 * rng.normal(size=X.shape)
