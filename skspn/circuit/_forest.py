@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from skspn._utils import Array
-from skspn._utils.constants import CHUNK_VALUES, MAX_STEPS
+from skspn._utils.constants import CHUNK_ROWS, CHUNK_VALUES, MAX_STEPS
 from skspn.circuit._block import Block
 from skspn.circuit._component import Binning, Component, LeafFlows, LeafUpdate
 from skspn.circuit._graph import GraphCircuit
@@ -164,11 +164,13 @@ class Forest(Component):
 
     def statistics(self, rows: Array, weights: Array, start: Forest) -> list[Array]:
         """Return the expected rows of each product and uniform, and the rows in each cell."""
-        cells = self._read(rows, {})[0]
+        chunks = np.split(rows, range(CHUNK_ROWS, len(rows), CHUNK_ROWS))
+        cells = np.vstack([self._read(chunk, {})[0] for chunk in chunks])
         weights = np.asarray(weights, float)
         flows = count_flows(self._view, self._query({}), cells, weights, self._tree_of)
-        row, j = np.nonzero(cells >= 0)
-        return [*flows, np.bincount(self.offset[j] + cells[row, j], weights[row], self.offset[-1])]
+        sizes = np.diff(self.offset)
+        counts = [np.bincount(x + 1, weights, size + 1)[1:] for x, size in zip(cells.T, sizes)]
+        return [*flows, np.concatenate(counts)]
 
     def expected_statistics(self, n_rows: float, observed: Array) -> list[Array]:
         shares = self.trees.weights / np.bincount(self._tree_of, self.trees.weights)[self._tree_of]
