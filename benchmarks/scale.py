@@ -87,14 +87,14 @@ def small_model():
     return MSPNDensityEstimator(**small, n_jobs=2, random_state=0)
 
 
-def cluster(worker_megabytes=700, rows_each=100_000, n_columns=30):
+def cluster(worker_megabytes=1000, table_megabytes=4200, rows_each=100_000, n_columns=30):
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
     test, size = wide_table(20_000, n_columns, 0), 0
     with tempfile.TemporaryDirectory() as folder:
         files = []
-        while size < 3 * 2 * worker_megabytes * MB:
+        while size < table_megabytes * MB:
             files.append(Path(folder, str(len(files))))
             part = wide_table(rows_each, n_columns, len(files))
             part.to_pickle(files[-1])
