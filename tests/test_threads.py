@@ -1,3 +1,5 @@
+import contextlib
+import itertools
 import subprocess
 import sys
 import threading
@@ -10,6 +12,7 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 from skspn import MSPNDensityEstimator
+from skspn._utils import _threads
 from skspn._utils._threads import (
     Jobs,
     checkpoint,
@@ -135,3 +138,22 @@ def test_overlapping_limits_give_blas_its_threads_back(leaving):
         after = counts()
     with limit:  # which ends by restoring what the test found
         assert after == {2}
+
+
+@pytest.mark.parametrize("n_lines", range(8))
+def test_an_interrupt_on_any_line_of_a_job_stops_no_later_work(n_lines):
+    lines = itertools.count()
+
+    def interrupt(frame, event, _):
+        if event == "line" and next(lines) == n_lines:
+            raise KeyboardInterrupt
+        return interrupt if frame.f_code.co_name == "_as_job" else None
+
+    earlier = sys.gettrace()
+    sys.settrace(interrupt)
+    try:
+        with contextlib.suppress(KeyboardInterrupt):
+            _threads.Jobs(1).run([int])
+    finally:
+        sys.settrace(earlier)
+    assert _threads._running.get() is None

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from multiprocessing import parent_process
@@ -113,13 +113,12 @@ def map_threads(
 
 
 def _as_job(jobs: Jobs, function: Callable[[Task], Result], task: Task) -> Result:
-    token = _running.set(jobs)
-    try:
-        with single_threaded_blas():
-            checkpoint()
-            return function(task)
-    finally:
-        _running.reset(token)
+    # In a context of its own: Ctrl-C can skip a `finally`, and all later work would be stopped.
+    context = copy_context()
+    context.run(_running.set, jobs)
+    with single_threaded_blas():
+        context.run(checkpoint)
+        return context.run(function, task)
 
 
 def _in_threads(
