@@ -89,8 +89,7 @@ def _is_new(model: TableModel, n_counted: int, values: Array) -> Array:
     for j, (column, x) in enumerate(zip(model.schema.columns, values.T)):
         if isinstance(column, LabelColumn) and holders:
             labels, counts = holders.of(j)
-            rare = np.delete(np.arange(len(column.labels)), labels[counts > n_counted].astype(int))
-            is_new[:, j] |= (x >= len(column.labels)) | np.isin(x, rare)
+            is_new[:, j] |= ~np.isin(x, labels[counts > n_counted])
         else:
             is_new[:, j] |= grid_of(column).is_tail[grid_of(column).cells.locate(x)]
     return is_new & ~np.isnan(values)
