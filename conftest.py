@@ -1,10 +1,11 @@
-"""Leave out generated pages and what needs torch where it is missing, and open no windows."""
+"""Leave out generated pages and what needs a missing torch; seed all tests; open no windows."""
 
 import os
 import sys
 from importlib.util import find_spec
 
 import pytest
+from sklearn.utils import check_random_state
 
 os.environ["MPLBACKEND"] = "agg"
 
@@ -18,6 +19,11 @@ if find_spec("torch") is None:
         "tests/layered/test_structure.py",
         "tests/layered/test_training.py",
     ]
+
+
+@pytest.fixture(autouse=True)
+def _seed_global_generator():
+    check_random_state(None).seed(0)  # which ``random_state=None`` draws from
 
 
 @pytest.fixture(autouse=True)

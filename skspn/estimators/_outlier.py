@@ -258,7 +258,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
         if self.novelty and self.estimator is not None:
             model = self._test_.model  # which has members for the folds, unless it is frozen
         scorer = RowScorer(model, is_fair=bool(self.novelty))
-        rng = as_generator(self.estimator_.random_state)
+        rng = self._generator()
         if self.estimator is None:
             scorer = scorer.with_mixtures(model.dataset(table, weights), rng, n_jobs)
         return scorer.calibrated(table, weighting.scaled(weights), rng, n_jobs)
@@ -278,7 +278,7 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
             else:
                 model = self._cross_fitted(table, weights)
             data = model.dataset(table, weights)
-        return CellTest.fit(model, data, as_generator(density.random_state), density.n_jobs)
+        return CellTest.fit(model, data, self._generator(), density.n_jobs)
 
     def _default_estimator(self) -> DensityEstimator:
         return SPNDensityEstimator(
@@ -315,7 +315,11 @@ class SPNOutlierDetector(OutlierMixin, TaskEstimator):
 def _is_ordinary(numbers: pd.DataFrame, weights: Array, weighting: Weighting) -> Array:
     """Leave out rows that are extreme even for independent columns: they stretch the Gaussians."""
     rough = SPNDensityEstimator(
-        structure="learnspn", column_types="continuous", rules=None, g_threshold=1e300
+        structure="learnspn",
+        column_types="continuous",
+        rules=None,
+        g_threshold=1e300,
+        random_state=0,
     )
     rough.set_params(weight_type="sampling" if weighting.is_sampling else "counts")
     with silenced():  # the fit repeats them

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_array, column_or_1d
 
-from skspn._utils import Array, as_generator, check_weights
+from skspn._utils import Array, check_weights
 from skspn.columns import Table, are_large_and_close, as_floats, declared_types, read_table
 from skspn.estimators._validation import check_table
 from skspn.model import Evidence, Prediction, contributions, supervise, telling_holes
@@ -79,7 +79,7 @@ def supervise_target(predictor: Any, joint: Table, sample_weight: Any, calibrate
     n_features = len(predictor._features_)
     privileged = list(range(n_features, len(joint.names) - len(predictor._indicators_) - 1))
     settings = density._settings()
-    rng = as_generator(density.random_state)
+    rng = predictor._generator()
     predictor._supervised_, shares = supervise(
         model, data, n_features, privileged, settings, rng, density.n_jobs, calibrate
     )

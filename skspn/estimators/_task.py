@@ -2,12 +2,13 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, check_option
+from skspn._utils import WEIGHT_TYPES, Array, Seed, Weighting, as_generator, check_option
 from skspn._utils.limits import require_learnable
 from skspn.columns import Table, read_weights
 from skspn.estimators._base import Estimator
@@ -95,6 +96,10 @@ class TaskEstimator(Estimator):
         if self.random_state is not None:
             model.set_params(random_state=self.random_state)
         return model
+
+    def _generator(self) -> np.random.Generator:
+        """Draw by our seed, or else the model's: a frozen model does not take ours."""
+        return as_generator(self.estimator_._seed(self.random_state))
 
     def _weighting(self, table: Table, weights: Array, y: Any = None) -> Weighting:
         weight_type = self.weight_type if self._is_frozen else self._density().weight_type
