@@ -58,7 +58,9 @@ def test_transform_gives_the_causes_in_order_and_pads_with_zeros(model, hidden, 
     assert_allclose(np.corrcoef(found[:, :2].T, hidden.T)[:2, 2:], [[1, 0], [0, -1]], atol=0.1)
     assert_array_equal(found[:, 2], 0)
     error = (model.inverse_transform(found) - table.drop(columns="kind"))[list("abcdef")]
-    assert (error.std() < NOISE).all()
+    # Least squares on the planted weights would leave this much of the noise.
+    leverages = np.diag(np.linalg.pinv(WEIGHTS) @ WEIGHTS)[:6]
+    assert error.std().mean() == pytest.approx(NOISE * np.sqrt(1 - leverages).mean(), rel=0.1)
 
 
 def test_independent_columns_have_no_cause():
