@@ -61,6 +61,7 @@ def test_transform_gives_the_causes_in_order_and_pads_with_zeros(model, hidden, 
     # Least squares on the planted weights would leave this much of the noise.
     leverages = np.diag(np.linalg.pinv(WEIGHTS) @ WEIGHTS)[:6]
     assert error.std().mean() == pytest.approx(NOISE * np.sqrt(1 - leverages).mean(), rel=0.1)
+    assert (error.std() < 1.1 * NOISE).all()  # the worst column is at NOISE, give or take the chain
 
 
 def test_independent_columns_have_no_cause():
